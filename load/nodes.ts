@@ -1,0 +1,66 @@
+import { type ChildProcess, spawn } from 'node:child_process';
+import { randomBytes } from 'node:crypto';
+import { once } from 'node:events';
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { createInterface } from 'node:readline';
+import pg from 'pg';
+import { readStoreConfig } from '../src/platform/config.js';
+import { provideStores } from '../src/platform/embedded/index.js';
+import type { OnStop } from '../src/platform/lifetime.js';
+import { packageFile } from '../src/platform/package-files.js';
+import type { StoreUrls } from '../src/platform/stores.js';
+
+/** The stores named in the environment, or else embedded ones whose data is deleted afterwards. */
+export function throwawayStores(onStop: OnStop): Promise<StoreUrls> {
+  const folder = mkdtempSync(join(tmpdir(), 'flashgate-'));
+  onStop(() => rmSync(folder, { recursive: true }));
+  return provideStores(readStoreConfig(process.env), folder, onStop);
+}
+
+export async function queryOnce<Row extends object>(
+  url: string,
+  sql: string,
+  values?: unknown[],
+): Promise<Row[]> {
+  const client = new pg.Client(url);
+  await client.connect();
+  try {
+    return (await client.query<Row>(sql, values)).rows;
+  } finally {
+    await client.end();
+  }
+}
+
+/** A new database on the same server, so that a run leaves whatever else is there alone. */
+export async function throwawayDatabase(serverUrl: string, onStop: OnStop): Promise<string> {
+  const name = `flashgate_${randomBytes(6).toString('hex')}`;
+  await queryOnce(serverUrl, `CREATE DATABASE ${name} ENCODING 'UTF8' TEMPLATE template0`);
+  onStop(() => queryOnce(serverUrl, `DROP DATABASE ${name} WITH (FORCE)`));
+  return Object.assign(new URL(serverUrl), { pathname: name }).href;
+}
+
+export interface Node {
+  url: string;
+  process: ChildProcess;
+  kill(signal: NodeJS.Signals): Promise<void>;
+}
+
+/** Runs `flashgate serve` in a process of its own, on a free port. */
+export async function startNode(env: NodeJS.ProcessEnv, nodeArgs: string[] = []): Promise<Node> {
+  const child = spawn(process.execPath, [...nodeArgs, packageFile('dist/src/cli/main.js'), 'serve'], {
+    env: { ...process.env, HOST: '127.0.0.1', PORT: '0', ...env },
+    stdio: ['ignore', 'pipe', 'inherit'],
+  });
+  const exited = once(child, 'exit');
+  const kill = async (signal: NodeJS.Signals): Promise<void> => {
+    child.kill(signal);
+    await exited;
+  };
+  for await (const line of createInterface({ input: child.stdout })) {
+    const url = /listening on (\S+)/.exec(line)?.[1];
+    if (url) return { url, process: child, kill };
+  }
+  throw new Error('The server exited before it listened.');
+}

@@ -1,0 +1,111 @@
+#!lua
+-- Decides which of a batch of requests may go on to Postgres, first come, first served.
+--
+-- KEYS[1]  the gate, a hash: `version` and `free` (a snapshot of Postgres's free counts, as JSON),
+--          and one field `claim:<batch id>` for each batch in flight
+-- KEYS[2]  spent tickets, a sorted set scored by when each may be forgotten
+-- ARGV[1]  version of the caller's snapshot
+-- ARGV[2]  the caller's snapshot, {counter: free units}; used if the gate has none as new
+-- ARGV[3]  batch id
+-- ARGV[4]  how long the claims last, in ms
+-- ARGV[5]  how long a spent ticket is remembered, in ms
+-- ARGV[6]  the requests, [[owner, [counter, units, ...], ticket or '', 1 to only spend the ticket]]
+-- Reply    a JSON list with one verdict per request:
+--            granted  the units are claimed
+--            short    Postgres had too few
+--            wait     only claims in flight stand in the way: of these units, or by this owner
+--            spent    the ticket had been spent
+--            spoiled  the ticket has now been spent, as asked
+
+local gate, spent_tickets = KEYS[1], KEYS[2]
+local batch_field, claim_ms, ticket_ms = 'claim:' .. ARGV[3], tonumber(ARGV[4]), tonumber(ARGV[5])
+local time = redis.call('TIME')
+local now_ms = time[1] * 1000 + math.floor(time[2] / 1000)
+
+local fields, stored = redis.call('HGETALL', gate), {}
+for i = 1, #fields, 2 do
+  stored[fields[i]] = fields[i + 1]
+end
+if stored[batch_field] then -- this batch was sent twice
+  return cjson.decode(stored[batch_field]).reply
+end
+
+local is_newer = not stored.version or tonumber(stored.version) < tonumber(ARGV[1])
+local free = cjson.decode(is_newer and ARGV[2] or stored.free)
+
+local claimed, busy, expired = {}, {}, {}
+for field, value in pairs(stored) do
+  if field ~= 'version' and field ~= 'free' then
+    local batch = cjson.decode(value)
+    if batch.until_ms <= now_ms then
+      expired[#expired + 1] = field
+    else
+      for counter, units in pairs(batch.units) do
+        claimed[counter] = (claimed[counter] or 0) + units
+      end
+      for _, owner in ipairs(batch.owners) do
+        busy[owner] = true
+      end
+    end
+  end
+end
+
+local any_spent, spoiled = redis.call('EXISTS', spent_tickets) == 1, {}
+local batch = { until_ms = now_ms + claim_ms, units = {}, owners = {} }
+
+local function judge(owner, wants, ticket, spoil)
+  if ticket ~= '' and (spoiled[ticket] or (any_spent and redis.call('ZSCORE', spent_tickets, ticket))) then
+    return 'spent'
+  end
+  if spoil == 1 then
+    spoiled[ticket] = true
+    return 'spoiled'
+  end
+  local must_wait = busy[owner]
+  for i = 1, #wants, 2 do
+    local left = (free[wants[i]] or 0) - wants[i + 1]
+    if left < 0 then
+      return 'short'
+    end
+    must_wait = must_wait or left < (claimed[wants[i]] or 0)
+  end
+  if must_wait then
+    return 'wait'
+  end
+  for i = 1, #wants, 2 do
+    claimed[wants[i]] = (claimed[wants[i]] or 0) + wants[i + 1]
+    batch.units[wants[i]] = (batch.units[wants[i]] or 0) + wants[i + 1]
+  end
+  busy[owner] = true
+  batch.owners[#batch.owners + 1] = owner
+  return 'granted'
+end
+
+local verdicts = {}
+for i, request in ipairs(cjson.decode(ARGV[6])) do
+  verdicts[i] = judge(request[1], request[2], request[3], request[4])
+end
+batch.reply = cjson.encode(verdicts)
+
+-- Nothing is written above this line, because a script that fails keeps its earlier writes.
+if is_newer then
+  redis.call('HSET', gate, 'version', ARGV[1], 'free', ARGV[2])
+end
+for _, field in ipairs(expired) do
+  redis.call('HDEL', gate, field)
+end
+if #batch.owners > 0 then
+  redis.call('HSET', gate, batch_field, cjson.encode(batch))
+end
+if is_newer or #batch.owners > 0 then
+  -- A gate that grants nothing soon lapses, so even a snapshot that is wrong cannot strand stock.
+  redis.call('PEXPIRE', gate, 2 * claim_ms)
+end
+if next(spoiled) then
+  redis.call('ZREMRANGEBYSCORE', spent_tickets, '-inf', now_ms)
+  for ticket in pairs(spoiled) do
+    redis.call('ZADD', spent_tickets, now_ms + ticket_ms, ticket)
+  end
+  redis.call('PEXPIRE', spent_tickets, ticket_ms)
+end
+return batch.reply

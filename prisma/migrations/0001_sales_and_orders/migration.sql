@@ -1,0 +1,109 @@
+CREATE TYPE challenge_kind AS ENUM ('NONE', 'QUIZ', 'CAPTCHA');
+CREATE TYPE order_status AS ENUM ('HELD');
+
+CREATE TABLE deployment (id uuid PRIMARY KEY);
+INSERT INTO deployment VALUES (gen_random_uuid());
+
+CREATE TABLE products (
+  id uuid PRIMARY KEY,
+  seq bigserial NOT NULL UNIQUE,
+  name text NOT NULL,
+  description text NOT NULL,
+  image_url text,
+  idempotency_key text UNIQUE,
+  input_digest text NOT NULL
+);
+
+CREATE TABLE sales (
+  id uuid PRIMARY KEY,
+  seq bigserial NOT NULL UNIQUE,
+  title text NOT NULL,
+  published boolean NOT NULL,
+  hide_counts boolean NOT NULL,
+  starts_at timestamptz(3) NOT NULL,
+  ends_at timestamptz(3) NOT NULL,
+  paused_at timestamptz(3),
+  currency text NOT NULL,
+  limit_per_buyer integer NOT NULL CHECK (limit_per_buyer > 0),
+  hold_seconds integer NOT NULL CHECK (hold_seconds > 0),
+  challenge challenge_kind NOT NULL,
+  min_answer_ms integer NOT NULL,
+  answer_spread_ms integer NOT NULL,
+  stock_version bigint NOT NULL DEFAULT 1,
+  terms_version integer NOT NULL DEFAULT 1,
+  quiz_version integer NOT NULL DEFAULT 1,
+  secret bytea,
+  idempotency_key text UNIQUE,
+  input_digest text NOT NULL,
+  CONSTRAINT no_head_start CHECK (secret IS NULL OR (published AND starts_at <= clock_timestamp()))
+);
+
+CREATE TABLE sale_items (
+  id uuid PRIMARY KEY,
+  sale_id uuid NOT NULL REFERENCES sales ON UPDATE CASCADE ON DELETE RESTRICT,
+  product_id uuid NOT NULL REFERENCES products ON UPDATE CASCADE ON DELETE RESTRICT,
+  position integer NOT NULL,
+  sku text NOT NULL,
+  label text,
+  price bigint NOT NULL CHECK (price BETWEEN 0 AND 9007199254740991),
+  stock integer NOT NULL,
+  held integer NOT NULL DEFAULT 0 CHECK (held >= 0),
+  sold integer NOT NULL DEFAULT 0 CHECK (sold >= 0),
+  cooling jsonb NOT NULL DEFAULT '[]',
+  UNIQUE (sale_id, sku),
+  CONSTRAINT no_oversell CHECK (held + sold <= stock)
+);
+CREATE INDEX ON sale_items (product_id);
+
+CREATE TABLE stock_adjustments (
+  item_id uuid NOT NULL REFERENCES sale_items ON UPDATE CASCADE ON DELETE CASCADE,
+  idempotency_key text NOT NULL,
+  units integer NOT NULL,
+  created_at timestamptz(3) NOT NULL DEFAULT CURRENT_TIMESTAMP,
+  PRIMARY KEY (item_id, idempotency_key)
+);
+
+CREATE TABLE questions (
+  sale_id uuid NOT NULL REFERENCES sales ON UPDATE CASCADE ON DELETE RESTRICT,
+  position integer NOT NULL,
+  prompt text NOT NULL,
+  answers text[],
+  choices text[],
+  PRIMARY KEY (sale_id, position)
+);
+
+CREATE TABLE holdings (
+  sale_id uuid NOT NULL,
+  buyer_id text NOT NULL,
+  units integer NOT NULL,
+  max_units integer NOT NULL,
+  PRIMARY KEY (sale_id, buyer_id),
+  CONSTRAINT within_limit CHECK (units BETWEEN 0 AND max_units)
+);
+
+CREATE TABLE orders (
+  id uuid PRIMARY KEY,
+  seq bigserial NOT NULL UNIQUE,
+  version integer NOT NULL DEFAULT 1,
+  sale_id uuid NOT NULL REFERENCES sales ON UPDATE CASCADE ON DELETE RESTRICT,
+  buyer_id text NOT NULL,
+  idempotency_key text NOT NULL,
+  challenge_nonce text,
+  lines jsonb NOT NULL,
+  total bigint NOT NULL CHECK (total BETWEEN 0 AND 9007199254740991),
+  currency text NOT NULL,
+  status order_status NOT NULL,
+  created_at timestamptz(3) NOT NULL,
+  pay_by timestamptz(3),
+  UNIQUE (buyer_id, sale_id, idempotency_key)
+);
+CREATE INDEX ON orders (sale_id, seq);
+
+CREATE TABLE outbox (
+  id bigserial PRIMARY KEY,
+  events json NOT NULL,
+  due_at timestamptz(3) NOT NULL DEFAULT CURRENT_TIMESTAMP
+);
+CREATE INDEX ON outbox (due_at);
+-- Rows live for milliseconds, so compressing them would only slow the commit.
+ALTER TABLE outbox ALTER events SET STORAGE EXTERNAL;

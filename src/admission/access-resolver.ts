@@ -1,0 +1,45 @@
+import { Ctx, Query, Resolver } from 'type-graphql';
+import type { Context } from '../api/context.js';
+import { Live } from '../api/live.js';
+import type { RateLimit } from '../api/rate-limit.js';
+import { Allow } from '../api/roles.js';
+import type { Feed } from '../broadcast/feed.js';
+import type { Catalog } from '../catalog/catalog.js';
+import { SaleId } from '../catalog/sale-id.js';
+import { AccessFeed } from './access-feed.js';
+import { PurchaseAccess } from './access-types.js';
+import type { Tokens } from './tokens.js';
+
+@Resolver()
+export class AccessResolver {
+  private readonly feed: AccessFeed;
+
+  constructor(
+    private readonly catalog: Catalog,
+    private readonly tokens: Tokens,
+    private readonly rateLimit: RateLimit,
+  ) {
+    this.feed = new AccessFeed(catalog, tokens);
+  }
+
+  @Allow('buyer')
+  @Query(() => PurchaseAccess, {
+    description: 'Buyer. The same state as the subscription, for networks that block WebSockets.',
+  })
+  async purchaseAccess(@SaleId() saleId: string, @Ctx() { buyerId }: Context): Promise<PurchaseAccess> {
+    await this.rateLimit.enforce(buyerId, 'purchaseAccess');
+    const sale = await this.catalog.requireSale(saleId);
+    return this.tokens.accessAt(await this.tokens.doorOf(sale), buyerId);
+  }
+
+  @Allow('buyer')
+  @Live(
+    () => PurchaseAccess,
+    'Buyer. The current state at once, then every change. Carries the purchase token.',
+    'purchaseAccess',
+  )
+  async watchAccess(@SaleId() saleId: string, @Ctx() { buyerId }: Context): Promise<Feed<PurchaseAccess>> {
+    await this.catalog.requireSale(saleId);
+    return this.feed.open(saleId, buyerId);
+  }
+}

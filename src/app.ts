@@ -1,0 +1,104 @@
+import 'reflect-metadata';
+import { AccessResolver } from './admission/access-resolver.js';
+import { SaleKeys } from './admission/sale-keys.js';
+import { Tokens } from './admission/tokens.js';
+import { RateLimit } from './api/rate-limit.js';
+import { Catalog } from './catalog/catalog.js';
+import { ProductResolver } from './catalog/product-resolver.js';
+import { SaleAdminResolver } from './catalog/sale-admin-resolver.js';
+import { SaleEditor } from './catalog/sale-editor.js';
+import { SaleResolver } from './catalog/sale-resolver.js';
+import { Captcha } from './challenge/captcha.js';
+import { ChallengeResolver } from './challenge/challenge-resolver.js';
+import { Challenges } from './challenge/challenges.js';
+import { Quiz } from './challenge/quiz.js';
+import { CLAIM_MS, Gate } from './gate/gate.js';
+import type { OrderEvent } from './orders/order-events.js';
+import { OrderFeed } from './orders/order-feed.js';
+import { OrderResolver } from './orders/order-resolver.js';
+import { postponeDeadlines } from './orders/postpone-deadlines.js';
+import { startRelay } from './outbox/outbox.js';
+import type { Config } from './platform/config.js';
+import { type Stoppable, startInSteps } from './platform/lifetime.js';
+import { log, warnSparingly } from './platform/log.js';
+import { News } from './platform/news.js';
+import { openStores, type StoreUrls } from './platform/stores.js';
+import { PurchaseResolver } from './purchase/purchase-resolver.js';
+import { Purchases } from './purchase/purchases.js';
+import type { Route } from './server/http-io.js';
+import { buildSchema } from './server/schema.js';
+import { listen } from './server/server.js';
+import { SharedReplies } from './server/shared-replies.js';
+import { StockResolver } from './stock/stock-resolver.js';
+
+interface Topics {
+  catalogEdited: null;
+  ordersChanged: [saleId: string, buyerId: string][];
+}
+
+export interface App extends Stoppable {
+  origin: string;
+}
+
+/** Starts one node. This is the one place where the parts are wired together. */
+export function startApp(
+  config: Config,
+  urls: StoreUrls,
+  extraRoutes: Record<string, Route> = {},
+): Promise<App> {
+  log.level = config.FLASHGATE_LOG_LEVEL;
+  return startInSteps(async (onStop) => {
+    const stores = await openStores(urls, onStop);
+    const { db, backOfficeDb, redis, clock } = stores;
+    const challengeMs = config.FLASHGATE_CHALLENGE_SECONDS * 1000;
+
+    const catalog = new Catalog(stores);
+    const rateLimit = new RateLimit(redis, config.FLASHGATE_RATE_LIMIT);
+    const tokens = new Tokens(new SaleKeys(db, catalog), clock, config.FLASHGATE_TOKEN_SECONDS * 1000);
+    const captcha = new Captcha();
+    onStop(() => captcha.stop());
+    const challenges = new Challenges({ QUIZ: new Quiz(db), CAPTCHA: captcha }, clock, challengeMs);
+    const gate = new Gate(redis, challengeMs + CLAIM_MS);
+    const orderFeed = new OrderFeed(db);
+    onStop(() => orderFeed.stop());
+    const sharedReplies = new SharedReplies(clock);
+
+    const news = new News<Topics>(redis, stores.redisListener);
+    catalog.on('stale', () => sharedReplies.forget());
+    catalog.on('edited', () => {
+      news
+        .publish('catalogEdited', null)
+        .catch((error: unknown) => warnSparingly('An edit was not announced', error));
+    });
+    news.on('catalogEdited', () => catalog.forget());
+    news.on('ordersChanged', (changes) => {
+      for (const [saleId, buyerId] of changes) orderFeed.changed(saleId, buyerId);
+    });
+    news.onGap(() => {
+      catalog.forget();
+      orderFeed.refreshAll();
+    });
+    await news.start();
+    onStop(() => news.stop());
+
+    const relay = startRelay<OrderEvent>(backOfficeDb, (events) =>
+      news.publish(
+        'ordersChanged',
+        events.map(({ saleId, buyerId }) => [saleId, buyerId]),
+      ),
+    );
+    onStop(() => relay.stop());
+
+    const schema = buildSchema([
+      new ProductResolver(backOfficeDb, catalog),
+      new SaleResolver(stores, catalog),
+      new SaleAdminResolver(stores, new SaleEditor(backOfficeDb, catalog, postponeDeadlines)),
+      new StockResolver(stores, catalog),
+      new AccessResolver(catalog, tokens, rateLimit),
+      new ChallengeResolver(catalog, tokens, challenges, rateLimit),
+      new OrderResolver(stores, catalog, orderFeed, rateLimit),
+      new PurchaseResolver(new Purchases({ stores, catalog, tokens, challenges, rateLimit, gate })),
+    ]);
+    return { origin: await listen({ config, stores, schema, sharedReplies, extraRoutes }, onStop) };
+  });
+}

@@ -1,0 +1,51 @@
+import type { Page, PageRequest } from '../api/paging.js';
+import { PREPARED, Prisma, type Tx } from '../platform/database.js';
+import type { SaleRecord } from './records.js';
+
+/** `Stock.items`, as an aggregate over rows named `i`. */
+export const ITEM_COUNTS_JSON = Prisma.sql`
+  jsonb_object_agg(i.id, jsonb_build_object('stock', i.stock, 'held', i.held, 'sold', i.sold))`;
+
+/** A `SaleState`, from a row of `sales` named `s`. */
+export const SALE_STATE_JSON = Prisma.sql`jsonb_build_object(
+  'published', s.published,
+  'startsAtMs', extract(epoch FROM s.starts_at) * 1000,
+  'endsAtMs', extract(epoch FROM s.ends_at) * 1000,
+  'pausedAtMs', extract(epoch FROM s.paused_at) * 1000,
+  'limitPerBuyer', s.limit_per_buyer,
+  'termsVersion', s.terms_version,
+  'stock', jsonb_build_object(
+    'version', s.stock_version,
+    'items', (SELECT ${ITEM_COUNTS_JSON} FROM sale_items i WHERE i.sale_id = s.id)))`;
+
+/** One statement, so that each sale's counts belong to its stock version. Drafts are included. */
+export async function readSales(tx: Tx, ids: string[]): Promise<Map<string, SaleRecord>> {
+  const rows = await tx.$queryRaw<{ sale: SaleRecord }[]>`${PREPARED}
+    SELECT ${SALE_STATE_JSON} || jsonb_build_object(
+      'id', s.id, 'title', s.title, 'hideCounts', s.hide_counts, 'currency', s.currency,
+      'holdSeconds', s.hold_seconds, 'challenge', s.challenge, 'minAnswerMs', s.min_answer_ms,
+      'answerSpreadMs', s.answer_spread_ms, 'quizVersion', s.quiz_version,
+      'items', (
+        SELECT jsonb_agg(jsonb_build_object(
+          'id', i.id, 'sku', i.sku, 'label', i.label, 'price', i.price,
+          'product', (
+            SELECT jsonb_build_object('id', p.id, 'name', p.name, 'description', p.description, 'imageUrl', p.image_url)
+            FROM products p WHERE p.id = i.product_id)) ORDER BY i.position)
+        FROM sale_items i WHERE i.sale_id = s.id)) AS sale
+    FROM sales s WHERE s.id = ANY (${ids}::uuid[])`;
+  return new Map(rows.map(({ sale }) => [sale.id, sale]));
+}
+
+/** For a sale that is known to exist. Sales are never deleted. */
+export async function readSale(tx: Tx, id: string): Promise<SaleRecord> {
+  return (await readSales(tx, [id])).get(id) as SaleRecord;
+}
+
+export async function readSaleIds(
+  tx: Tx,
+  request: PageRequest,
+  where: Prisma.SaleWhereInput,
+): Promise<Page<string>> {
+  const rows = await tx.sale.findMany({ ...request.query(where), select: { id: true, seq: true } });
+  return request.page(rows, (row) => row.id);
+}

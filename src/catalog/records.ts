@@ -1,0 +1,73 @@
+// Plain data, as it travels from Postgres through Redis into memory, and what follows from it.
+
+export interface ProductRecord {
+  id: string;
+  name: string;
+  description: string;
+  imageUrl: string | null;
+}
+
+export interface Counts {
+  stock: number;
+  held: number;
+  sold: number;
+}
+
+/** The counts of every item of one sale, as they stood at one version. */
+export interface Stock {
+  version: number;
+  items: Record<string, Counts>;
+}
+
+/** The part of a sale that decides whether an order may be placed now. */
+export interface SaleState {
+  published: boolean;
+  startsAtMs: number;
+  endsAtMs: number;
+  pausedAtMs: number | null;
+  limitPerBuyer: number;
+  termsVersion: number;
+  stock: Stock;
+}
+
+export interface ItemRecord {
+  id: string;
+  sku: string;
+  label: string | null;
+  price: number;
+  product: ProductRecord;
+}
+
+export interface SaleRecord extends SaleState {
+  id: string;
+  title: string;
+  hideCounts: boolean;
+  currency: string;
+  holdSeconds: number;
+  challenge: 'NONE' | 'QUIZ' | 'CAPTCHA';
+  minAnswerMs: number;
+  answerSpreadMs: number;
+  quizVersion: number;
+  items: ItemRecord[];
+}
+
+export type Phase = 'DRAFT' | 'SCHEDULED' | 'OPEN' | 'PAUSED' | 'ENDED';
+
+export function phaseOf(sale: SaleState, nowMs: number): Phase {
+  if (!sale.published) return 'DRAFT';
+  if (nowMs >= sale.endsAtMs) return 'ENDED';
+  if (sale.pausedAtMs !== null) return 'PAUSED';
+  return nowMs < sale.startsAtMs ? 'SCHEDULED' : 'OPEN';
+}
+
+/** When time alone next changes the sale. */
+export function nextTurnMs(sale: SaleState, nowMs: number): number {
+  return Math.min(...[sale.startsAtMs, sale.endsAtMs].filter((ms) => ms > nowMs));
+}
+
+export const freeUnits = ({ stock, held, sold }: Counts): number => stock - held - sold;
+
+export function availabilityOf(counts: Counts, units: number): 'AVAILABLE' | 'ALL_HELD' | 'SOLD_OUT' {
+  if (freeUnits(counts) >= units) return 'AVAILABLE';
+  return freeUnits(counts) + counts.held >= units ? 'ALL_HELD' : 'SOLD_OUT';
+}

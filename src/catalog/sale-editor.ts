@@ -1,0 +1,135 @@
+import { badInput } from '../api/errors.js';
+import { checked } from '../api/input.js';
+import type { Db, Prisma, Tx } from '../platform/database.js';
+import type { Catalog } from './catalog.js';
+import { createOnce } from './create-once.js';
+import type { QuestionRecord } from './questions.js';
+import { readSale } from './read-sales.js';
+import { phaseOf, type SaleRecord } from './records.js';
+import type { SaleChanges, SaleInput } from './sale-inputs.js';
+import { type LockedSale, lockSale } from './sale-lock.js';
+import {
+  type ItemTerms,
+  requireFairToBuyers,
+  requireProducts,
+  requireQuestions,
+  requireWindow,
+  saleRule,
+} from './sale-rules.js';
+
+/** Runs in the transaction that ends a pause, for whatever stood still during it. */
+export type OnResume = (tx: Tx, saleId: string, pausedForMs: number) => Promise<void>;
+
+const positioned = <T>(entries: T[]): (T & { position: number })[] =>
+  entries.map((entry, position) => ({ ...entry, position }));
+
+/** Items are matched by SKU, so that one which stays keeps its id. */
+async function replaceItems(tx: Tx, saleId: string, items: ItemTerms[]): Promise<void> {
+  await requireProducts(tx, items);
+  await tx.saleItem.deleteMany({ where: { saleId, sku: { notIn: items.map((item) => item.sku) } } });
+  for (const item of positioned(items)) {
+    const data = { ...item, label: item.label ?? null, saleId };
+    await tx.saleItem.upsert({
+      where: { saleId_sku: { saleId, sku: item.sku } },
+      create: data,
+      update: data,
+    });
+  }
+}
+
+async function replaceQuestions(tx: Tx, saleId: string, questions: QuestionRecord[]): Promise<void> {
+  await tx.question.deleteMany({ where: { saleId } });
+  await tx.question.createMany({ data: positioned(questions).map((question) => ({ ...question, saleId })) });
+}
+
+/** The admin's changes to sales. */
+export class SaleEditor {
+  constructor(
+    private readonly db: Db,
+    private readonly catalog: Catalog,
+    private readonly onResume: OnResume,
+  ) {}
+
+  async create(input: SaleInput, key?: string | null): Promise<SaleRecord> {
+    const terms = checked('input', saleRule, input);
+    const { items, questions, ...settings } = terms;
+    requireWindow(terms.startsAt.getTime(), terms.endsAt.getTime());
+    requireQuestions(terms.challenge, questions?.length ?? 0);
+    await requireProducts(this.db, items);
+    const data = {
+      ...settings,
+      items: { createMany: { data: positioned(items) } },
+      questions: { createMany: { data: positioned(questions ?? []) } },
+    };
+    const { id } = await this.catalog.edit(
+      createOnce(key, terms, {
+        find: (idempotencyKey) => this.db.sale.findUnique({ where: { idempotencyKey } }),
+        create: (columns) => this.db.sale.create({ data: { ...data, ...columns } }),
+      }),
+    );
+    return readSale(this.db, id);
+  }
+
+  update(saleId: string, input: SaleChanges): Promise<SaleRecord> {
+    const changes = checked('input', saleRule.partial(), input);
+    const { items, questions, ...settings } = changes;
+    return this.change(saleId, async (tx, { sale, nowMs }) => {
+      const hasOpened = sale.published && sale.startsAtMs <= nowMs;
+      if (hasOpened) requireFairToBuyers(sale, changes, nowMs);
+      if (changes.startsAt || changes.endsAt) {
+        requireWindow(
+          changes.startsAt?.getTime() ?? sale.startsAtMs,
+          changes.endsAt?.getTime() ?? sale.endsAtMs,
+        );
+      }
+      if (items) await replaceItems(tx, saleId, items);
+      if (questions) await replaceQuestions(tx, saleId, questions);
+      requireQuestions(changes.challenge ?? sale.challenge, await tx.question.count({ where: { saleId } }));
+      return {
+        ...settings,
+        termsVersion: { increment: hasOpened ? 0 : 1 },
+        stockVersion: { increment: items ? 1 : 0 },
+        quizVersion: { increment: questions ? 1 : 0 },
+      };
+    });
+  }
+
+  pause(saleId: string): Promise<SaleRecord> {
+    return this.change(saleId, async (_tx, { sale, nowMs }) => {
+      if (sale.pausedAtMs !== null) return {};
+      if (phaseOf(sale, nowMs) === 'ENDED') throw badInput('saleId', 'names a sale that has ended');
+      return { pausedAt: new Date(nowMs) };
+    });
+  }
+
+  resume(saleId: string): Promise<SaleRecord> {
+    return this.change(saleId, (tx, locked) => this.endPause(tx, locked));
+  }
+
+  end(saleId: string): Promise<SaleRecord> {
+    return this.change(saleId, async (tx, locked) => {
+      const { sale, nowMs } = locked;
+      if (!sale.published)
+        throw badInput('saleId', 'names a draft, which never opens unless it is published');
+      return { ...(await this.endPause(tx, locked)), endsAt: new Date(Math.min(sale.endsAtMs, nowMs)) };
+    });
+  }
+
+  private async endPause(tx: Tx, { sale, nowMs }: LockedSale): Promise<Prisma.SaleUpdateInput> {
+    if (sale.pausedAtMs !== null) await this.onResume(tx, sale.id, nowMs - sale.pausedAtMs);
+    return { pausedAt: null };
+  }
+
+  private change(
+    saleId: string,
+    decide: (tx: Tx, locked: LockedSale) => Promise<Prisma.SaleUpdateInput>,
+  ): Promise<SaleRecord> {
+    return this.catalog.edit(
+      this.db.$transaction(async (tx) => {
+        const data = await decide(tx, await lockSale(tx, saleId));
+        await tx.sale.update({ where: { id: saleId }, data, select: { id: true } });
+        return readSale(tx, saleId);
+      }),
+    );
+  }
+}

@@ -1,0 +1,82 @@
+import { z } from 'zod';
+import { badInput } from '../api/errors.js';
+import { currency, distinctBy, filledText, isId, listOf, MAX_INT, text, whole } from '../api/input.js';
+import type { Tx } from '../platform/database.js';
+import { questionRule } from './questions.js';
+import type { SaleRecord } from './records.js';
+
+export const MAX_ITEMS = 100;
+
+const itemRule = z.object({
+  productId: z.string(),
+  sku: filledText(100),
+  label: text(200).nullish(),
+  price: z.number(),
+  stock: whole(0, MAX_INT),
+});
+
+export const saleRule = z.object({
+  title: filledText(200),
+  published: z.boolean(),
+  hideCounts: z.boolean(),
+  startsAt: z.date(),
+  endsAt: z.date(),
+  currency,
+  items: listOf(itemRule, 1, MAX_ITEMS).superRefine(distinctBy('sku')),
+  limitPerBuyer: whole(1, MAX_INT),
+  holdSeconds: whole(1, 30 * 86_400),
+  challenge: z.enum(['NONE', 'QUIZ', 'CAPTCHA']),
+  questions: listOf(questionRule, 0, 2000).nullish(),
+  minAnswerMs: whole(0, 60_000),
+  answerSpreadMs: whole(0, 60_000),
+});
+
+export type ItemTerms = z.infer<typeof itemRule>;
+export type SaleTerms = z.infer<typeof saleRule>;
+
+export function requireWindow(startsAtMs: number, endsAtMs: number): void {
+  if (endsAtMs <= startsAtMs) throw badInput('input.endsAt', 'must be after startsAt');
+}
+
+export function requireQuestions(challenge: SaleTerms['challenge'], count: number): void {
+  if (challenge === 'QUIZ' && count === 0) throw badInput('input.questions', 'must not be empty for a QUIZ');
+}
+
+export async function requireProducts(tx: Tx, items: ItemTerms[]): Promise<void> {
+  const ids = items.map((item) => item.productId);
+  const found = await tx.product.findMany({ where: { id: { in: ids.filter(isId) } }, select: { id: true } });
+  const known = new Set(found.map((product) => product.id));
+  const index = ids.findIndex((id) => !known.has(id));
+  if (index >= 0) throw badInput(`input.items[${index}].productId`, 'names no product');
+}
+
+/** Refuses what would wrong the orders, or the tokens, of a sale that has opened. Unchanged values pass. */
+export function requireFairToBuyers(sale: SaleRecord, changes: Partial<SaleTerms>, nowMs: number): void {
+  const keep = (field: string, wanted: unknown, current: unknown, hint = ''): void => {
+    if (wanted === undefined || wanted === current) return;
+    throw badInput(`input.${field}`, `cannot change once the sale is open${hint}`);
+  };
+  keep('published', changes.published, true, '; pause or end it instead');
+  keep('startsAt', changes.startsAt?.getTime(), sale.startsAtMs);
+  keep('currency', changes.currency, sale.currency);
+  keep('items', changes.items?.length, sale.items.length, ', except for their labels and order');
+  changes.items?.forEach((wanted, index) => {
+    const item = sale.items.find(({ sku }) => sku === wanted.sku);
+    keep(`items[${index}].sku`, wanted.sku, item?.sku);
+    keep(`items[${index}].productId`, wanted.productId, item?.product.id);
+    keep(`items[${index}].price`, wanted.price, item?.price);
+    keep(
+      `items[${index}].stock`,
+      wanted.stock,
+      item && sale.stock.items[item.id]?.stock,
+      '; use adjustStock',
+    );
+  });
+  if ((changes.limitPerBuyer ?? sale.limitPerBuyer) < sale.limitPerBuyer) {
+    throw badInput('input.limitPerBuyer', 'cannot be lowered once the sale is open');
+  }
+  const endsAtMs = changes.endsAt?.getTime() ?? sale.endsAtMs;
+  if (endsAtMs === sale.endsAtMs) return;
+  if (sale.endsAtMs <= nowMs) throw badInput('input.endsAt', 'cannot change once the sale has ended');
+  if (endsAtMs <= nowMs) throw badInput('input.endsAt', 'must be in the future; endSale ends a sale now');
+}

@@ -1,0 +1,49 @@
+import { once } from 'node:events';
+import { Worker } from 'node:worker_threads';
+import { foldAnswer } from '../catalog/questions.js';
+import type { SaleRecord } from '../catalog/records.js';
+import { Batcher } from '../platform/batcher.js';
+import type { Posed, Puzzle } from './puzzle.js';
+
+/** No character that can pass for another once it is bent. */
+const ALPHABET = 'ACDEFHJKLMNPRTUWXY34679';
+const LENGTH = 5;
+
+const textOf = (seed: Buffer): string =>
+  Array.from({ length: LENGTH }, (_, index) => ALPHABET[seed.readUInt16BE(2 * index) % ALPHABET.length]).join(
+    '',
+  );
+
+/** Characters in a picture. A worker thread draws them, so a rush of requests never stalls purchases. */
+export class Captcha implements Puzzle {
+  private worker?: Worker;
+  private readonly drawings = new Batcher<string, string>({
+    maxBatch: 32,
+    maxQueue: 5000,
+    run: (texts) => this.draw(texts),
+  });
+
+  async pose(_sale: SaleRecord, seed: Buffer): Promise<Posed> {
+    return {
+      prompt: `Type the ${LENGTH} characters in the picture.`,
+      image: await this.drawings.add(textOf(seed)),
+    };
+  }
+
+  async accepts(_sale: SaleRecord, seed: Buffer, answer: string): Promise<boolean> {
+    return foldAnswer(answer).replaceAll(' ', '') === textOf(seed).toLowerCase();
+  }
+
+  async stop(): Promise<void> {
+    await this.worker?.terminate();
+  }
+
+  private async draw(texts: string[]): Promise<string[]> {
+    this.worker ??= new Worker(new URL('./captcha-worker.js', import.meta.url)).on('error', () => {
+      this.worker = undefined;
+    });
+    this.worker.postMessage(texts);
+    const [images] = await once(this.worker, 'message');
+    return images as string[];
+  }
+}

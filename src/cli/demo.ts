@@ -1,0 +1,42 @@
+import { startApp } from '../app.js';
+import { demoRoutes, isLoopbackHost } from '../demo/demo-routes.js';
+import { type DemoOptions, guideTo, narrate, releaseCrowd, seedDemoSale } from '../demo/demo-sale.js';
+import { readConfig, readStoreConfig } from '../platform/config.js';
+import { dataFolder, keptSecret } from '../platform/embedded/folders.js';
+import { provideStores } from '../platform/embedded/index.js';
+import { SetupError } from '../platform/errors.js';
+import type { OnStop } from '../platform/lifetime.js';
+
+export async function demo(options: DemoOptions, onStop: OnStop): Promise<void> {
+  const { env } = process;
+  const folder = dataFolder(readStoreConfig(env).FLASHGATE_DATA_DIR, 'demo');
+  const config = readConfig({
+    ...env,
+    FLASHGATE_ADMIN_TOKEN: env.FLASHGATE_ADMIN_TOKEN || keptSecret(folder, 'demo-admin-token'),
+    FLASHGATE_JWT_SECRET: env.FLASHGATE_JWT_SECRET || keptSecret(folder, 'demo-jwt-secret'),
+  });
+  if (!isLoopbackHost(config.HOST)) {
+    throw new SetupError(
+      'The demo signs in anyone, so HOST must be a loopback address. Use "flashgate serve" to go public.',
+    );
+  }
+
+  let guide = 'Starting…';
+  const app = await startApp(
+    config,
+    await provideStores(config, folder, onStop),
+    demoRoutes(config.FLASHGATE_JWT_SECRET, () => guide),
+  );
+  onStop(app.stop);
+  const url = `${app.origin}/graphql`;
+  const sale = await seedDemoSale(url, config, options);
+  guide = guideTo(app.origin, sale);
+  const adminToken = env.FLASHGATE_ADMIN_TOKEN ? 'as in FLASHGATE_ADMIN_TOKEN' : config.FLASHGATE_ADMIN_TOKEN;
+  console.log(`${guide}\n  Admin token  ${adminToken}\n  Data folder  ${folder}\n`);
+  console.log(`It opens in ${options.opensIn} s, with ${options.crowd} simulated buyers. Ctrl-C stops it.\n`);
+  narrate(url, sale.id, onStop);
+  if (options.crowd > 0)
+    releaseCrowd(url, config, sale, options.crowd, onStop).catch((error: Error) =>
+      console.log(error.message),
+    );
+}

@@ -1,0 +1,37 @@
+#!/usr/bin/env node
+import { readFileSync } from 'node:fs';
+import { program } from 'commander';
+import type { DemoOptions } from '../demo/demo-sale.js';
+import { packageFile } from '../platform/package-files.js';
+import { exitWith, runUntilSignal, wholeNumber } from './run.js';
+
+const { version, description } = JSON.parse(readFileSync(packageFile('package.json'), 'utf8')) as Record<
+  string,
+  string
+>;
+program
+  .name('flashgate')
+  .description(description as string)
+  .version(version as string);
+
+// Each command loads its own code, so that --help answers at once.
+program
+  .command('demo')
+  .description('run a sample sale on this machine, with a demo sign-in')
+  .option('--opens-in <seconds>', 'time until the sale opens', wholeNumber(0, 86_400), 10)
+  .option('--crowd <buyers>', 'simulated buyers who each want one unit', wholeNumber(0, 5000), 100)
+  .action((options: DemoOptions) =>
+    runUntilSignal(async (onStop) => (await import('./demo.js')).demo(options, onStop)),
+  );
+
+program
+  .command('serve')
+  .description('run the server; needs FLASHGATE_ADMIN_TOKEN and FLASHGATE_JWT_SECRET')
+  .action(() => runUntilSignal(async (onStop) => (await import('./serve.js')).serve(onStop)));
+
+program
+  .command('schema')
+  .description('print the GraphQL schema')
+  .action(async () => void process.stdout.write((await import('../server/schema.js')).schemaText()));
+
+await program.parseAsync().catch(exitWith);

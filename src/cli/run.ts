@@ -1,0 +1,30 @@
+import { InvalidArgumentError } from 'commander';
+import { SetupError } from '../platform/errors.js';
+import { type OnStop, startInSteps } from '../platform/lifetime.js';
+
+/** Starts something, keeps it up until a signal, then stops it in order and exits. */
+export async function runUntilSignal(start: (onStop: OnStop) => Promise<void>): Promise<never> {
+  // `on`, not `once`: under npm a Ctrl-C arrives twice, from the terminal and from npm.
+  let isUp = false;
+  const signalled = new Promise((resolve) => {
+    for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP'])
+      process.on(signal, () => (isUp ? resolve(signal) : process.exit(130)));
+  });
+  const running = await startInSteps(async (onStop) => ({ started: await start(onStop) }));
+  isUp = true;
+  await signalled;
+  await running.stop();
+  process.exit(0);
+}
+
+export function exitWith(error: unknown): never {
+  console.error(error instanceof SetupError ? error.message : error);
+  process.exit(1);
+}
+
+export const wholeNumber =
+  (min: number, max: number) =>
+  (text: string): number => {
+    if (/^\d+$/.test(text) && Number(text) >= min && Number(text) <= max) return Number(text);
+    throw new InvalidArgumentError(`It must be a whole number from ${min} to ${max}.`);
+  };

@@ -1,0 +1,39 @@
+import { type Db, Prisma } from './database.js';
+import { Loop } from './loop.js';
+
+const RESYNC_MS = 5000;
+const FIRST_SAMPLES = 5;
+
+/** Postgres's time at the moment that this is evaluated, in whole milliseconds since 1970. */
+export const NOW_MS = Prisma.sql`floor(extract(epoch FROM clock_timestamp()) * 1000)::float8`;
+
+/** Postgres's clock, carried forward on this process's monotonic one. It errs on the late side. */
+export class Clock {
+  private offsetMs = Number.NEGATIVE_INFINITY;
+  private readonly loop = new Loop('Reading the clock', () => this.sample().then(() => RESYNC_MS));
+
+  private constructor(private readonly db: Db) {}
+
+  static async start(db: Db): Promise<Clock> {
+    const clock = new Clock(db);
+    for (let i = 0; i < FIRST_SAMPLES; i++) await clock.sample();
+    clock.loop.wake();
+    return clock;
+  }
+
+  nowMs(): number {
+    return Math.floor(performance.now() + this.offsetMs);
+  }
+
+  stop(): Promise<void> {
+    return this.loop.stop();
+  }
+
+  private async sample(): Promise<void> {
+    const sentMs = performance.now();
+    const [{ ms }] = await this.db.$queryRaw<[{ ms: number }]>`
+      SELECT (extract(epoch FROM clock_timestamp()) * 1000)::float8 AS ms`;
+    // Postgres read its clock within the round trip. A slow one gives wide bounds and moves nothing.
+    this.offsetMs = Math.min(Math.max(this.offsetMs, ms - performance.now()), ms - sentMs);
+  }
+}

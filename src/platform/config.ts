@@ -1,0 +1,50 @@
+import { z } from 'zod';
+import { SetupError } from './errors.js';
+
+const MIN_SECRET_LENGTH = 32;
+
+const secret = z
+  .string({ error: 'is not set' })
+  .min(MIN_SECRET_LENGTH, `must have at least ${MIN_SECRET_LENGTH} characters`);
+
+const whole = (min: number, max: number, fallback: number) => {
+  const error = `must be a whole number from ${min} to ${max}`;
+  return z.coerce.number({ error }).int(error).min(min, error).max(max, error).default(fallback);
+};
+
+const urlOf = (scheme: string, pattern: RegExp) =>
+  z.string().regex(pattern, `must start with ${scheme}://`).optional();
+
+const storeVariables = z.object({
+  DATABASE_URL: urlOf('postgresql', /^postgres(ql)?:\/\//),
+  REDIS_URL: urlOf('redis', /^rediss?:\/\//),
+  FLASHGATE_DATA_DIR: z.string().optional(),
+});
+
+const serverVariables = storeVariables.extend({
+  HOST: z.string().default('127.0.0.1'),
+  PORT: whole(0, 65_535, 4000),
+  FLASHGATE_ADMIN_TOKEN: secret,
+  FLASHGATE_JWT_SECRET: secret,
+  FLASHGATE_RATE_LIMIT: whole(1, 1000, 30),
+  FLASHGATE_TOKEN_SECONDS: whole(2, 86_400, 600),
+  FLASHGATE_CHALLENGE_SECONDS: whole(1, 3600, 120),
+  FLASHGATE_LOG_LEVEL: z
+    .enum(['debug', 'info', 'warn', 'error', 'silent'], 'must be debug, info, warn, error or silent')
+    .default('info'),
+});
+
+export type StoreConfig = z.infer<typeof storeVariables>;
+export type Config = z.infer<typeof serverVariables>;
+
+function read<T>(variables: z.ZodType<T>, env: NodeJS.ProcessEnv): T {
+  // `NAME=` in a shell or a compose file means "not set".
+  const result = variables.safeParse(Object.fromEntries(Object.entries(env).filter(([, value]) => value)));
+  if (result.success) return result.data;
+  throw new SetupError(
+    result.error.issues.map(({ path, message }) => `${String(path[0])} ${message}.`).join('\n'),
+  );
+}
+
+export const readStoreConfig = (env: NodeJS.ProcessEnv): StoreConfig => read(storeVariables, env);
+export const readConfig = (env: NodeJS.ProcessEnv): Config => read(serverVariables, env);

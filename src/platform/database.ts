@@ -1,0 +1,76 @@
+import { createHash } from 'node:crypto';
+import { PrismaPg } from '@prisma/adapter-pg';
+import pg from 'pg';
+import { Unavailable } from './errors.js';
+import { warnSparingly } from './log.js';
+import { Prisma, PrismaClient } from './prisma/client.js';
+
+export { Prisma };
+export type Db = PrismaClient;
+/** What storage functions take: the client itself, or a transaction that a use case opened. */
+export type Tx = Prisma.TransactionClient;
+
+/** Put first in a hot statement, this has each connection plan it once. */
+export const PREPARED = Prisma.raw('/* prepared */');
+
+/** How long a frozen process can keep a lock. */
+const IDLE_IN_TRANSACTION_MS = 2500;
+const CONNECT_TIMEOUT_MS = 2000;
+
+export interface PoolLimits {
+  connections: number;
+  statementMs: number;
+}
+
+const sessionSettings = ({ statementMs }: PoolLimits): string => `
+  -- Prisma's adapter shifts timestamps on a connection that is not in UTC.
+  SET TIME ZONE 'UTC';
+  SET DateStyle = ISO;
+  SET default_transaction_isolation = 'read committed';
+  SET statement_timeout = ${statementMs};
+  SET idle_in_transaction_session_timeout = ${IDLE_IN_TRANSACTION_MS};
+  -- Plans are made while a sale's tables are empty, and must still be good a second later.
+  SET enable_seqscan = off;
+  SET jit = off;
+  SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'`;
+
+type Connected = (error: Error | undefined, client: pg.PoolClient | undefined, release: () => void) => void;
+
+/** Marks failures to connect, the one kind after which a statement has certainly not been sent. */
+class Pool extends pg.Pool {
+  override connect(): Promise<pg.PoolClient>;
+  override connect(callback: Connected): void;
+  override connect(callback?: Connected): Promise<pg.PoolClient> | undefined {
+    const mark = (cause: Error): Error => new Unavailable('Postgres is unreachable.', { cause });
+    if (!callback) return super.connect().catch((error: Error) => Promise.reject(mark(error)));
+    super.connect((error, client, release) => callback(error && mark(error), client, release));
+  }
+}
+
+export function connectDatabase(url: string, limits: PoolLimits): Db {
+  const pool = new Pool({
+    connectionString: url,
+    application_name: 'flashgate',
+    max: limits.connections,
+    idleTimeoutMillis: 300_000,
+    keepAlive: true,
+    connectionTimeoutMillis: CONNECT_TIMEOUT_MS,
+    // For a Postgres that has gone silent, and so cannot report its own timeout.
+    query_timeout: limits.statementMs + 500,
+    onConnect: (client) => client.query(sessionSettings(limits)),
+  });
+  const names = new Map<string, string>();
+  const nameOf = (sql: string): string => {
+    if (!names.has(sql)) names.set(sql, createHash('sha1').update(sql).digest('hex'));
+    return names.get(sql) as string;
+  };
+  const adapter = new PrismaPg(pool, {
+    disposeExternalPool: true,
+    onPoolError: (error) => warnSparingly('An idle Postgres connection broke', error),
+    statementNameGenerator: ({ sql }) => (sql.startsWith(PREPARED.sql) ? nameOf(sql) : ''),
+  });
+  return new PrismaClient({
+    adapter,
+    transactionOptions: { maxWait: CONNECT_TIMEOUT_MS + 500, timeout: limits.statementMs },
+  });
+}

@@ -1,0 +1,38 @@
+import { randomBytes } from 'node:crypto';
+import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { join, resolve } from 'node:path';
+
+export const isRoot = process.getuid?.() === 0;
+
+// Root's Postgres runs as another user, who cannot enter /root.
+const dataHome = isRoot ? '/var/lib' : process.env.XDG_DATA_HOME || join(homedir(), '.local/share');
+const cacheHome = isRoot ? '/var/cache' : process.env.XDG_CACHE_HOME || join(homedir(), '.cache');
+
+export const programCache = join(cacheHome, 'flashgate');
+
+/** The demo and the real server default to different folders, so demo data never reaches a shop. */
+export function dataFolder(configured: string | undefined, purpose: 'demo' | 'serve'): string {
+  return resolve(configured ?? join(dataHome, 'flashgate', purpose));
+}
+
+/** Writes a file that only this user can read, whole or not at all. */
+export function writePrivate(folder: string, name: string, text: string): string {
+  const path = join(folder, name);
+  mkdirSync(folder, { recursive: true });
+  writeFileSync(`${path}.${process.pid}`, text, { mode: 0o600, flush: true });
+  renameSync(`${path}.${process.pid}`, path);
+  return path;
+}
+
+export function readIfPresent(folder: string, name: string): string | undefined {
+  const path = join(folder, name);
+  return existsSync(path) ? readFileSync(path, 'utf8') : undefined;
+}
+
+/** A random secret that is made on first use and kept in the folder. */
+export function keptSecret(folder: string, name: string): string {
+  const secret = readIfPresent(folder, name) ?? randomBytes(24).toString('hex');
+  writePrivate(folder, name, secret);
+  return secret;
+}

@@ -1,0 +1,89 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { closeSync, openSync } from 'node:fs';
+import { type AddressInfo, createServer } from 'node:net';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { SetupError } from '../errors.js';
+import type { Stoppable } from '../lifetime.js';
+import { readIfPresent, writePrivate } from './folders.js';
+
+/** How long to keep trying while an earlier server on the same folder is still shutting down. */
+const PATIENCE_MS = 15_000;
+const POLL_MS = 30;
+
+/**
+ * Runs the server until this process's end of the pipe closes. The kernel closes it even after
+ * `kill -9`, so a server never outlives its command.
+ */
+const SUPERVISOR = `
+  signal=$1; shift
+  exec 3<&0
+  "$@" </dev/null 3<&- & server=$!
+  (read -r _ <&3; kill -s "$signal" "$server") & watcher=$!
+  wait "$server"; kill "$watcher" 2>/dev/null`;
+
+export interface Launch {
+  command: string[];
+  url: string;
+  stopSignal: 'INT' | 'TERM';
+  user?: { uid: number; gid: number };
+}
+
+export interface ServerKind {
+  name: 'postgres' | 'redis';
+  answers(url: string): Promise<boolean>;
+  /** Readies the data folder for a server on `port`. */
+  prepare(folder: string, port: number): Promise<Launch>;
+}
+
+export interface EmbeddedServer extends Stoppable {
+  url: string;
+}
+
+async function freePort(): Promise<number> {
+  const probe = createServer().listen(0, '127.0.0.1');
+  await once(probe, 'listening');
+  const { port } = probe.address() as AddressInfo;
+  await once(probe.close(), 'close');
+  return port;
+}
+
+/** Resolves to nothing if the server exits before it answers. */
+async function launch(kind: ServerKind, folder: string): Promise<EmbeddedServer | undefined> {
+  const { command, url, stopSignal, user } = await kind.prepare(folder, await freePort());
+  const logFile = openSync(join(folder, `${kind.name}.log`), 'a', 0o600);
+  // Detached, so that Ctrl-C reaches Flashgate alone, which finishes its purchases first.
+  const child = spawn('/bin/sh', ['-c', SUPERVISOR, kind.name, stopSignal, ...command], {
+    ...user,
+    cwd: '/',
+    detached: true,
+    stdio: ['pipe', logFile, logFile],
+  });
+  closeSync(logFile);
+  const exited = once(child, 'exit');
+  while (!(await kind.answers(url))) {
+    if (child.exitCode !== null || child.signalCode !== null) return undefined;
+    await sleep(POLL_MS);
+  }
+  writePrivate(folder, `${kind.name}.url`, url);
+  const stop = async (): Promise<void> => {
+    child.stdin?.destroy();
+    await exited;
+  };
+  return { url, stop };
+}
+
+/** Starts a server on the folder, or shares the one that another command already runs there. */
+export async function startServer(kind: ServerKind, folder: string): Promise<EmbeddedServer> {
+  const giveUpAtMs = Date.now() + PATIENCE_MS;
+  do {
+    const url = readIfPresent(folder, `${kind.name}.url`);
+    if (url && (await kind.answers(url))) return { url, stop: async () => {} };
+    const server = await launch(kind, folder);
+    if (server) return server;
+    await sleep(10 * POLL_MS);
+  } while (Date.now() < giveUpAtMs);
+  const lastLines = readIfPresent(folder, `${kind.name}.log`)?.trimEnd().split('\n').slice(-5).join('\n');
+  throw new SetupError(`The embedded ${kind.name} in ${folder} did not start:\n${lastLines}`);
+}

@@ -1,0 +1,12 @@
+import { destination, pino } from 'pino';
+
+export const log = pino({ base: { pid: process.pid } }, destination({ fd: 2, sync: true }));
+
+const lastWarnedAtMs = new Map<string, number>();
+
+/** Logs a fault that may strike every request at once, at most once a second. */
+export function warnSparingly(message: string, error: unknown): void {
+  if (Date.now() - (lastWarnedAtMs.get(message) ?? 0) < 1000) return;
+  lastWarnedAtMs.set(message, Date.now());
+  log.warn({ err: error }, message);
+}

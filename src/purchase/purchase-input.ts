@@ -1,0 +1,37 @@
+import { Field, ID, InputType, Int } from 'type-graphql';
+
+@InputType({ description: 'Some units of one item.' })
+export class LineInput {
+  @Field(() => ID, { description: 'An item of this sale.' })
+  itemId!: string;
+
+  @Field(() => Int, { defaultValue: 1, description: '1 or more.' })
+  quantity!: number;
+}
+
+@InputType({ description: 'One attempt to buy.' })
+export class PurchaseInput {
+  @Field(() => ID, { description: "The sale's id." })
+  saleId!: string;
+
+  @Field(() => String, { description: 'From purchaseAccess.' })
+  token!: string;
+
+  @Field(() => [LineInput], { description: 'At least one line, and each item once.' })
+  lines!: LineInput[];
+
+  @Field(() => ID, {
+    nullable: true,
+    description: "From requestChallenge, unless the sale's challenge is NONE.",
+  })
+  challengeId?: string | null;
+
+  @Field(() => String, { nullable: true, description: 'As the buyer typed or chose it.' })
+  answer?: string | null;
+
+  @Field(() => String, {
+    description:
+      'Chosen by the client; scoped to the buyer and the sale; at most 200 characters. A refusal does not use it up.',
+  })
+  idempotencyKey!: string;
+}

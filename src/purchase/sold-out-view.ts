@@ -1,0 +1,62 @@
+import { Refusal } from '../api/refusal.js';
+import type { Stock } from '../catalog/records.js';
+import { readSettledState } from '../catalog/sale-lock.js';
+import { Batcher } from '../platform/batcher.js';
+import { type Db, PREPARED } from '../platform/database.js';
+import { SOLD_OUT_VIEW_MS, shortageOf } from '../stock/stock.js';
+import type { Attempt } from './attempt.js';
+
+const MAX_ORDERS_PER_READ = 20_000;
+
+/**
+ * A recent reading of one sale's counts, and of who has an order in it. Someone with no order cannot
+ * be repeating a success, so the crowd that lost is told so without a call to either store.
+ */
+export class SoldOutView {
+  private readonly buyersWithOrders = new Set<string>();
+  private lastSeq = 0n;
+  /** Unset while `buyersWithOrders` lags behind. */
+  private stock?: Stock;
+  private lapsesAtMs = 0;
+  private readonly refreshes = new Batcher<number, undefined>({
+    maxBatch: 50_000,
+    maxQueue: 50_000,
+    run: async (askedAtMs) => {
+      if ((askedAtMs.at(-1) as number) >= this.lapsesAtMs) await this.refresh();
+      return [];
+    },
+  });
+
+  constructor(
+    private readonly db: Db,
+    private readonly saleId: string,
+    private readonly onStock: (stock: Stock) => void,
+  ) {}
+
+  /** Nothing means "cannot tell": the units may be there, or the buyer has an order. */
+  async refusal({ buyerId, lines }: Attempt): Promise<Refusal | undefined> {
+    const askedAtMs = performance.now();
+    if (askedAtMs >= this.lapsesAtMs) await this.refreshes.add(askedAtMs);
+    const shortage = this.stock && shortageOf(this.stock, lines);
+    return shortage && !this.buyersWithOrders.has(buyerId) ? new Refusal(shortage) : undefined;
+  }
+
+  private async refresh(): Promise<void> {
+    const startedAtMs = performance.now();
+    // Counts first, so that every order behind them is among the buyers read next.
+    const { stock } = await readSettledState(this.db, this.saleId);
+    const [{ buyerIds, lastSeq }] = await this.db.$queryRaw<
+      [{ buyerIds: string[]; lastSeq: bigint | null }]
+    >`${PREPARED}
+      SELECT coalesce(json_agg(buyer_id), '[]') AS "buyerIds", max(seq) AS "lastSeq"
+      FROM (
+        SELECT buyer_id, seq FROM orders WHERE sale_id = ${this.saleId}::uuid AND seq > ${this.lastSeq}
+        ORDER BY seq LIMIT ${MAX_ORDERS_PER_READ}) recent`;
+    for (const buyerId of buyerIds) this.buyersWithOrders.add(buyerId);
+    this.lastSeq = lastSeq ?? this.lastSeq;
+    const hasCaughtUp = buyerIds.length < MAX_ORDERS_PER_READ;
+    this.stock = hasCaughtUp ? stock : undefined;
+    this.lapsesAtMs = hasCaughtUp ? startedAtMs + SOLD_OUT_VIEW_MS : 0;
+    this.onStock(stock);
+  }
+}

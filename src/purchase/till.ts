@@ -1,0 +1,122 @@
+import { randomUUID } from 'node:crypto';
+import { Refusal } from '../api/refusal.js';
+import type { Stock } from '../catalog/records.js';
+import { readSettledState } from '../catalog/sale-lock.js';
+import type { Gate, GateBatch, GateRequest, Verdict } from '../gate/gate.js';
+import type { Order } from '../orders/order-types.js';
+import { readOrdersByBuyer } from '../orders/read-orders.js';
+import { Batcher } from '../platform/batcher.js';
+import { changedNothing, isConflict } from '../platform/database-errors.js';
+import { warnSparingly } from '../platform/log.js';
+import type { Stores } from '../platform/stores.js';
+import { shortageOf, snapshotOf } from '../stock/stock.js';
+import type { Attempt } from './attempt.js';
+import { placeOrders } from './place-orders.js';
+import { SoldOutView } from './sold-out-view.js';
+import type { Standing } from './verdict.js';
+
+const LIMITS = { maxBatch: 500, maxQueue: 20_000 };
+
+/**
+ * Besides the gate's verdicts: `declined` by Postgres, and `next`, for an attempt that stood behind
+ * one of the same buyer in its own batch.
+ */
+export type Outcome = Order | Refusal | Exclude<Verdict, 'granted'> | 'declined' | 'next';
+
+const toRequest = ({ buyerId, lines, answer }: Attempt): GateRequest => ({
+  owner: buyerId,
+  wants: lines.map(({ itemId, quantity }) => ({ counter: itemId, units: quantity })),
+  ticket: answer?.nonce,
+  spoil: answer?.isRight === false,
+});
+
+/** One process's dealings with the stores for one sale. */
+export class Till {
+  private readonly view: SoldOutView;
+  private readonly commits = new Batcher<Attempt, Outcome>({
+    ...LIMITS,
+    run: (attempts) => this.claimAndCommit(attempts),
+  });
+  private readonly standings = new Batcher<string, Standing>({
+    ...LIMITS,
+    run: (buyerIds) => this.readStandings(buyerIds),
+  });
+
+  constructor(
+    private readonly stores: Stores,
+    private readonly gate: Gate,
+    private readonly saleId: string,
+    /** The newest counts that this process has seen. Every claim carries them, which heals the gate. */
+    private stock: Stock,
+  ) {
+    this.view = new SoldOutView(stores.db, saleId, (newer) => this.learn(newer));
+  }
+
+  learn(stock: Stock): void {
+    if (stock.version > this.stock.version) this.stock = stock;
+  }
+
+  /** The refusal for an attempt that is known to be sold out. */
+  soldOut(attempt: Attempt): Promise<Refusal | undefined> | undefined {
+    return shortageOf(this.stock, attempt.lines) && this.view.refusal(attempt);
+  }
+
+  submit(attempt: Attempt): Promise<Outcome> {
+    return this.commits.add(attempt);
+  }
+
+  standingOf(buyerId: string): Promise<Standing> {
+    return this.standings.add(buyerId);
+  }
+
+  private async claimAndCommit(attempts: Attempt[]): Promise<(Outcome | Error)[]> {
+    const batch = { gateId: this.saleId, batchId: randomUUID() };
+    const verdicts = await this.gate
+      .claim(batch, snapshotOf(this.stock), attempts.map(toRequest))
+      .catch((error: unknown) => {
+        // The script may have run all the same.
+        this.gate.settle(batch, snapshotOf(this.stock));
+        throw error;
+      });
+    const granted = attempts.filter((_, index) => verdicts[index] === 'granted');
+    const outcomes = granted.length > 0 ? await this.commit(batch, granted) : [];
+    const outcomeByBuyer = new Map(
+      granted.map(({ buyerId }, index) => [buyerId, outcomes[index] as Outcome | Error]),
+    );
+    return verdicts.map((verdict, index) => {
+      const buyersOutcome = outcomeByBuyer.get(attempts[index]?.buyerId as string);
+      if (verdict === 'granted') return buyersOutcome as Outcome | Error;
+      return verdict === 'wait' && buyersOutcome ? 'next' : verdict;
+    });
+  }
+
+  private async commit(batch: GateBatch, attempts: Attempt[]): Promise<(Outcome | Error)[]> {
+    let outcomes: (Outcome | Error)[];
+    try {
+      const { orders, stock } = await placeOrders(this.stores.db, this.saleId, attempts);
+      this.learn(stock);
+      outcomes = orders.map((order) => order ?? 'declined');
+    } catch (error) {
+      if (!changedNothing(error)) {
+        // The statement may yet run, so its claims are left to expire.
+        warnSparingly('The outcome of a commit is unknown', error);
+        return attempts.map(
+          ({ deadlineMs }) => new Refusal('OUTCOME_UNKNOWN', deadlineMs - this.stores.clock.nowMs()),
+        );
+      }
+      outcomes = attempts.map(() => (isConflict(error) ? 'declined' : (error as Error)));
+    }
+    this.gate.settle(batch, snapshotOf(this.stock));
+    return outcomes;
+  }
+
+  private async readStandings(buyerIds: string[]): Promise<Standing[]> {
+    const { db, clock } = this.stores;
+    const nowMs = clock.nowMs();
+    // The sale first, so that an order which explains its state is among the orders read next.
+    const sale = await readSettledState(db, this.saleId);
+    const orders = await readOrdersByBuyer(db, this.saleId, buyerIds);
+    this.learn(sale.stock);
+    return buyerIds.map((buyerId) => ({ sale, orders: orders.get(buyerId) ?? [], nowMs }));
+  }
+}

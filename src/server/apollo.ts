@@ -1,0 +1,58 @@
+import { ApolloServer, type ApolloServerPlugin } from '@apollo/server';
+import {
+  ApolloServerPluginCacheControlDisabled,
+  ApolloServerPluginInlineTraceDisabled,
+  ApolloServerPluginLandingPageDisabled,
+  ApolloServerPluginSchemaReportingDisabled,
+  ApolloServerPluginUsageReportingDisabled,
+} from '@apollo/server/plugin/disabled';
+import { GraphQLError, type GraphQLSchema } from 'graphql';
+import type { Context } from '../api/context.js';
+import { log } from '../platform/log.js';
+import { PARSE_OPTIONS, VALIDATION_RULES } from './document-limits.js';
+import { formatError } from './format-error.js';
+import { type Operations, persistedSource } from './operations.js';
+
+/** Hands each operation that Apollo has validated to the compiled path. */
+const rememberOperations = (operations: Operations): ApolloServerPlugin<Context> => ({
+  requestDidStart: async () => ({
+    async didResolveOperation({ source, queryHash, document, operation, request }) {
+      if (operation?.operation === 'subscription') {
+        const extensions = { code: 'BAD_REQUEST', http: { status: 400 } };
+        throw new GraphQLError('Subscriptions run over a WebSocket to this same URL.', { extensions });
+      }
+      const key = request.extensions?.persistedQuery ? persistedSource(queryHash) : source;
+      operations.remember(key, request.operationName, document);
+    },
+  }),
+});
+
+export async function startApollo(
+  schema: GraphQLSchema,
+  operations: Operations,
+): Promise<ApolloServer<Context>> {
+  const apollo = new ApolloServer<Context>({
+    schema,
+    logger: log,
+    introspection: true,
+    includeStacktraceInErrorResponses: false,
+    stopOnTerminationSignals: false,
+    // Credentials are bearer tokens, which a browser never adds to a forged request.
+    csrfPrevention: false,
+    parseOptions: PARSE_OPTIONS,
+    validationRules: VALIDATION_RULES,
+    formatError: (_formatted, error) => formatError(error),
+    stringifyResult: (result) => JSON.stringify(result),
+    plugins: [
+      rememberOperations(operations),
+      // It would wrap every resolver. graphql-http.ts sets Cache-Control on every reply instead.
+      ApolloServerPluginCacheControlDisabled(),
+      ApolloServerPluginInlineTraceDisabled(),
+      ApolloServerPluginLandingPageDisabled(),
+      ApolloServerPluginSchemaReportingDisabled(),
+      ApolloServerPluginUsageReportingDisabled(),
+    ],
+  });
+  await apollo.start();
+  return apollo;
+}

@@ -1,0 +1,102 @@
+import type { Duplex } from 'node:stream';
+import type { ExecutionResult } from 'graphql';
+import { CloseCode } from 'graphql-ws';
+import type { WebSocket } from 'ws';
+import { Context } from '../api/context.js';
+import type { Outlet } from '../broadcast/feed.js';
+import { type Operation, resultText, type Variables } from './operations.js';
+import type { SignIn } from './sign-in.js';
+
+/** One client's socket. */
+export class Connection {
+  context = new Context({ role: 'public' });
+  answeredPing = true;
+  /** What waits for a slow reader: the latest frame for each subscription and slot. */
+  private unsent?: Map<string, string>;
+
+  constructor(
+    readonly socket: WebSocket,
+    private readonly stream: Duplex,
+    private readonly signIn: SignIn,
+  ) {}
+
+  /** Closes the socket of a buyer whose JWT has expired. graphql-ws clients then connect again. */
+  closeIfExpired(): boolean {
+    const expired = this.signIn.hasExpired(this.context.viewer);
+    if (expired) this.socket.close(CloseCode.Forbidden, 'The JWT has expired');
+    return expired;
+  }
+
+  sendLatest(prefix: string, slot: string, payload: string): void {
+    const frame = `${prefix}${payload}}`;
+    if (!this.unsent && !this.stream.writableNeedDrain) return void this.socket.send(frame);
+    if (!this.unsent) this.stream.once('drain', () => this.flush());
+    this.unsent ??= new Map();
+    this.unsent.set(prefix + slot, frame);
+  }
+
+  /** Once a subscription is over, its id may be used for another. */
+  dropUnsent(id: string): void {
+    for (const key of this.unsent?.keys() ?? [])
+      if (key.startsWith(framePrefix(id))) this.unsent?.delete(key);
+  }
+
+  private flush(): void {
+    const frames = this.unsent?.values() ?? [];
+    this.unsent = undefined;
+    for (const frame of frames) this.socket.send(frame);
+  }
+}
+
+const framePrefix = (id: string): string => `{"id":${JSON.stringify(id)},"type":"next","payload":`;
+
+/** For each shared event, its text under each operation and set of variables. */
+const sharedPayloads = new WeakMap<object, Map<Operation, Map<string, string>>>();
+
+function entryOf<Key, Value>(
+  map: { get(key: Key): Value | undefined; set(key: Key, value: Value): unknown },
+  key: Key,
+  make: () => Value,
+): Value {
+  let value = map.get(key);
+  if (value === undefined) {
+    value = make();
+    map.set(key, value);
+  }
+  return value;
+}
+
+/** Writes one subscription's `next` frames, in graphql-ws's format. */
+export class SocketOutlet implements Outlet<object> {
+  private readonly prefix: string;
+  private variablesJson?: string;
+
+  constructor(
+    private readonly connection: Connection,
+    id: string,
+    private readonly operation: Operation,
+    private readonly variables: Variables,
+  ) {
+    this.prefix = framePrefix(id);
+  }
+
+  send(event: object, slot = ''): void {
+    if (!this.connection.closeIfExpired()) this.connection.sendLatest(this.prefix, slot, this.render(event));
+  }
+
+  share(event: object): void {
+    this.variablesJson ??= JSON.stringify(this.variables ?? {});
+    const byOperation = entryOf(sharedPayloads, event, () => new Map());
+    const byVariables = entryOf(byOperation, this.operation, () => new Map<string, string>());
+    this.connection.sendLatest(
+      this.prefix,
+      '',
+      entryOf(byVariables, this.variablesJson, () => this.render(event)),
+    );
+  }
+
+  private render(event: object): string {
+    // An event is plain data, so nothing in it is awaited.
+    return resultText(this.operation.run(event, this.connection.context, this.variables) as ExecutionResult);
+  }
+}

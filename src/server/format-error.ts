@@ -1,0 +1,46 @@
+import { GraphQLError, type GraphQLFormattedError, isValueNode, TokenKind } from 'graphql';
+import { ApiError } from '../api/errors.js';
+import { backOffMs } from '../api/refusal.js';
+import { isOutage } from '../platform/database-errors.js';
+import { log, warnSparingly } from '../platform/log.js';
+
+type Description = Pick<GraphQLFormattedError, 'message' | 'extensions'>;
+
+/** graphql-js reports a bad literal without saying whose value it is. That is the name before the colon. */
+function fieldOfLiteral({ nodes }: GraphQLError): string | undefined {
+  const [node] = nodes ?? [];
+  const before =
+    node && isValueNode(node) && node.kind !== 'Variable' ? node.loc?.startToken.prev : undefined;
+  return before?.kind === TokenKind.COLON ? before.prev?.value : undefined;
+}
+
+/** A fault of the request itself, found before anything ran. */
+function describeRequestError(error: GraphQLError): Description {
+  const field = fieldOfLiteral(error);
+  if (field) return { message: `${field}: ${error.message}`, extensions: { code: 'BAD_USER_INPUT' } };
+  return { message: error.message, extensions: { code: error.extensions.code ?? 'BAD_USER_INPUT' } };
+}
+
+function describeFailure(cause: unknown): Description {
+  if (cause instanceof ApiError) return { message: cause.message, extensions: cause.extensions };
+  if (cause instanceof Error && cause.message.startsWith('Argument "')) {
+    return { message: cause.message, extensions: { code: 'BAD_USER_INPUT' } };
+  }
+  if (isOutage(cause)) {
+    warnSparingly('Refusing requests as UNAVAILABLE', cause);
+    const message = 'Overloaded or cut off from a store. The call is safe to repeat after retryAfterMs.';
+    return { message, extensions: { code: 'UNAVAILABLE', retryAfterMs: backOffMs() } };
+  }
+  log.error({ err: cause }, 'A request failed');
+  return { message: 'Internal server error.', extensions: { code: 'INTERNAL_SERVER_ERROR' } };
+}
+
+/** The one way that errors reach a client, from Apollo, from compiled operations and on sockets. */
+export function formatError(error: unknown): GraphQLFormattedError {
+  if (!(error instanceof GraphQLError) || error instanceof ApiError) return describeFailure(error);
+  const { locations, path } = error;
+  const { message, extensions } = path
+    ? describeFailure(error.originalError ?? error)
+    : describeRequestError(error);
+  return { message, locations, path, extensions };
+}

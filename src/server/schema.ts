@@ -1,0 +1,76 @@
+import 'reflect-metadata';
+import {
+  type GraphQLField,
+  type GraphQLSchema,
+  isIntrospectionType,
+  isObjectType,
+  lexicographicSortSchema,
+  printSchema,
+} from 'graphql';
+import { buildSchemaSync, type ClassType } from 'type-graphql';
+import { AccessResolver } from '../admission/access-resolver.js';
+import type { Context } from '../api/context.js';
+import { requireStorable } from '../api/input.js';
+import { type Access, authorise } from '../api/roles.js';
+import { ProductResolver } from '../catalog/product-resolver.js';
+import { SaleAdminResolver } from '../catalog/sale-admin-resolver.js';
+import { SaleResolver } from '../catalog/sale-resolver.js';
+import { ChallengeResolver } from '../challenge/challenge-resolver.js';
+import { OrderResolver } from '../orders/order-resolver.js';
+import { PurchaseResolver } from '../purchase/purchase-resolver.js';
+import { StockResolver } from '../stock/stock-resolver.js';
+
+const RESOLVERS = [
+  ProductResolver,
+  SaleResolver,
+  SaleAdminResolver,
+  StockResolver,
+  AccessResolver,
+  ChallengeResolver,
+  OrderResolver,
+  PurchaseResolver,
+] as const;
+
+const ADMIN_ONLY: Access = { roles: ['admin'] };
+
+type RootField = GraphQLField<unknown, Context>;
+
+/** In the schema itself, so that no way of executing it can miss the guard. */
+function guard(field: RootField): void {
+  const { roles, shareable } = (field.extensions.access as Access | undefined) ?? ADMIN_ONLY;
+  const resolve = field.resolve as NonNullable<RootField['resolve']>;
+  field.resolve = (root, args, context, info) => {
+    if (!shareable || context.isAdmin) context.shareUntil(0);
+    authorise(context.viewer, roles, field.name);
+    requireStorable(args);
+    return resolve(root, args, context, info);
+  };
+}
+
+/** `resolvers` has an instance of each resolver class. With none, the schema can only be printed. */
+export function buildSchema(resolvers: object[]): GraphQLSchema {
+  const instances = new Map(resolvers.map((resolver) => [resolver.constructor, resolver]));
+  const schema = buildSchemaSync({
+    resolvers: RESOLVERS,
+    container: { get: (type: ClassType) => instances.get(type) },
+    // Demanded of every schema with subscriptions, and never called.
+    pubSub: {} as never,
+  });
+  const roots = [schema.getQueryType(), schema.getMutationType(), schema.getSubscriptionType()];
+  for (const type of Object.values(schema.getTypeMap())) {
+    if (!isObjectType(type) || isIntrospectionType(type)) continue;
+    for (const field of Object.values(type.getFields())) {
+      if (roots.includes(type)) guard(field);
+      // Below the root all is plain data, which compiles to property reads once no resolver wraps it.
+      else field.resolve = undefined;
+    }
+  }
+  for (const field of Object.values(schema.getSubscriptionType()?.getFields() ?? {})) {
+    field.subscribe = field.resolve;
+    field.resolve = (event) => event;
+  }
+  return schema;
+}
+
+export const schemaText = (): string =>
+  `# Generated from the classes in src/ by \`npm run schema\`.\n\n${printSchema(lexicographicSortSchema(buildSchema([])))}\n`;

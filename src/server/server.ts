@@ -1,0 +1,100 @@
+import { once } from 'node:events';
+import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import type { GraphQLSchema } from 'graphql';
+import type { Config } from '../platform/config.js';
+import { SetupError } from '../platform/errors.js';
+import type { OnStop } from '../platform/lifetime.js';
+import { log } from '../platform/log.js';
+import type { Stores } from '../platform/stores.js';
+import { startApollo } from './apollo.js';
+import { GraphqlHttp } from './graphql-http.js';
+import { healthRoutes } from './health.js';
+import { ANY_ORIGIN, type Route, sendError } from './http-io.js';
+import { Operations } from './operations.js';
+import type { SharedReplies } from './shared-replies.js';
+import { SignIn } from './sign-in.js';
+import { Sockets } from './sockets.js';
+import { subscriptionServer } from './subscriptions.js';
+
+/** Longer than any purchase can take. */
+const DRAIN_MS = 10_000;
+/** Longer than load balancers keep an idle connection, or they would reuse one as it closes. */
+const KEEP_ALIVE_MS = 75_000;
+
+export interface ServerParts {
+  config: Config;
+  stores: Stores;
+  schema: GraphQLSchema;
+  sharedReplies: SharedReplies;
+  /** By path. */
+  extraRoutes: Record<string, Route>;
+}
+
+function allowPreflight(request: IncomingMessage, response: ServerResponse): void {
+  const asked = request.headers['access-control-request-headers'] ?? '';
+  const allowed = ['access-control-allow-methods', 'GET, POST', 'access-control-allow-headers', asked];
+  response.writeHead(204, [...ANY_ORIGIN, ...allowed, 'access-control-max-age', '86400']).end();
+}
+
+function dispatch(routes: Map<string, Route>, request: IncomingMessage, response: ServerResponse): void {
+  const url = request.url ?? '';
+  const mark = url.indexOf('?');
+  const route = routes.get(mark < 0 ? url : url.slice(0, mark));
+  if (!route) sendError(response, 404, 'NOT_FOUND', 'Nothing is here. The API is at /graphql.');
+  else if (request.method === 'OPTIONS') allowPreflight(request, response);
+  else {
+    route(request, response, mark < 0 ? '' : url.slice(mark)).catch((error: unknown) => {
+      log.error({ err: error }, 'A request failed');
+      if (response.headersSent) response.destroy();
+      else sendError(response, 500, 'INTERNAL_SERVER_ERROR', 'Internal server error.');
+    });
+  }
+}
+
+async function drain(server: Server, sockets: Sockets): Promise<void> {
+  sockets.close();
+  const sweep = setInterval(() => server.closeIdleConnections(), 20);
+  const giveUp = setTimeout(() => {
+    server.closeAllConnections();
+    sockets.terminate();
+  }, DRAIN_MS);
+  await once(server.close(), 'close');
+  clearInterval(sweep);
+  clearTimeout(giveUp);
+}
+
+/** Opens the HTTP and WebSocket entrances, and returns their origin. */
+export async function listen(
+  { config, stores, schema, sharedReplies, extraRoutes }: ServerParts,
+  onStop: OnStop,
+): Promise<string> {
+  const operations = new Operations(schema);
+  const signIn = new SignIn(config, stores.clock);
+  const apollo = await startApollo(schema, operations);
+  onStop(() => apollo.stop());
+  const graphql = new GraphqlHttp(apollo, operations, sharedReplies, signIn);
+  const sockets = new Sockets(subscriptionServer(schema, operations, signIn), signIn);
+  const routes = new Map(
+    Object.entries({ '/graphql': graphql.handle.bind(graphql), ...healthRoutes(stores), ...extraRoutes }),
+  );
+
+  const server = createServer(
+    { keepAliveTimeout: KEEP_ALIVE_MS, headersTimeout: 30_000, requestTimeout: 60_000 },
+    (request, response) => dispatch(routes, request, response),
+  );
+  server.on('upgrade', (request, stream, head) => {
+    if (request.url?.split('?')[0] === '/graphql') sockets.upgrade(request, stream, head);
+    else stream.destroy();
+  });
+  // The kernel caps the backlog; Node's default of 511 would drop most of a rush's connections.
+  server.listen({ host: config.HOST, port: config.PORT, backlog: 65_535 });
+  await once(server, 'listening').catch((error: NodeJS.ErrnoException) => {
+    throw new SetupError(
+      `Cannot listen on ${config.HOST} port ${config.PORT} (${error.code}). Set HOST and PORT to choose another.`,
+    );
+  });
+  onStop(() => drain(server, sockets));
+  const host = config.HOST.includes(':') ? `[${config.HOST}]` : config.HOST;
+  return `http://${host}:${(server.address() as AddressInfo).port}`;
+}

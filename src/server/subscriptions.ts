@@ -1,0 +1,113 @@
+import {
+  createSourceEventStream,
+  type ExecutionArgs,
+  GraphQLError,
+  type GraphQLSchema,
+  parse,
+  specifiedRules,
+  validate,
+} from 'graphql';
+import { makeServer, type Server, type SubscribePayload } from 'graphql-ws';
+import { Context } from '../api/context.js';
+import { ApiError } from '../api/errors.js';
+import { Feed } from '../broadcast/feed.js';
+import { type Connection, SocketOutlet } from './connection.js';
+import { PARSE_OPTIONS, VALIDATION_RULES } from './document-limits.js';
+import { formatError } from './format-error.js';
+import { Operation, type Operations } from './operations.js';
+import type { SignIn } from './sign-in.js';
+
+const MAX_SUBSCRIPTIONS_PER_SOCKET = 20;
+/** In a rush, a client's first message can wait behind thousands of others. */
+const INIT_TIMEOUT_MS = 15_000;
+
+function withCode(error: GraphQLError, code: string): GraphQLError {
+  error.extensions.code = code;
+  return error;
+}
+
+function prepare(
+  schema: GraphQLSchema,
+  operations: Operations,
+  payload: SubscribePayload,
+): Operation | GraphQLError[] {
+  const known = operations.find(payload.query, payload.operationName);
+  if (known) return known;
+  try {
+    const document = parse(payload.query, PARSE_OPTIONS);
+    const errors = validate(schema, document, [...specifiedRules, ...VALIDATION_RULES]);
+    if (errors.length > 0) return errors.map((error) => withCode(error, 'GRAPHQL_VALIDATION_FAILED'));
+    const operation = operations.remember(payload.query, payload.operationName, document);
+    return operation ?? [new ApiError('BAD_USER_INPUT', 'operationName names no operation of the document.')];
+  } catch (error) {
+    // A throw would close the socket, and its other subscriptions with it.
+    return [
+      withCode(
+        error instanceof GraphQLError ? error : new GraphQLError(String(error)),
+        'GRAPHQL_PARSE_FAILED',
+      ),
+    ];
+  }
+}
+
+/** graphql-ws, which owns the protocol. Events bypass it: see broadcast/feed.ts. */
+export function subscriptionServer(
+  schema: GraphQLSchema,
+  operations: Operations,
+  signIn: SignIn,
+): Server<Connection> {
+  return makeServer<Record<string, unknown> | undefined, Connection>({
+    connectionInitWaitTimeout: INIT_TIMEOUT_MS,
+
+    async onConnect({ connectionParams, extra: connection }) {
+      const authorization = connectionParams?.authorization ?? connectionParams?.Authorization;
+      connection.context = new Context(
+        await signIn.viewerOf(typeof authorization === 'string' ? authorization : undefined),
+      );
+    },
+
+    async onSubscribe(
+      { subscriptions, extra: connection },
+      id,
+      payload,
+    ): Promise<ExecutionArgs | readonly GraphQLError[]> {
+      if (Object.keys(subscriptions).length > MAX_SUBSCRIPTIONS_PER_SOCKET) {
+        return [
+          new ApiError(
+            'BAD_USER_INPUT',
+            `A socket may hold at most ${MAX_SUBSCRIPTIONS_PER_SOCKET} subscriptions.`,
+          ),
+        ];
+      }
+      const operation = prepare(schema, operations, payload);
+      if (!(operation instanceof Operation)) return operation;
+      if (operation.kind !== 'subscription') {
+        return [
+          new ApiError(
+            'BAD_USER_INPUT',
+            'The socket takes only subscriptions. Send queries and mutations over HTTP.',
+          ),
+        ];
+      }
+      const { operationName, variables } = payload;
+      const args = {
+        schema,
+        document: operation.document,
+        operationName,
+        variableValues: variables,
+        contextValue: connection.context,
+      };
+      const feed = await createSourceEventStream(args).catch((error: unknown) => ({
+        errors: [new GraphQLError(String(error))],
+      }));
+      if (!(feed instanceof Feed)) return (feed as { errors: GraphQLError[] }).errors;
+      // graphql-ws closes the feed whenever the subscription or the socket ends, even if it already has.
+      feed.connect(new SocketOutlet(connection, id, operation, variables));
+      return { ...args, rootValue: feed };
+    },
+
+    subscribe: ({ rootValue: feed }) => feed as Feed<object>,
+    onError: (_context, _id, _payload, errors) => errors.map(formatError),
+    onComplete: ({ extra: connection }, id) => connection.dropUnsent(id),
+  });
+}
