@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { program } from 'commander';
 import { exitWith, wholeNumber } from '../src/cli/run.js';
 import { request } from '../src/client/api.js';
-import { Crowd } from '../src/crowd/crowd.js';
+import { Crowd, countsText } from '../src/crowd/crowd.js';
 import { createSampleSale, sampleWish } from '../src/crowd/sample-sale.js';
 import type { Tally } from '../src/crowd/tally.js';
 import { SetupError } from '../src/platform/errors.js';
@@ -95,9 +95,8 @@ async function runRush(onStop: OnStop): Promise<{ problems: string[] }> {
   console.log(`${rowOf('Orders', crowd.replies.orders)}\n${rowOf('Refusals', crowd.replies.refusals)}\n`);
   console.log(`Start to last token:  ${crowd.lastTokenAtMs - startsAt.getTime()} ms`);
   console.log(`Start to last answer: ${endedAtMs - startsAt.getTime()} ms`);
-  console.log(
-    `Buyers ended with:    ${[...crowd.endings].map(([ending, count]) => `${count} ${ending}`).join(', ')}`,
-  );
+  console.log(`Refusals by code:     ${countsText(crowd.refusalCodes)}`);
+  console.log(`Buyers ended with:    ${countsText(crowd.endings)}`);
 
   const problems = await checkSale(
     env.DATABASE_URL,

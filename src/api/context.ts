@@ -6,8 +6,8 @@ export type Viewer =
 
 /** What every resolver gets, on HTTP, the compiled path and the socket alike. */
 export class Context {
-  /** Until when anyone who asks the same may be given this response. Zero for a private one. */
-  shareableUntilMs = Number.POSITIVE_INFINITY;
+  // An object of its own, because Apollo gives resolvers a shallow copy of the context.
+  private readonly sharing: { untilMs?: number } = {};
 
   constructor(readonly viewer: Viewer) {}
 
@@ -21,8 +21,14 @@ export class Context {
     return this.viewer.buyerId;
   }
 
+  /** Until when anyone who asks the same may be given this response: never, unless a field said otherwise. */
+  get shareableUntilMs(): number {
+    return this.sharing.untilMs ?? 0;
+  }
+
+  /** The earliest of all the times given wins, so 0 makes the response private for good. */
   shareUntil(ms: number): void {
-    if (ms < this.shareableUntilMs) this.shareableUntilMs = ms;
+    this.sharing.untilMs = Math.min(ms, this.sharing.untilMs ?? ms);
   }
 
   /** Unwraps a cached value. The response must not outlive it. */

@@ -1,4 +1,4 @@
-import { GraphQLError, GraphQLScalarType, Kind, valueFromASTUntyped } from 'graphql';
+import { GraphQLScalarType, Kind, valueFromASTUntyped } from 'graphql';
 import { GraphQLDateTimeISO } from 'graphql-scalars';
 
 function parseInstant(value: unknown): Date {
@@ -8,7 +8,7 @@ function parseInstant(value: unknown): Date {
   } catch {
     // The library's message does not say what a good value looks like.
   }
-  throw new GraphQLError(
+  throw new TypeError(
     'DateTime must be a real time from 1970 on, with an offset, such as 2030-11-11T00:00:00+08:00.',
   );
 }
@@ -24,7 +24,7 @@ export const DateTime = new GraphQLScalarType<Date, string>({
 
 function parseMoney(value: unknown): number {
   if (Number.isSafeInteger(value) && (value as number) >= 0) return value as number;
-  throw new GraphQLError('Money must be a whole number of minor units, from 0 to 2^53 - 1.');
+  throw new TypeError('Money must be a whole number of minor units, from 0 to 2^53 - 1.');
 }
 
 export const Money = new GraphQLScalarType<number, number>({

@@ -13,6 +13,7 @@ import {
   requireFairToBuyers,
   requireProducts,
   requireQuestions,
+  requireStaysEnded,
   requireWindow,
   saleRule,
 } from './sale-rules.js';
@@ -75,6 +76,7 @@ export class SaleEditor {
     const { items, questions, ...settings } = changes;
     return this.change(saleId, async (tx, { sale, nowMs }) => {
       const hasOpened = sale.published && sale.startsAtMs <= nowMs;
+      if (phaseOf(sale, nowMs) === 'ENDED') requireStaysEnded(sale, changes);
       if (hasOpened) requireFairToBuyers(sale, changes, nowMs);
       if (changes.startsAt || changes.endsAt) {
         requireWindow(

@@ -76,7 +76,15 @@ export function requireFairToBuyers(sale: SaleRecord, changes: Partial<SaleTerms
     throw badInput('input.limitPerBuyer', 'cannot be lowered once the sale is open');
   }
   const endsAtMs = changes.endsAt?.getTime() ?? sale.endsAtMs;
-  if (endsAtMs === sale.endsAtMs) return;
-  if (sale.endsAtMs <= nowMs) throw badInput('input.endsAt', 'cannot change once the sale has ended');
-  if (endsAtMs <= nowMs) throw badInput('input.endsAt', 'must be in the future; endSale ends a sale now');
+  if (endsAtMs !== sale.endsAtMs && endsAtMs <= nowMs) {
+    throw badInput('input.endsAt', 'must be in the future; endSale ends a sale now');
+  }
+}
+
+/** Buyers have been told that it is over, and have left. */
+export function requireStaysEnded(sale: SaleRecord, changes: Partial<SaleTerms>): void {
+  if (changes.published === false) throw badInput('input.published', 'cannot change once the sale has ended');
+  if (changes.endsAt && changes.endsAt.getTime() !== sale.endsAtMs) {
+    throw badInput('input.endsAt', 'cannot change once the sale has ended');
+  }
 }

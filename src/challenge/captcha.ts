@@ -9,7 +9,7 @@ import type { Posed, Puzzle } from './puzzle.js';
 const ALPHABET = 'ACDEFHJKLMNPRTUWXY34679';
 const LENGTH = 5;
 
-const textOf = (seed: Buffer): string =>
+export const captchaText = (seed: Buffer): string =>
   Array.from({ length: LENGTH }, (_, index) => ALPHABET[seed.readUInt16BE(2 * index) % ALPHABET.length]).join(
     '',
   );
@@ -26,12 +26,12 @@ export class Captcha implements Puzzle {
   async pose(_sale: SaleRecord, seed: Buffer): Promise<Posed> {
     return {
       prompt: `Type the ${LENGTH} characters in the picture.`,
-      image: await this.drawings.add(textOf(seed)),
+      image: await this.drawings.add(captchaText(seed)),
     };
   }
 
   async accepts(_sale: SaleRecord, seed: Buffer, answer: string): Promise<boolean> {
-    return foldAnswer(answer).replaceAll(' ', '') === textOf(seed).toLowerCase();
+    return foldAnswer(answer).replaceAll(' ', '') === captchaText(seed).toLowerCase();
   }
 
   async stop(): Promise<void> {

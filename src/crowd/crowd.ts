@@ -19,10 +19,18 @@ export interface CrowdOptions {
   wishOf(buyerIndex: number): Wish;
 }
 
+function count(counts: Map<string, number>, key: string): void {
+  counts.set(key, (counts.get(key) ?? 0) + 1);
+}
+
+export const countsText = (counts: Map<string, number>): string =>
+  [...counts].map(([key, times]) => `${times} ${key}`).join(', ') || 'none';
+
 /** Simulated buyers, each running the same flow as a browser. */
 export class Crowd {
   /** Every reply to a purchase, retries included. */
   readonly replies = { orders: new Tally(), refusals: new Tally() };
+  readonly refusalCodes = new Map<string, number>();
   /** What each buyer ended with: ORDER, a refusal's code, or an error. */
   readonly endings = new Map<string, number>();
   readonly orders: Order[] = [];
@@ -69,7 +77,7 @@ export class Crowd {
     await Promise.all(
       this.buyers.map(async (buyer, index) => {
         const ending = await this.buy(buyer, index).catch((error: Error) => `error: ${error.message}`);
-        this.endings.set(ending, (this.endings.get(ending) ?? 0) + 1);
+        count(this.endings, ending);
         this.finished++;
       }),
     );
@@ -93,6 +101,9 @@ export class Crowd {
     if (!body.startsWith('{"query":"mutation Purchase')) return;
     const { orders, refusals } = this.replies;
     if (text.includes('"__typename":"Order"')) orders.record(sentAtMs, performance.now());
-    else if (text.includes('"__typename":"Refusal"')) refusals.record(sentAtMs, performance.now());
+    const code = /"__typename":"Refusal","code":"(\w+)"/.exec(text)?.[1];
+    if (!code) return;
+    refusals.record(sentAtMs, performance.now());
+    count(this.refusalCodes, code);
   }
 }

@@ -1,6 +1,6 @@
 import { createClient } from 'graphql-ws';
 import { WebSocket } from 'ws';
-import { Crowd } from '../crowd/crowd.js';
+import { Crowd, countsText } from '../crowd/crowd.js';
 import { createSampleSale, type SampleSale, sampleWish } from '../crowd/sample-sale.js';
 import type { Config } from '../platform/config.js';
 import type { OnStop } from '../platform/lifetime.js';
@@ -83,6 +83,5 @@ export async function releaseCrowd(
   onStop(() => crowd.disperse());
   await crowd.gather();
   await crowd.rush();
-  const endings = [...crowd.endings].map(([ending, count]) => `${count} ${ending}`);
-  console.log(`The simulated buyers are done: ${endings.join(', ')}.`);
+  console.log(`The simulated buyers are done: ${countsText(crowd.endings)}.`);
 }

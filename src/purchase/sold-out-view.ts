@@ -18,6 +18,7 @@ export class SoldOutView {
   /** Unset while `buyersWithOrders` lags behind. */
   private stock?: Stock;
   private lapsesAtMs = 0;
+  private isInUse = false;
   private readonly refreshes = new Batcher<number, undefined>({
     maxBatch: 50_000,
     maxQueue: 50_000,
@@ -41,7 +42,13 @@ export class SoldOutView {
     return shortage && !this.buyersWithOrders.has(buyerId) ? new Refusal(shortage) : undefined;
   }
 
+  /** Lets a buyer who has just bought here hear KEY_REUSED or LIMIT_REACHED without waiting for a refresh. */
+  noteOrder(buyerId: string): void {
+    if (this.isInUse) this.buyersWithOrders.add(buyerId);
+  }
+
   private async refresh(): Promise<void> {
+    this.isInUse = true;
     const startedAtMs = performance.now();
     // Counts first, so that every order behind them is among the buyers read next.
     const { stock } = await readSettledState(this.db, this.saleId);

@@ -95,6 +95,7 @@ export class Till {
     try {
       const { orders, stock } = await placeOrders(this.stores.db, this.saleId, attempts);
       this.learn(stock);
+      for (const order of orders) if (order) this.view.noteOrder(order.buyerId);
       outcomes = orders.map((order) => order ?? 'declined');
     } catch (error) {
       if (!changedNothing(error)) {

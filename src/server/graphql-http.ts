@@ -57,7 +57,7 @@ export class GraphqlHttp {
       (await this.runApollo(request, body, search, context));
 
     // Errors come first in a reply, so this one has none.
-    if (context.shareableUntilMs > 0 && !context.isAdmin && reply.text.startsWith('{"data"')) {
+    if (context.shareableUntilMs > 0 && reply.text.startsWith('{"data"')) {
       sendShared(
         request,
         response,

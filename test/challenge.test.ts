@@ -1,0 +1,227 @@
+import { createRequire } from 'node:module';
+import { describe, expect, it } from 'vitest';
+import { SaleKey, seedOf } from '../dist/src/admission/sale-keys.js';
+import { captchaText } from '../dist/src/challenge/captcha.js';
+import { countBy, outcomeOf, times } from './support/api.ts';
+import { QUIZ } from './support/crowd.ts';
+import { inMs, useShop } from './support/shop.ts';
+
+const shop = useShop({ FLASHGATE_RATE_LIMIT: '1000' });
+
+async function setUp(input, node = shop.node) {
+  const sale = await shop.createSale({ ...QUIZ, limitPerBuyer: 20, stock: 50, ...input });
+  const buyer = await node.enter(sale);
+  const answer = async (challenge, text, more) =>
+    outcomeOf(
+      await node.purchase(buyer, {
+        challengeId: challenge.id,
+        answer: text,
+        idempotencyKey: crypto.randomUUID(),
+        ...more,
+      }),
+    );
+  return { sale, buyer, answer, deal: () => node.challenge(buyer, sale) };
+}
+
+describe('a quiz', () => {
+  it('matches answers as people type them', async () => {
+    const { answer, deal } = await setUp({
+      questions: [{ prompt: 'Where?', answers: ['New York 5', 'Straße', '北京'] }],
+    });
+    for (const typed of [
+      'new york 5',
+      '  NEW   YORK 5\n',
+      'Ｎｅｗ　Ｙｏｒｋ　５',
+      'STRASSE',
+      '\u3000北京\u200b',
+    ]) {
+      expect([typed, await answer(await deal(), typed)]).toEqual([typed, 'ORDER']);
+    }
+    for (const typed of ['New York', '', null])
+      expect(await answer(await deal(), typed)).toBe('WRONG_ANSWER');
+  });
+
+  it('draws from the whole bank, shuffles the choices, and reveals no answer', async () => {
+    const questions = [
+      { prompt: 'Which?', answers: ['right'], choices: ['right', 'b', 'c'] },
+      { prompt: 'What?', answers: ['secretword'] },
+    ];
+    const { sale, answer, deal } = await setUp({ questions });
+    const dealt = await times(120, deal);
+    const [multiple, free] = ['Which?', 'What?'].map((prompt) =>
+      dealt.filter((challenge) => challenge.prompt === prompt),
+    );
+    expect(new Set(multiple.map((challenge) => challenge.choices.indexOf('right')))).toEqual(
+      new Set([0, 1, 2]),
+    );
+    expect(free[0].choices).toBeNull();
+    expect(JSON.stringify(dealt)).not.toContain('secretword');
+    expect([await answer(multiple[0], 'right'), await answer(free[0], 'secretword')]).toEqual([
+      'ORDER',
+      'ORDER',
+    ]);
+    const bank = await shop.node.admin(`{ questions(saleId: "${sale.id}") { prompt answers choices } }`);
+    expect(bank.questions).toEqual([questions[0], { ...questions[1], choices: null }]);
+  });
+
+  it('takes a corrected bank mid-sale, which voids the challenges dealt before', async () => {
+    const { sale, answer, deal } = await setUp();
+    const before = await deal();
+    await shop.updateSale(sale, { questions: [{ prompt: 'Two and two?', answers: ['4'] }] });
+    expect(await answer(before, '42')).toBe('INVALID_CHALLENGE');
+    expect(await answer(await deal(), '4')).toBe('ORDER');
+  });
+});
+
+describe('a challenge', () => {
+  it('is dealt only while the sale is open', async () => {
+    const { deal } = await setUp({ startsAt: inMs(600_000) });
+    expect(outcomeOf(await deal())).toBe('NOT_OPEN');
+  });
+
+  it('is bound to its buyer and sale, and cannot be altered or left out', async () => {
+    const [mine, elsewhere] = await times(2, () => setUp());
+    const { id } = await mine.deal();
+    const others = [
+      await shop.node.challenge(await shop.node.enter(mine.sale), mine.sale),
+      await shop.node.challenge(mine.buyer, elsewhere.sale),
+      { id: `0${id}` },
+      { id: `${id}.` },
+      { id: null },
+    ];
+    for (const other of others) expect(await mine.answer(other, '42')).toBe('INVALID_CHALLENGE');
+    expect(await mine.answer({ id }, '42')).toBe('ORDER');
+  });
+
+  it('is spent by a wrong answer, on every node', async () => {
+    const other = await shop.addNode();
+    const { buyer, answer, deal } = await setUp();
+    const challenge = await deal();
+    expect(await answer(challenge, '41')).toBe('WRONG_ANSWER');
+    for (const guess of ['42', '43']) {
+      expect(outcomeOf(await other.purchase(buyer, { challengeId: challenge.id, answer: guess }))).toBe(
+        'INVALID_CHALLENGE',
+      );
+    }
+  });
+
+  it('allows one guess even when many are sent at once', async () => {
+    const { answer, deal } = await setUp();
+    const challenge = await deal();
+    expect(countBy(await times(10, (guess) => answer(challenge, `${guess}`)))).toEqual({
+      WRONG_ANSWER: 1,
+      INVALID_CHALLENGE: 9,
+    });
+  });
+
+  it('is spent by an order, also when raced or after Redis is emptied', async () => {
+    const { answer, deal } = await setUp();
+    const challenge = await deal();
+    expect(countBy(await times(5, () => answer(challenge, '42')))).toEqual({
+      ORDER: 1,
+      INVALID_CHALLENGE: 4,
+    });
+    await shop.emptyRedis();
+    expect(await answer(challenge, '42')).toBe('INVALID_CHALLENGE');
+  });
+
+  it('still counts when the chosen size has gone and the buyer picks another', async () => {
+    const { sale, answer, deal } = await setUp({ stock: [0, 1] });
+    const challenge = await deal();
+    // Right or wrong, the refusal is the same, so it is no way to test answers.
+    expect([await answer(challenge, '42'), await answer(challenge, 'wrong')]).toEqual([
+      'SOLD_OUT',
+      'SOLD_OUT',
+    ]);
+    expect(await answer(challenge, '42', { lines: [{ itemId: sale.items[1].id }] })).toBe('ORDER');
+  });
+
+  it('is not needed to repeat a purchase: spent, fresh, wrong or missing, the same order comes back', async () => {
+    const { sale, buyer, deal } = await setUp();
+    const spent = await deal();
+    const order = await shop.node.purchase(buyer, { challengeId: spent.id, answer: '42' });
+    const { token } = await shop.node.access(buyer, sale);
+    for (const [challenge, answer] of [
+      [spent, '42'],
+      [await deal(), '42'],
+      [await deal(), 'wrong'],
+      [{}, null],
+    ]) {
+      expect(await shop.node.purchase(buyer, { token, challengeId: challenge.id, answer })).toEqual(order);
+    }
+    expect(await shop.orderIds(sale)).toEqual([order.id]);
+  });
+
+  it('refuses any answer before notBefore, without spending it', async () => {
+    const { buyer, answer, deal } = await setUp({ minAnswerMs: 2000 });
+    const challenge = await deal();
+    const early = await shop.node.purchase(buyer, { challengeId: challenge.id, answer: 'wrong' });
+    expect(early.code).toBe('TOO_FAST');
+    expect(early.retryAfterMs).toBeLessThanOrEqual(challenge.waitMs);
+    expect(await answer(challenge, '42')).toBe('TOO_FAST');
+    await shop.reach(Date.parse(challenge.notBefore) + 5);
+    expect(await answer(challenge, '42')).toBe('ORDER');
+  });
+
+  it('spreads buyers over the interval, by a draw that asking again does not change', async () => {
+    const { sale, deal } = await setUp({ minAnswerMs: 10_000, answerSpreadMs: 60_000 });
+    const range = (challenges) =>
+      [Math.min, Math.max].map((pick) => pick(...challenges.map(({ waitMs }) => waitMs)));
+    const [soonest, latest] = range(await times(10, deal));
+    expect(latest - soonest).toBeLessThan(2000);
+    const [first, last] = range(
+      await times(60, async () => shop.node.challenge(await shop.node.enter(sale), sale)),
+    );
+    expect(first).toBeGreaterThan(8000);
+    expect(last).toBeLessThanOrEqual(70_000);
+    expect(last - first).toBeGreaterThan(30_000);
+  });
+
+  it('expires', async () => {
+    const { answer, deal } = await setUp(
+      {},
+      await shop.addNode({ env: { FLASHGATE_CHALLENGE_SECONDS: '1' } }),
+    );
+    const challenge = await deal();
+    await shop.reach(Date.parse(challenge.expiresAt) + 5);
+    expect(await answer(challenge, '42')).toBe('INVALID_CHALLENGE');
+  });
+});
+
+describe('a captcha', () => {
+  /** Tests cannot read, so this works the answer out from the sale's secret, as the server does. */
+  async function solve(sale, buyer, challenge) {
+    const [{ secret }] = await shop.sql('SELECT secret FROM sales WHERE id = $1', [sale.id]);
+    const [nonce, notBefore] = challenge.id.split('.');
+    return captchaText(
+      seedOf(new SaleKey(secret).derive('challenge', buyer.id, 'CAPTCHA', 1, nonce, notBefore)),
+    );
+  }
+
+  it('is pixels alone, and takes its characters in any case and spacing', async () => {
+    const { sale, buyer, answer, deal } = await setUp({ challenge: 'CAPTCHA' });
+    const [challenge, another] = await times(2, deal);
+    const text = await solve(sale, buyer, challenge);
+    const [prefix, base64] = challenge.image.split(',');
+    const png = Buffer.from(base64, 'base64');
+    expect([prefix, png.toString('latin1', 1, 4)]).toEqual(['data:image/png;base64', 'PNG']);
+    expect(JSON.stringify({ ...challenge, image: png.toString('latin1') })).not.toContain(text);
+    expect(await answer(another, text)).toBe('WRONG_ANSWER');
+    expect(await answer(challenge, ` ${[...text.toLowerCase()].join(' ')} `)).toBe('ORDER');
+  });
+
+  it('is drawn off the event loop, so a purchase overtakes a queue of them', async () => {
+    const { buyer, sale } = await setUp({ challenge: 'CAPTCHA' });
+    const plain = await shop.node.enter(await shop.createSale());
+    const many = `mutation { ${Array.from({ length: 5 }, (_, n) => `c${n}: requestChallenge(saleId: "${sale.id}") { ... on Challenge { id } }`).join(' ')} }`;
+    let drawn = 0;
+    const drawing = times(150, () => shop.node.ask(many, {}, buyer.jwt).then(() => drawn++));
+    expect(outcomeOf(await shop.node.purchase(plain))).toBe('ORDER');
+    expect(drawn).toBeLessThan(150);
+    await drawing;
+    // Drawing on this thread would have needed the canvas library here.
+    expect(
+      Object.keys(createRequire(import.meta.url).cache).filter((path) => path.includes('@napi-rs/canvas')),
+    ).toEqual([]);
+  });
+});

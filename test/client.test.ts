@@ -1,0 +1,85 @@
+import { describe, expect, it, onTestFinished } from 'vitest';
+import { WebSocket } from 'ws';
+import { Buyer } from '../dist/src/client/buyer.js';
+import { newBuyer } from './support/api.ts';
+import { QUIZ } from './support/crowd.ts';
+import { inMs, useShop } from './support/shop.ts';
+
+const shop = useShop();
+
+async function setUp(input, options, node = shop.node) {
+  const sale = await shop.createSale(input);
+  const { jwt } = await newBuyer();
+  const buyer = new Buyer({
+    url: node.url,
+    saleId: sale.id,
+    bearer: () => jwt,
+    webSocketImpl: WebSocket,
+    ...options,
+  });
+  onTestFinished(() => buyer.close());
+  return { sale, buyer, lines: [{ itemId: sale.items[0].id, quantity: 1 }] };
+}
+
+describe("the buyer's flow", () => {
+  it('waits for the start and for notBefore, and asks again after a wrong answer', async () => {
+    const { buyer, lines } = await setUp({ ...QUIZ, startsAt: inMs(500), minAnswerMs: 200 });
+    const answers = ['41', '42'];
+    expect(await buyer.buy({ lines, solve: () => answers.shift() })).toMatchObject({
+      status: 'HELD',
+      total: 500,
+    });
+    expect(answers).toEqual([]);
+  });
+
+  it('keeps a solved challenge for another size', async () => {
+    const { sale, buyer, lines } = await setUp({ ...QUIZ, stock: [0, 1] });
+    const answers = ['42'];
+    const solve = () => answers.shift();
+    expect((await buyer.buy({ lines, solve })).code).toBe('SOLD_OUT');
+    expect((await buyer.buy({ lines: [{ itemId: sale.items[1].id, quantity: 1 }], solve })).status).toBe(
+      'HELD',
+    );
+  });
+
+  it('finds its order when the reply was lost, even though the sale has since ended', async () => {
+    let hasLost = false;
+    const post = async (url, headers, body) => {
+      const response = await fetch(url, { method: 'POST', headers, body });
+      if (hasLost || !body.includes('mutation Purchase'))
+        return { status: response.status, text: await response.text() };
+      hasLost = true;
+      await shop.steer('endSale', sale);
+      throw new Error('The connection broke.');
+    };
+    const { sale, buyer, lines } = await setUp({ ...QUIZ, limitPerBuyer: 5 }, { post });
+    const order = await buyer.buy({ lines, solve: () => '42' });
+    expect(await shop.orderIds(sale)).toEqual([order.id]);
+  });
+
+  it('polls where sockets are blocked', async () => {
+    class Blocked extends WebSocket {
+      constructor(url, protocol) {
+        super(url.replace('/graphql', '/blocked'), protocol);
+      }
+    }
+    const { buyer, lines } = await setUp({ startsAt: inMs(500) }, { webSocketImpl: Blocked });
+    expect((await buyer.buy({ lines })).status).toBe('HELD');
+  });
+
+  it('gets its token after the server restarts across the start', async () => {
+    const node = await shop.addNode();
+    const { sale, buyer, lines } = await setUp({ startsAt: inMs(600_000) }, {}, node);
+    await buyer.access.until(({ state }) => state === 'WAITING_FOR_START');
+    const order = buyer.buy({ lines });
+    await node.stop();
+    await shop.updateSale(sale, { startsAt: inMs(0) });
+    await shop.addNode({ env: { PORT: new URL(node.url).port } });
+    expect((await order).status).toBe('HELD');
+  });
+
+  it('fails with the reason when the sign-in is bad', async () => {
+    const { buyer, lines } = await setUp({}, { bearer: () => 'junk' });
+    await expect(buyer.buy({ lines })).rejects.toMatchObject({ code: 'UNAUTHENTICATED' });
+  });
+});

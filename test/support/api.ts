@@ -1,0 +1,111 @@
+import { randomUUID } from 'node:crypto';
+import { createClient } from 'graphql-ws';
+import { expect } from 'vitest';
+import { WebSocket } from 'ws';
+import { signBuyerJwt } from '../../dist/src/crowd/buyer-jwt.js';
+
+export const ADMIN_TOKEN = 'admin-token-for-tests-0123456789abcdef';
+export const JWT_SECRET = 'jwt-secret-for-tests-0123456789abcdef';
+
+export const ORDER =
+  'id version saleId buyerId idempotencyKey total currency status createdAt payBy lines { itemId sku quantity unitPrice }';
+export const REFUSAL = '... on Refusal { code retryAfterMs }';
+export const PURCHASE = `mutation ($input: PurchaseInput!) { purchase(input: $input) { ... on Order { ${ORDER} } ${REFUSAL} } }`;
+export const ACCESS = '($id: ID!) { purchaseAccess(saleId: $id) { state token expiresAt } }';
+const CHALLENGE = `mutation ($id: ID!) { requestChallenge(saleId: $id) {
+  ... on Challenge { id kind prompt choices image notBefore waitMs expiresAt } ${REFUSAL} } }`;
+
+const sockets = [];
+export const closeSockets = () => Promise.allSettled(sockets.splice(0).map((socket) => socket.dispose()));
+
+/** 'ORDER', or the refusal's code. */
+export const outcomeOf = (result) => result.code ?? 'ORDER';
+
+export function countBy(values) {
+  const counts = {};
+  for (const value of values) counts[value] = (counts[value] ?? 0) + 1;
+  return counts;
+}
+
+export const times = (count, make) => Promise.all(Array.from({ length: count }, (_, index) => make(index)));
+
+/** The one error of a reply, flattened. */
+export function errorOf({ errors }) {
+  expect(errors).toHaveLength(1);
+  return { message: errors[0].message, ...errors[0].extensions };
+}
+
+export function nodeApi(url) {
+  const post = (body, bearer, headers) =>
+    fetch(url, {
+      method: 'POST',
+      headers: {
+        'content-type': 'application/json',
+        ...(bearer && { authorization: `Bearer ${bearer}` }),
+        ...headers,
+      },
+      body: typeof body === 'string' ? body : JSON.stringify(body),
+    });
+  /** The whole reply, errors and all. */
+  const send = async (query, variables, bearer) => (await post({ query, variables }, bearer)).json();
+  /** The data of a reply that must have no errors. */
+  const ask = async (query, variables, bearer) => {
+    const { data, errors } = await send(query, variables, bearer);
+    expect(errors).toBeUndefined();
+    return data;
+  };
+
+  function connect(bearer, options) {
+    const client = createClient({
+      url: url.replace('http', 'ws'),
+      webSocketImpl: WebSocket,
+      connectionParams: bearer && { authorization: `Bearer ${bearer}` },
+      retryAttempts: 0,
+      ...options,
+    });
+    sockets.push(client);
+    return {
+      client,
+      /** Collects each event's one root field. */
+      watch(query, variables) {
+        const feed = { events: [], errors: undefined, last: () => feed.events.at(-1) };
+        feed.stop = client.subscribe(
+          { query, variables },
+          {
+            next: ({ data, errors }) => feed.events.push(errors ?? Object.values(data)[0]),
+            error: (errors) => (feed.errors = errors),
+            complete: () => {},
+          },
+        );
+        return feed;
+      },
+    };
+  }
+
+  return {
+    url,
+    post,
+    send,
+    ask,
+    connect,
+    admin: (query, variables) => ask(query, variables, ADMIN_TOKEN),
+    sendAsAdmin: (query, variables) => send(query, variables, ADMIN_TOKEN),
+    watch: (query, variables, bearer) => connect(bearer).watch(query, variables),
+    access: async (buyer, sale) => (await ask(`query ${ACCESS}`, { id: sale.id }, buyer.jwt)).purchaseAccess,
+    challenge: async (buyer, sale) => (await ask(CHALLENGE, { id: sale.id }, buyer.jwt)).requestChallenge,
+    purchase: async (buyer, input) =>
+      (await ask(PURCHASE, { input: { ...buyer.input, ...input } }, buyer.jwt)).purchase,
+
+    /** A new buyer with a token, whose `input` asks for one unit of the first item under one fixed key. */
+    async enter(sale, id) {
+      const buyer = await newBuyer(id);
+      const { token } = await this.access(buyer, sale);
+      return {
+        ...buyer,
+        input: { saleId: sale.id, token, lines: [{ itemId: sale.items[0].id }], idempotencyKey: 'first' },
+      };
+    },
+  };
+}
+
+export const newBuyer = async (id = randomUUID()) => ({ id, jwt: await signBuyerJwt(JWT_SECRET, id) });

@@ -1,0 +1,15 @@
+import { defineConfig } from 'vitest/config';
+
+export default defineConfig({
+  test: {
+    include: ['test/**/*.test.ts'],
+    globalSetup: 'test/support/global-setup.ts',
+    setupFiles: 'reflect-metadata',
+    testTimeout: 60_000,
+    hookTimeout: 60_000,
+    maxWorkers: 2,
+    expect: { poll: { timeout: 20_000, interval: 20 } },
+    // Tests run the build as Node loads it, and share its one copy of graphql.
+    server: { deps: { external: [/\/dist\//] } },
+  },
+});
