@@ -31,7 +31,7 @@ export const After = (): ReturnType<typeof Arg> =>
 
 /** One page of a table whose `seq` column grows with each row. */
 export class PageRequest {
-  private readonly belowSeq?: bigint;
+  readonly belowSeq?: bigint;
 
   constructor(
     readonly first: number,
@@ -53,7 +53,7 @@ export class PageRequest {
     };
   }
 
-  page<Row extends { seq: bigint }, Node>(rows: Row[], toNode: (row: Row) => Node): Page<Node> {
+  page<Row extends { seq: bigint | number }, Node>(rows: Row[], toNode: (row: Row) => Node): Page<Node> {
     const shown = rows.slice(0, this.first);
     return {
       nodes: shown.map(toNode),

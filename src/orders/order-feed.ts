@@ -3,7 +3,7 @@ import { Hub, type Room } from '../broadcast/hub.js';
 import type { Db } from '../platform/database.js';
 import { Loop } from '../platform/loop.js';
 import type { Order } from './order-types.js';
-import { readOrdersByBuyer } from './read-orders.js';
+import { readBuyersOrders } from './read-orders.js';
 
 const MAX_BUYERS_PER_READ = 500;
 const IDLE_REST_MS = 60_000;
@@ -62,21 +62,20 @@ export class OrderFeed {
   }
 
   private async sendUpdates(): Promise<number> {
-    const [oldest] = this.outdated;
-    if (!oldest) return IDLE_REST_MS;
     const rooms: BuyerRoom[] = [];
     for (const room of this.outdated) {
-      if (room.saleId !== oldest.saleId) continue;
       this.outdated.delete(room);
       if (rooms.push(room) === MAX_BUYERS_PER_READ) break;
     }
+    if (rooms.length === 0) return IDLE_REST_MS;
     try {
-      const orders = await readOrdersByBuyer(
+      const orders = await readBuyersOrders(
         this.db,
-        oldest.saleId,
-        rooms.map((room) => room.buyerId),
+        rooms.map(({ saleId, buyerId }) => ({ saleId, buyerId })),
       );
-      for (const room of rooms) for (const order of orders.get(room.buyerId) ?? []) sendIfNewer(room, order);
+      rooms.forEach((room, index) => {
+        for (const order of orders[index]?.reverse() ?? []) sendIfNewer(room, order);
+      });
     } catch (error) {
       for (const room of rooms) if (room.watchers.size > 0) this.outdated.add(room);
       throw error;

@@ -8,20 +8,28 @@ import { Allow } from '../api/roles.js';
 import type { Feed } from '../broadcast/feed.js';
 import type { Catalog } from '../catalog/catalog.js';
 import { SaleFilter, SaleId } from '../catalog/sale-id.js';
+import { Batcher } from '../platform/batcher.js';
 import type { Stores } from '../platform/stores.js';
 import type { OrderFeed } from './order-feed.js';
 import { Order, OrderPage } from './order-types.js';
-import { readOrder, readOrderPage } from './read-orders.js';
+import { type BuyerQuery, readBuyersOrders, readOrders, type StoredOrder } from './read-orders.js';
 
 const MAX_BUYER_PAGE = 100;
 const MAX_ADMIN_PAGE = 1000;
 
-/** An id that cannot be one matches nothing. */
-const inSale = (saleId?: string | null): { saleId?: { in: string[] } } =>
-  saleId == null ? {} : { saleId: { in: [saleId].filter(isId) } };
+const LIMITS = { maxBatch: 200, maxQueue: 20_000 };
 
 @Resolver()
 export class OrderResolver {
+  private readonly byId = new Batcher<string, StoredOrder | null>({
+    ...LIMITS,
+    run: (ids) => readOrders(this.stores.db, ids),
+  });
+  private readonly byBuyer = new Batcher<BuyerQuery, StoredOrder[]>({
+    ...LIMITS,
+    run: (queries) => readBuyersOrders(this.stores.db, queries),
+  });
+
   constructor(
     private readonly stores: Stores,
     private readonly catalog: Catalog,
@@ -36,9 +44,9 @@ export class OrderResolver {
     @Ctx() context: Context,
   ): Promise<Order | null> {
     if (!isId(id)) return null;
-    if (context.isAdmin) return readOrder(this.stores.backOfficeDb, { id });
-    await this.rateLimit.enforce(context.buyerId, 'order');
-    return readOrder(this.stores.db, { id, buyerId: context.buyerId });
+    if (!context.isAdmin) await this.rateLimit.enforce(context.buyerId, 'order');
+    const order = await this.byId.add(id);
+    return context.isAdmin || order?.buyerId === context.buyerId ? order : null;
   }
 
   @Allow('buyer')
@@ -51,20 +59,28 @@ export class OrderResolver {
   ): Promise<Page<Order>> {
     const request = new PageRequest(first, after, MAX_BUYER_PAGE);
     await this.rateLimit.enforce(buyerId, 'myOrders');
-    return readOrderPage(this.stores.db, request, { buyerId, ...inSale(saleId) });
+    const orders = await this.byBuyer.add({
+      buyerId,
+      saleId,
+      belowSeq: request.belowSeq?.toString(),
+      limit: first + 1,
+    });
+    return request.page(orders, (order) => order);
   }
 
   @Query(() => OrderPage, { description: "Admin. Every buyer's orders." })
-  orders(
+  async orders(
     @SaleFilter() saleId: string | undefined,
     @First(100, MAX_ADMIN_PAGE) first: number,
     @After() after?: string,
   ): Promise<Page<Order>> {
-    return readOrderPage(
-      this.stores.backOfficeDb,
-      new PageRequest(first, after, MAX_ADMIN_PAGE),
-      inSale(saleId),
-    );
+    const db = this.stores.backOfficeDb;
+    const request = new PageRequest(first, after, MAX_ADMIN_PAGE);
+    // An id that cannot be one matches nothing.
+    const where = saleId == null ? {} : { saleId: { in: [saleId].filter(isId) } };
+    const rows = await db.order.findMany({ ...request.query(where), select: { id: true, seq: true } });
+    const { nodes: ids, nextCursor } = request.page(rows, (row) => row.id);
+    return { nodes: (await readOrders(db, ids)) as Order[], nextCursor };
   }
 
   @Allow('buyer')

@@ -53,10 +53,10 @@ export class Order {
   status!: keyof typeof OrderStatus;
 
   @Field(() => DateTime, { description: 'When it was committed.' })
-  createdAt!: Date | number;
+  createdAt!: number;
 
   @Field(() => DateTime, { nullable: true, description: 'The payment deadline while HELD.' })
-  payBy!: Date | number | null;
+  payBy!: number | null;
 }
 
 @ObjectType({ description: 'One page of orders.' })

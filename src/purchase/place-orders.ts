@@ -49,8 +49,10 @@ export async function placeOrders(tx: Tx, saleId: string, attempts: Attempt[]): 
     eligible AS (
       SELECT e.* FROM entries e, open
       WHERE open.now_ms < e.deadline_ms AND e.terms_version = open.terms_version AND (
-        SELECT count(*) FROM orders o WHERE o.buyer_id = e.buyer_id AND o.sale_id = open.id
-          AND (o.idempotency_key = e.idempotency_key OR o.challenge_nonce = e.challenge_nonce) IS TRUE) = 0),
+        SELECT count(*) FROM orders o WHERE o.buyer_id = e.buyer_id
+          -- IS TRUE keeps the planner off the index by sale.
+          AND (o.sale_id = open.id AND (o.idempotency_key = e.idempotency_key OR o.challenge_nonce = e.challenge_nonce)) IS TRUE
+        ) = 0),
     ${TAKE_STOCK},
     placed AS (
       INSERT INTO orders (id, sale_id, buyer_id, idempotency_key, challenge_nonce, lines, total, currency, status, created_at, pay_by)

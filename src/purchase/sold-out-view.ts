@@ -57,8 +57,10 @@ export class SoldOutView {
     >`${PREPARED}
       SELECT coalesce(json_agg(buyer_id), '[]') AS "buyerIds", max(seq) AS "lastSeq"
       FROM (
-        SELECT buyer_id, seq FROM orders WHERE sale_id = ${this.saleId}::uuid AND seq > ${this.lastSeq}
-        ORDER BY seq LIMIT ${MAX_ORDERS_PER_READ}) recent`;
+        SELECT buyer_id, seq FROM orders
+        -- Put so that only the index by sale can serve it.
+        WHERE (sale_id, seq) > (${this.saleId}::uuid, ${this.lastSeq}::bigint) AND sale_id <= ${this.saleId}::uuid
+        ORDER BY sale_id, seq LIMIT ${MAX_ORDERS_PER_READ}) recent`;
     for (const buyerId of buyerIds) this.buyersWithOrders.add(buyerId);
     this.lastSeq = lastSeq ?? this.lastSeq;
     const hasCaughtUp = buyerIds.length < MAX_ORDERS_PER_READ;

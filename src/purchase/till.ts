@@ -4,7 +4,7 @@ import type { Stock } from '../catalog/records.js';
 import { readSettledState } from '../catalog/sale-lock.js';
 import type { Gate, GateBatch, GateRequest, Verdict } from '../gate/gate.js';
 import type { Order } from '../orders/order-types.js';
-import { readOrdersByBuyer } from '../orders/read-orders.js';
+import { readBuyersOrders } from '../orders/read-orders.js';
 import { Batcher } from '../platform/batcher.js';
 import { changedNothing, isConflict } from '../platform/database-errors.js';
 import { warnSparingly } from '../platform/log.js';
@@ -116,8 +116,11 @@ export class Till {
     const nowMs = clock.nowMs();
     // The sale first, so that an order which explains its state is among the orders read next.
     const sale = await readSettledState(db, this.saleId);
-    const orders = await readOrdersByBuyer(db, this.saleId, buyerIds);
+    const orders = await readBuyersOrders(
+      db,
+      buyerIds.map((buyerId) => ({ buyerId, saleId: this.saleId })),
+    );
     this.learn(sale.stock);
-    return buyerIds.map((buyerId) => ({ sale, orders: orders.get(buyerId) ?? [], nowMs }));
+    return orders.map((theirs) => ({ sale, orders: theirs, nowMs }));
   }
 }
