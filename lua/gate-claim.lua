@@ -9,7 +9,7 @@
 -- ARGV[3]  batch id
 -- ARGV[4]  how long the claims last, in ms
 -- ARGV[5]  how long a spent ticket is remembered, in ms
--- ARGV[6]  the requests, [[owner, [counter, units, ...], ticket or '', 1 to only spend the ticket]]
+-- ARGV[6]  the requests, [[owner or '', [counter, units, ...], ticket or '', 1 to only spend the ticket]]
 -- Reply    a JSON list with one verdict per request:
 --            granted  the units are claimed
 --            short    Postgres had too few
@@ -76,8 +76,10 @@ local function judge(owner, wants, ticket, spoil)
     claimed[wants[i]] = (claimed[wants[i]] or 0) + wants[i + 1]
     batch.units[wants[i]] = (batch.units[wants[i]] or 0) + wants[i + 1]
   end
-  busy[owner] = true
-  batch.owners[#batch.owners + 1] = owner
+  if owner ~= '' then
+    busy[owner] = true
+    batch.owners[#batch.owners + 1] = owner
+  end
   return 'granted'
 end
 
@@ -94,10 +96,10 @@ end
 for _, field in ipairs(expired) do
   redis.call('HDEL', gate, field)
 end
-if #batch.owners > 0 then
+if next(batch.units) then
   redis.call('HSET', gate, batch_field, cjson.encode(batch))
 end
-if is_newer or #batch.owners > 0 then
+if is_newer or next(batch.units) then
   -- A gate that grants nothing soon lapses, so even a snapshot that is wrong cannot strand stock.
   redis.call('PEXPIRE', gate, 2 * claim_ms)
 end

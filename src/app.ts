@@ -3,6 +3,8 @@ import { AccessResolver } from './admission/access-resolver.js';
 import { SaleKeys } from './admission/sale-keys.js';
 import { Tokens } from './admission/tokens.js';
 import { RateLimit } from './api/rate-limit.js';
+import { AuditResolver } from './audit/audit-resolver.js';
+import { BuyerResolver } from './buyers/buyer-resolver.js';
 import { Catalog } from './catalog/catalog.js';
 import { ProductResolver } from './catalog/product-resolver.js';
 import { SaleAdminResolver } from './catalog/sale-admin-resolver.js';
@@ -13,14 +15,18 @@ import { ChallengeResolver } from './challenge/challenge-resolver.js';
 import { Challenges } from './challenge/challenges.js';
 import { Quiz } from './challenge/quiz.js';
 import { CLAIM_MS, Gate } from './gate/gate.js';
+import { startExpiry } from './orders/expiry.js';
+import { OrderDesk } from './orders/order-desk.js';
 import type { OrderEvent } from './orders/order-events.js';
 import { OrderFeed } from './orders/order-feed.js';
+import { OrderLifeResolver } from './orders/order-life-resolver.js';
 import { OrderResolver } from './orders/order-resolver.js';
 import { postponeDeadlines } from './orders/postpone-deadlines.js';
 import { startRelay } from './outbox/outbox.js';
+import { PaymentResolver } from './payments/payment-resolver.js';
 import type { Config } from './platform/config.js';
 import { type Stoppable, startInSteps } from './platform/lifetime.js';
-import { log, warnSparingly } from './platform/log.js';
+import { log } from './platform/log.js';
 import { News } from './platform/news.js';
 import { openStores, type StoreUrls } from './platform/stores.js';
 import { PurchaseResolver } from './purchase/purchase-resolver.js';
@@ -30,6 +36,13 @@ import { buildSchema } from './server/schema.js';
 import { listen } from './server/server.js';
 import { SharedReplies } from './server/shared-replies.js';
 import { StockResolver } from './stock/stock-resolver.js';
+import { WalletGate } from './wallet/wallet-gate.js';
+import { WalletResolver } from './wallet/wallet-resolver.js';
+import { Wallets } from './wallet/wallets.js';
+import { AddressPolicy } from './webhooks/address-policy.js';
+import { queueDeliveries } from './webhooks/deliveries.js';
+import { startSenders } from './webhooks/senders.js';
+import { WebhookResolver } from './webhooks/webhook-resolver.js';
 
 interface Topics {
   catalogEdited: null;
@@ -59,17 +72,16 @@ export function startApp(
     onStop(() => captcha.stop());
     const challenges = new Challenges({ QUIZ: new Quiz(db), CAPTCHA: captcha }, clock, challengeMs);
     const gate = new Gate(redis, challengeMs + CLAIM_MS);
+    const wallets = new WalletGate(db, gate);
+    const desk = new OrderDesk(stores, wallets);
+    const addressPolicy = new AddressPolicy(config.FLASHGATE_WEBHOOK_ALLOWED_NETWORKS);
     const orderFeed = new OrderFeed(db);
     onStop(() => orderFeed.stop());
     const sharedReplies = new SharedReplies(clock);
 
     const news = new News<Topics>(redis, stores.redisListener);
     catalog.on('stale', () => sharedReplies.forget());
-    catalog.on('edited', () => {
-      news
-        .publish('catalogEdited', null)
-        .catch((error: unknown) => warnSparingly('An edit was not announced', error));
-    });
+    catalog.on('edited', () => news.publish('catalogEdited', null));
     news.on('catalogEdited', () => catalog.forget());
     news.on('ordersChanged', (changes) => {
       for (const [saleId, buyerId] of changes) orderFeed.changed(saleId, buyerId);
@@ -81,13 +93,17 @@ export function startApp(
     await news.start();
     onStop(() => news.stop());
 
-    const relay = startRelay<OrderEvent>(backOfficeDb, (events) =>
-      news.publish(
+    const relay = startRelay<OrderEvent>(backOfficeDb, async (events) => {
+      await queueDeliveries(backOfficeDb, events);
+      await news.publish(
         'ordersChanged',
         events.map(({ saleId, buyerId }) => [saleId, buyerId]),
-      ),
-    );
+      );
+    });
     onStop(() => relay.stop());
+    const expiry = startExpiry(backOfficeDb, desk);
+    onStop(() => expiry.stop());
+    onStop(startSenders(backOfficeDb, addressPolicy, config).stop);
 
     const schema = buildSchema([
       new ProductResolver(backOfficeDb, catalog),
@@ -96,8 +112,16 @@ export function startApp(
       new StockResolver(stores, catalog),
       new AccessResolver(catalog, tokens, rateLimit),
       new ChallengeResolver(catalog, tokens, challenges, rateLimit),
-      new OrderResolver(stores, catalog, orderFeed, rateLimit),
-      new PurchaseResolver(new Purchases({ stores, catalog, tokens, challenges, rateLimit, gate })),
+      new OrderResolver(stores, catalog, desk, orderFeed, rateLimit),
+      new OrderLifeResolver(desk, rateLimit),
+      new PaymentResolver(backOfficeDb, desk, wallets, rateLimit),
+      new BuyerResolver(stores, desk, rateLimit),
+      new WalletResolver(stores, new Wallets(stores, wallets), rateLimit),
+      new WebhookResolver(backOfficeDb, addressPolicy),
+      new AuditResolver(stores),
+      new PurchaseResolver(
+        new Purchases({ stores, catalog, tokens, challenges, rateLimit, gate, wallets, desk }),
+      ),
     ]);
     return { origin: await listen({ config, stores, schema, sharedReplies, extraRoutes }, onStop) };
   });

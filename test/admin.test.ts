@@ -223,6 +223,14 @@ describe('a sale', () => {
 });
 
 describe('a draft', () => {
+  it('is not published once its end has passed', async () => {
+    const sale = await shop.createSale({ published: false, startsAt: inMs(-2000), endsAt: inMs(-1000) });
+    expect(
+      errorOf(await shop.node.sendAsAdmin(UPDATE_SALE, { id: sale.id, input: { published: true } })).field,
+    ).toBe('input.endsAt');
+    expect((await shop.updateSale(sale, { published: true, endsAt: inMs(60_000) })).phase).toBe('OPEN');
+  });
+
   it('is invisible, with its product, until it is published', async () => {
     const sale = await shop.createSale({ published: false });
     const buyer = await newBuyer();

@@ -1,5 +1,6 @@
+import { once } from 'node:events';
 import { describe, expect, it, onTestFinished } from 'vitest';
-import { WebSocket } from 'ws';
+import { WebSocket, WebSocketServer } from 'ws';
 import { Buyer } from '../dist/src/client/buyer.js';
 import { newBuyer } from './support/api.ts';
 import { QUIZ } from './support/crowd.ts';
@@ -25,7 +26,7 @@ describe("the buyer's flow", () => {
   it('waits for the start and for notBefore, and asks again after a wrong answer', async () => {
     const { buyer, lines } = await setUp({ ...QUIZ, startsAt: inMs(500), minAnswerMs: 200 });
     const answers = ['41', '42'];
-    expect(await buyer.buy({ lines, solve: () => answers.shift() })).toMatchObject({
+    expect(await buyer.buy({ idempotencyKey: 'k', lines, solve: () => answers.shift() })).toMatchObject({
       status: 'HELD',
       total: 500,
     });
@@ -36,10 +37,11 @@ describe("the buyer's flow", () => {
     const { sale, buyer, lines } = await setUp({ ...QUIZ, stock: [0, 1] });
     const answers = ['42'];
     const solve = () => answers.shift();
-    expect((await buyer.buy({ lines, solve })).code).toBe('SOLD_OUT');
-    expect((await buyer.buy({ lines: [{ itemId: sale.items[1].id, quantity: 1 }], solve })).status).toBe(
-      'HELD',
-    );
+    expect((await buyer.buy({ idempotencyKey: 'k', lines, solve })).code).toBe('SOLD_OUT');
+    expect(
+      (await buyer.buy({ idempotencyKey: 'k', lines: [{ itemId: sale.items[1].id, quantity: 1 }], solve }))
+        .status,
+    ).toBe('HELD');
   });
 
   it('finds its order when the reply was lost, even though the sale has since ended', async () => {
@@ -53,8 +55,37 @@ describe("the buyer's flow", () => {
       throw new Error('The connection broke.');
     };
     const { sale, buyer, lines } = await setUp({ ...QUIZ, limitPerBuyer: 5 }, { post });
-    const order = await buyer.buy({ lines, solve: () => '42' });
+    const order = await buyer.buy({ idempotencyKey: 'k', lines, solve: () => '42' });
     expect(await shop.orderIds(sale)).toEqual([order.id]);
+  });
+
+  it('finds its order when it is asked again after the sale has ended, and no challenge is dealt', async () => {
+    const { sale, buyer, lines } = await setUp(QUIZ);
+    const wish = { idempotencyKey: 'k', lines, solve: () => '42' };
+    const order = await buyer.buy(wish);
+    await shop.steer('endSale', sale);
+    expect(await buyer.buy(wish)).toEqual(order);
+    expect((await buyer.buy({ ...wish, idempotencyKey: 'another' })).code).toBe('NOT_OPEN');
+  });
+
+  it("tries again after a gateway's own JSON, and polls past a socket that opens and stays silent", async () => {
+    const silent = new WebSocketServer({ host: '127.0.0.1', port: 0 });
+    await once(silent, 'listening');
+    onTestFinished(() => silent.close());
+    class Silent extends WebSocket {
+      constructor(_url, protocol) {
+        super(`ws://127.0.0.1:${silent.address().port}`, protocol);
+      }
+    }
+    const gateway = [{ status: 429, text: '{"message":"Slow down"}' }];
+    const post = async (url, headers, body) =>
+      (body.includes('mutation') && gateway.pop()) || {
+        status: 200,
+        text: await (await fetch(url, { method: 'POST', headers, body })).text(),
+      };
+    const { buyer, lines } = await setUp({}, { webSocketImpl: Silent, post });
+    expect((await buyer.buy({ idempotencyKey: 'k', lines })).status).toBe('HELD');
+    expect(gateway).toEqual([]);
   });
 
   it('polls where sockets are blocked', async () => {
@@ -64,14 +95,14 @@ describe("the buyer's flow", () => {
       }
     }
     const { buyer, lines } = await setUp({ startsAt: inMs(500) }, { webSocketImpl: Blocked });
-    expect((await buyer.buy({ lines })).status).toBe('HELD');
+    expect((await buyer.buy({ idempotencyKey: 'k', lines })).status).toBe('HELD');
   });
 
   it('gets its token after the server restarts across the start', async () => {
     const node = await shop.addNode();
     const { sale, buyer, lines } = await setUp({ startsAt: inMs(600_000) }, {}, node);
     await buyer.access.until(({ state }) => state === 'WAITING_FOR_START');
-    const order = buyer.buy({ lines });
+    const order = buyer.buy({ idempotencyKey: 'k', lines });
     await node.stop();
     await shop.updateSale(sale, { startsAt: inMs(0) });
     await shop.addNode({ env: { PORT: new URL(node.url).port } });
@@ -80,6 +111,8 @@ describe("the buyer's flow", () => {
 
   it('fails with the reason when the sign-in is bad', async () => {
     const { buyer, lines } = await setUp({}, { bearer: () => 'junk' });
-    await expect(buyer.buy({ lines })).rejects.toMatchObject({ code: 'UNAUTHENTICATED' });
+    await expect(buyer.buy({ idempotencyKey: 'k', lines })).rejects.toMatchObject({
+      code: 'UNAUTHENTICATED',
+    });
   });
 });

@@ -80,7 +80,18 @@ describe('flashgate demo', () => {
     expect((await fetch(demo.signInUrl, { headers: { origin: 'https://elsewhere.example' } })).status).toBe(
       403,
     );
-    await expect.poll(() => command.output).toContain('done: 5 ORDER');
+    await expect.poll(() => command.output).toContain('ORDER × 5');
+  });
+
+  it('stops when the npm that started it is killed', async () => {
+    const folder = scratchFolder();
+    const npm = launch(['/bin/sh', '-c', '"$@" & wait', 'npm', ...DEMO], {
+      FLASHGATE_DATA_DIR: folder,
+      npm_lifecycle_event: 'start',
+    });
+    const urls = [new URL((await demoOf(npm)).url), ...storeUrls(folder)];
+    await npm.stop('SIGKILL');
+    expect(await listening(urls)).toEqual([false, false, false]);
   });
 
   it('refuses to listen beyond loopback', async () => {

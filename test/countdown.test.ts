@@ -89,9 +89,17 @@ describe('saleUpdates', () => {
     await shows({ items: [{ remaining: 0, availability: 'ALL_HELD' }] });
     await shop.steer('pauseSale', sale);
     await shows({ phase: 'PAUSED' });
-    const { endsAt } = await shop.updateSale(sale, { title: 'Last call', endsAt: inMs(500) });
+    const { endsAt } = await shop.updateSale(sale, { title: 'Last call', endsAt: inMs(3000) });
     await shows({ title: 'Last call', phase: 'ENDED' });
     expect(Date.parse(feed.last().serverTime)).toBeGreaterThanOrEqual(Date.parse(endsAt));
+  });
+
+  it('stops the countdown of a sale that goes back to draft, and shows none of its later edits', async () => {
+    const sale = await shop.createSale({ startsAt: inMs(600_000) });
+    const feed = shop.node.watch(UPDATES, { id: sale.id });
+    await expect.poll(() => feed.last()?.sale.phase).toBe('SCHEDULED');
+    await shop.updateSale(sale, { published: false, title: 'Secret' });
+    await expect.poll(() => feed.last().sale).toMatchObject({ phase: 'DRAFT', title: 'Drop' });
   });
 
   it('gives each subscriber its own selection and variables', async () => {

@@ -1,5 +1,4 @@
 import { describe, expect, it } from 'vitest';
-import { checkSale } from '../dist/load/check-sale.js';
 import { countBy, errorOf, newBuyer, outcomeOf, times } from './support/api.ts';
 import { inMs, UPDATE_SALE, useShop } from './support/shop.ts';
 
@@ -124,13 +123,27 @@ describe('retries are safe', () => {
     // With no Redis it hears nothing, and can answer only from its view or with UNAVAILABLE.
     deaf.redis.down();
     expect(outcomeOf(await deaf.purchase(loser))).toBe('SOLD_OUT');
+    const addedAtMs = Date.now();
     await shop.adjustStock(sale.items[0], 1);
     const order = await shop.node.purchase(buyer);
-    expect(outcomeOf(order)).toBe('ORDER');
+    expect(Date.parse(order.createdAt) - addedAtMs).toBeGreaterThanOrEqual(250);
     expect(outcomeOf(await deaf.purchase(buyer))).toBe('UNAVAILABLE');
     deaf.redis.up();
     await eventuallyBuys(deaf, buyer);
     expect(await deaf.purchase(buyer)).toEqual(order);
+  });
+});
+
+describe('a draft that has just been published', () => {
+  it('gives the same order on a node that still has it cached as missing', async () => {
+    const sale = await shop.createSale();
+    const buyer = await shop.node.enter(sale);
+    const order = await shop.node.purchase(buyer);
+    const node = await shop.addNode();
+    const missing = JSON.stringify({ value: null, expiresAtMs: Date.now() + 60_000 });
+    await shop.redis.set(`${shop.keyPrefix}{reads}:sale:${sale.id}`, missing, 'PX', 60_000);
+    expect(await node.ask(`{ sale(id: "${sale.id}") { id } }`)).toEqual({ sale: null });
+    expect(await node.purchase(buyer)).toEqual(order);
   });
 });
 
@@ -150,9 +163,8 @@ describe('no stranded stock', () => {
     await times(2, (index) => eventuallyBuys(shop.node, others[index], 8500));
     const orders = [acknowledged, ...(await times(2, (index) => shop.node.purchase(others[index])))];
     expect(
-      await checkSale(
-        shop.databaseUrl,
-        sale.id,
+      await shop.check(
+        sale,
         orders.map((order) => order.id),
       ),
     ).toEqual([]);
@@ -163,8 +175,11 @@ describe('no stranded stock', () => {
     const { node, sale } = await setUp({}, { ownProcess: true });
     const buyer = await shop.node.enter(sale);
     const write = node.postgres.holdRequest('Frozen title');
-    node.sendAsAdmin(UPDATE_SALE, { id: sale.id, input: { title: 'Frozen title' } }).catch(() => {});
+    // The others queue for the lock, and must not each get to sit on it in turn.
+    for (let i = 0; i < 5; i++)
+      node.sendAsAdmin(UPDATE_SALE, { id: sale.id, input: { title: 'Frozen title' } }).catch(() => {});
     await write;
+    await shop.reach(inMs(300));
     node.process.kill('SIGSTOP');
     await expect(shop.sql('SELECT FROM sales WHERE id = $1 FOR UPDATE NOWAIT', [sale.id])).rejects.toThrow(
       /lock/,
@@ -208,7 +223,7 @@ describe('no stranded stock', () => {
 describe('no head start', () => {
   it('makes no secret and no token on a node whose timer fires for a start that was postponed', async () => {
     const node = await shop.addNode({ proxied: true });
-    const sale = await shop.createSale({ startsAt: inMs(2000) });
+    const sale = await shop.createSale({ startsAt: inMs(600_000) });
     const buyer = await newBuyer();
     const opening = node.postgres.holdRequest('SET secret');
     const access = node.watch(
@@ -217,6 +232,7 @@ describe('no head start', () => {
       buyer.jwt,
     );
     await expect.poll(access.last).toEqual({ state: 'WAITING_FOR_START', token: null });
+    await shop.updateSale(sale, { startsAt: inMs(200) });
     // Behind the API's back, so that no node is told, and too late for this one to read.
     const { release } = await opening;
     await shop.sql('UPDATE sales SET starts_at = $2 WHERE id = $1', [sale.id, inMs(600_000)]);

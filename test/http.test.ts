@@ -116,6 +116,13 @@ describe('GraphQL over HTTP', () => {
       [{ query: '{ nope }' }, 400, 'nope'],
       [{ query: '{' }, 400, 'Syntax Error'],
       [{ query: bomb }, 400, 'at most 2000 fields'],
+      [
+        {
+          query: `{ sales { nodes { items { product { a: description b: description c: description d: description } } } } }`,
+        },
+        400,
+        'cost',
+      ],
       [{ query: `{ ${'serverTime '.repeat(5001)}}` }, 400, '5000 tokens'],
       [{ query: 'subscription { saleUpdates(saleId: "1") { serverTime } }' }, 400, 'WebSocket'],
       [{ query: '{ serverTime }', padding: 'x'.repeat(100_000) }, 413, 'over 100000 bytes'],

@@ -25,6 +25,23 @@ describe('reading orders', () => {
     expect(await shop.node.ask(query, { id: 'junk', saleId: 'junk' }, buyer.jwt)).toEqual(nothing);
   });
 
+  it("pages through a buyer's orders with a cursor that tells nothing of other buyers", async () => {
+    const buyer = await shop.node.enter(await shop.createSale({ limitPerBuyer: 3 }));
+    const ids = [];
+    for (const idempotencyKey of 'abc')
+      ids.unshift({ id: (await shop.node.purchase(buyer, { idempotencyKey })).id });
+    const page = async (after) =>
+      (
+        await shop.node.ask(
+          'query ($after: String) { myOrders(first: 2, after: $after) { nodes { id } nextCursor } }',
+          { after },
+          buyer.jwt,
+        )
+      ).myOrders;
+    expect(await page()).toEqual({ nodes: ids.slice(0, 2), nextCursor: ids[1].id });
+    expect(await page(ids[1].id)).toEqual({ nodes: ids.slice(2), nextCursor: null });
+  });
+
   it("pages through a sale's orders for the admin, each once, while more arrive", async () => {
     const sale = await shop.createSale({ stock: 50 });
     const buy = async () => shop.node.purchase(await shop.node.enter(sale));

@@ -63,9 +63,11 @@ describe('public reads', () => {
   });
 
   it('show the opening at its instant, however lately they were cached', async () => {
-    const sale = await shop.createSale({ startsAt: inMs(500) });
+    const sale = await shop.createSale({ startsAt: inMs(3000) });
     const phase = async () =>
       (await shop.node.ask('query ($id: ID!) { sale(id: $id) { phase } }', { id: sale.id })).sale.phase;
+    expect(await phase()).toBe('SCHEDULED');
+    await shop.reach(Date.parse(sale.startsAt) - 300);
     await phase();
     await shop.reach(Date.parse(sale.startsAt) + 5);
     expect(await phase()).toBe('OPEN');

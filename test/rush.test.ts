@@ -1,6 +1,5 @@
 import { fileURLToPath } from 'node:url';
 import { describe, expect, it } from 'vitest';
-import { checkSale } from '../dist/load/check-sale.js';
 import { countBy, outcomeOf, times } from './support/api.ts';
 import { endingsOf, gatherCrowd, orderIdsOf, QUIZ } from './support/crowd.ts';
 import { inMs, useShop } from './support/shop.ts';
@@ -18,7 +17,7 @@ async function rush(nodes, buyers, input) {
   const crowd = await gatherCrowd(nodes, sale, buyers, () => '42');
   await shop.updateSale(sale, { startsAt: inMs(200) });
   await crowd.rush();
-  return { sale, crowd, problems: await checkSale(shop.databaseUrl, sale.id, orderIdsOf(crowd)) };
+  return { sale, crowd, problems: await shop.check(sale, orderIdsOf(crowd)) };
 }
 
 describe('a rush on two processes', () => {
@@ -47,11 +46,13 @@ describe('a rush on two processes', () => {
   it('control: oversells with the guards removed', async () => {
     await shop.sql('ALTER TABLE sale_items DROP CONSTRAINT no_oversell');
     try {
-      const { crowd, problems } = await rush(await twoProcesses(without('gate,postgres')), 600, {
+      const { sale, crowd, problems } = await rush(await twoProcesses(without('gate,postgres')), 600, {
         stock: 100,
       });
       expect(crowd.orders.length).toBeGreaterThan(100);
-      expect(problems).toEqual([`SKU-0 is oversold: ${crowd.orders.length} ordered of 100`]);
+      expect(problems).toEqual([
+        `Item SKU-0 of sale ${sale.id} is oversold: ${crowd.orders.length} ordered of 100.`,
+      ]);
     } finally {
       await shop.sql(
         'ALTER TABLE sale_items ADD CONSTRAINT no_oversell CHECK (held + sold <= stock) NOT VALID',
@@ -72,7 +73,7 @@ describe('a rush on two processes', () => {
     await done;
     expect(emptiedMidSale).toBeGreaterThan(0);
     expect(endingsOf(crowd)).toEqual({ ORDER: 600, ALL_HELD: 900 });
-    expect(await checkSale(shop.databaseUrl, sale.id, orderIdsOf(crowd))).toEqual([]);
+    expect(await shop.check(sale, orderIdsOf(crowd))).toEqual([]);
   });
 
   it('stays exact while the admin adds and withdraws stock', async () => {
@@ -84,6 +85,6 @@ describe('a rush on two processes', () => {
     await done;
     expect(endingsOf(crowd)).toEqual({ ORDER: 800 });
     expect(await shop.remaining(sale)).toEqual([100]);
-    expect(await checkSale(shop.databaseUrl, sale.id, orderIdsOf(crowd))).toEqual([]);
+    expect(await shop.check(sale, orderIdsOf(crowd))).toEqual([]);
   });
 });

@@ -60,7 +60,7 @@ describe('the migrations', () => {
 
   it('refuse a database whose history differs', async () => {
     await shop.sql('UPDATE _prisma_migrations SET checksum = reverse(checksum)');
-    await expect(migrate(shop.databaseUrl)).rejects.toThrow(/0001_sales_and_orders differs/);
+    await expect(migrate(shop.databaseUrl)).rejects.toThrow(/0001_initial differs/);
     await shop.sql('UPDATE _prisma_migrations SET checksum = reverse(checksum)');
   });
 

@@ -52,6 +52,10 @@ describe('every root field', () => {
       ID: '"1"',
       String: '"a"',
       Int: '1',
+      Boolean: 'true',
+      AddressInput: '{ name: "", line1: "", city: "", country: "" }',
+      PaymentInput: '{ orderId: "1", reference: "a", currency: "a", amount: 1 }',
+      WalletChangeInput: '{ buyerId: "1", currency: "a", amount: 1, idempotencyKey: "a" }',
       ProductInput: '{ name: "a" }',
       ProductChanges: '{}',
       SaleChanges: '{}',
@@ -63,7 +67,7 @@ describe('every root field', () => {
     for (const [kind, { fields }] of Object.entries(__schema)) {
       for (const { name, description, args, type } of fields) {
         const given = args
-          .filter((arg) => arg.type.kind === 'NON_NULL')
+          .filter((arg) => arg.type.kind === 'NON_NULL' && !arg.defaultValue)
           .map((arg) => `${arg.name}: ${samples[arg.type.ofType.name]}`);
         const query = `${kind} { ${name}${given.length ? `(${given})` : ''} ${type.ofType?.kind === 'SCALAR' ? '' : '{ __typename }'} }`;
         for (const [role, bearer] of Object.entries(bearers)) {

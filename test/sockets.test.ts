@@ -35,6 +35,21 @@ describe('the socket', () => {
     await expect.poll(() => good.last()?.sale.title).toBe('Still here');
   });
 
+  it("keeps one subscriber's outlandish variables from harming the rest", async () => {
+    const sale = await shop.createSale();
+    const odd = await rawSocket(shop.node);
+    const nested = `${'['.repeat(12_000)}${']'.repeat(12_000)}`;
+    odd.send(
+      `{"id":"1","type":"subscribe","payload":{"query":${JSON.stringify(titleOf(sale))},"variables":{"junk":${nested}}}}`,
+    );
+    expect(String((await once(odd, 'message'))[0])).toContain('"title":"Drop"');
+    const later = shop.node.watch(titleOf(sale));
+    await expect.poll(later.last).toBeDefined();
+    await shop.updateSale(sale, { title: 'Two' });
+    await expect.poll(() => later.last().sale.title).toBe('Two');
+    odd.terminate();
+  });
+
   it('holds at most 20 subscriptions, and frees a place when one ends', async () => {
     const sale = await shop.createSale();
     const socket = shop.node.connect();
@@ -62,7 +77,7 @@ describe('the socket', () => {
   });
 
   it('gives a slow reader the latest state, not a backlog', async () => {
-    const sale = await shop.createSale();
+    const sale = await shop.createSale({ stock: [1, 1, 1, 1] });
     await shop.node.admin(
       'mutation ($id: ID!, $text: String) { updateProduct(productId: $id, input: { description: $text }) { id } }',
       {
@@ -70,7 +85,7 @@ describe('the socket', () => {
         text: 'x'.repeat(10_000),
       },
     );
-    const megabyte = Array.from({ length: 100 }, (_, n) => `d${n}: description`).join(' ');
+    const megabyte = Array.from({ length: 25 }, (_, n) => `d${n}: description`).join(' ');
     const query = `subscription { saleUpdates(saleId: "${sale.id}") { sale { title items { product { ${megabyte} } } } } }`;
     const [slow, quick] = [await rawSocket(shop.node), shop.node.watch(titleOf(sale))];
     const titles = [];

@@ -29,7 +29,7 @@ export class AccessFeed {
       if (door) outlet.send(tokens.accessAt(door, buyerId));
     };
     const close = this.catalog.watch(saleId, async (sale, nowMs) => {
-      const next = await tokens.doorOf(sale, nowMs);
+      const next = sale ? await tokens.doorOf(sale, nowMs) : 'WAITING_FOR_START';
       if (next === door && nowMs < renewAtMs) return;
       door = next;
       renewAtMs = typeof door === 'string' ? Number.POSITIVE_INFINITY : nowMs + tokens.lifetimeMs / 2;

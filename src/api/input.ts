@@ -78,3 +78,5 @@ export const currency = z
 
 export const isBuyerId = (value: unknown): value is string =>
   typeof value === 'string' && value.length > 0 && value.length <= 255 && isStorable(value);
+
+export const buyerId = z.string().refine(isBuyerId, 'must have 1 to 255 characters');

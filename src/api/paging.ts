@@ -31,7 +31,7 @@ export const After = (): ReturnType<typeof Arg> =>
 
 /** One page of a table whose `seq` column grows with each row. */
 export class PageRequest {
-  readonly belowSeq?: bigint;
+  private readonly belowSeq?: bigint;
 
   constructor(
     readonly first: number,

@@ -4,9 +4,10 @@ import type { Identity, Store } from 'graphql-rate-limit';
 import { LRUCache } from 'lru-cache';
 import { Batcher } from '../platform/batcher.js';
 import { defineScript, type Redis } from '../platform/redis.js';
+import type { Context } from './context.js';
 import { ApiError } from './errors.js';
 import { getGraphQLRateLimiter } from './rate-limit-library.js';
-import { Refusal } from './refusal.js';
+import { Refusal, refuseOutage } from './refusal.js';
 
 const WINDOW_MS = 10_000;
 
@@ -78,7 +79,20 @@ export class RateLimit {
     );
   }
 
-  /** The same, for fields that cannot return a Refusal. */
+  /** Runs a field that returns a Refusal: over the limit or in an outage, that is what it gets. The admin has no limit. */
+  async run<Result>(
+    context: Context,
+    fieldName: string,
+    work: () => Promise<Result>,
+  ): Promise<Result | Refusal> {
+    try {
+      return (!context.isAdmin && (await this.refusal(context.buyerId, fieldName))) || (await work());
+    } catch (error) {
+      return refuseOutage(error);
+    }
+  }
+
+  /** Counts a call, for fields that cannot return a Refusal. */
   async enforce(buyerId: string, fieldName: string): Promise<void> {
     const refusal = await this.refusal(buyerId, fieldName);
     if (refusal)

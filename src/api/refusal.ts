@@ -1,6 +1,8 @@
 import { Field, Int, ObjectType } from 'type-graphql';
 import { isOutage } from '../platform/database-errors.js';
+import { OutcomeUnknown } from '../platform/errors.js';
 import { warnSparingly } from '../platform/log.js';
+import { UNKNOWN_FOR_MS } from '../platform/transact.js';
 import { defineEnum } from './enums.js';
 
 /** Each text is both the code's description in the schema and the refusal's message. */
@@ -13,7 +15,9 @@ const MESSAGES = {
   ALL_HELD: 'Too few units are free now, but unpaid orders may still give some back.',
   SOLD_OUT: 'Too few units are left.',
   LIMIT_REACHED: "This would take the buyer past the sale's limit.",
-  KEY_REUSED: 'The idempotency key already succeeded with other lines.',
+  INSUFFICIENT_BALANCE: 'The wallet holds too little.',
+  KEY_REUSED: 'The idempotency key already succeeded with other lines or another amount.',
+  ORDER_CLOSED: 'The order is not in a state that allows this.',
   RATE_LIMITED: 'Too many calls. Try again after retryAfterMs.',
   UNAVAILABLE: 'Overloaded, warming up or cut off from a store. Try again after retryAfterMs.',
   OUTCOME_UNKNOWN: 'The attempt may or may not have taken effect. Repeat it after retryAfterMs to find out.',
@@ -47,11 +51,12 @@ export class Refusal {
 }
 
 /** Jittered, so that a crowd which was turned away together does not come back together. */
-export const backOffMs = (): number => 250 + Math.floor(Math.random() * 500);
+export const retrySoonMs = (): number => 250 + Math.floor(Math.random() * 500);
 
 /** For fields that return a Refusal: an outage is an expected no, and any other error goes on. */
 export function refuseOutage(error: unknown): Refusal {
   if (!isOutage(error)) throw error;
+  if (error instanceof OutcomeUnknown) return new Refusal('OUTCOME_UNKNOWN', UNKNOWN_FOR_MS);
   warnSparingly('Refusing requests as UNAVAILABLE', error);
-  return new Refusal('UNAVAILABLE', backOffMs());
+  return new Refusal('UNAVAILABLE', retrySoonMs());
 }

@@ -9,7 +9,7 @@ function parseInstant(value: unknown): Date {
     // The library's message does not say what a good value looks like.
   }
   throw new TypeError(
-    'DateTime must be a real time from 1970 on, with an offset, such as 2030-11-11T00:00:00+08:00.',
+    'DateTime must be a real time from 1970 on, with seconds and an offset, such as 2030-11-11T00:00:00+08:00.',
   );
 }
 

@@ -6,7 +6,7 @@ import { Loop } from '../platform/loop.js';
 import type { Stores } from '../platform/stores.js';
 import { readPublicProducts } from './products.js';
 import { type Cached, ReadCache } from './read-cache.js';
-import { readSaleIds, readSales } from './read-sales.js';
+import { readSalePages, readSales } from './read-sales.js';
 import { nextTurnMs, type ProductRecord, type SaleRecord } from './records.js';
 
 export const MAX_SALES_PER_PAGE = 100;
@@ -35,13 +35,11 @@ export class Catalog extends EventEmitter<CatalogEvents> {
       return new Map([...(await readSales(db, ids))].filter(([, sale]) => sale.published));
     });
     this.pages = new ReadCache(stores, 'sales', async (keys) => {
-      const pages = new Map<string, Page<string>>();
-      for (const key of keys) {
-        const [first, after] = JSON.parse(key) as [number, string | null];
-        const request = new PageRequest(first, after, MAX_SALES_PER_PAGE);
-        pages.set(key, await readSaleIds(db, request, { published: true }));
-      }
-      return pages;
+      const requests = keys.map(
+        (key) => new PageRequest(...(JSON.parse(key) as [number, string | null]), MAX_SALES_PER_PAGE),
+      );
+      const pages = await readSalePages(db, requests, false);
+      return new Map(pages.map((page, index) => [keys[index] as string, page]));
     });
   }
 
@@ -57,19 +55,19 @@ export class Catalog extends EventEmitter<CatalogEvents> {
     return this.pages.get(JSON.stringify([first, after]));
   }
 
-  async requireSale(id: string, field = 'saleId'): Promise<SaleRecord> {
+  async requireSale(id: string): Promise<SaleRecord> {
     const { value } = await this.sale(id);
-    if (!value) throw notFound(field, 'sale');
+    if (!value) throw notFound('saleId', 'sale');
     return value;
   }
 
-  /** Shows `see` the sale now, at its start and end, after each edit, and whenever the last read expires. */
-  watch(saleId: string, see: (sale: SaleRecord, nowMs: number) => Promise<void>): () => void {
+  /** Shows `see` the sale now, at its start and end, after each edit, and whenever the last read expires. Null is a draft. */
+  watch(saleId: string, see: (sale: SaleRecord | null, nowMs: number) => Promise<void>): () => void {
     const { clock } = this.stores;
     const loop = new Loop('Watching a sale', async () => {
       const { value: sale, expiresAtMs } = await this.sale(saleId);
       const nowMs = clock.nowMs();
-      if (sale) await see(sale, nowMs);
+      await see(sale, nowMs);
       return Math.min(expiresAtMs, sale ? nextTurnMs(sale, nowMs) : expiresAtMs) - clock.nowMs();
     }).wake();
     const wake = (): unknown => loop.wake();

@@ -15,7 +15,7 @@ export function presentSale(sale: SaleRecord, nowMs: number, audience: 'public' 
     currency: sale.currency,
     limitPerBuyer: sale.limitPerBuyer,
     admission: 'FIRST_COME',
-    checkout: 'HOLD_THEN_PAY',
+    checkout: sale.checkout,
     holdSeconds: sale.holdSeconds,
     challenge: sale.challenge,
     minAnswerMs: sale.minAnswerMs,

@@ -1,17 +1,18 @@
 import type { Page, PageRequest } from '../api/paging.js';
+import { msOf } from '../platform/clock.js';
 import { PREPARED, Prisma, type Tx } from '../platform/database.js';
-import type { SaleRecord } from './records.js';
+import type { SaleRecord, SaleState } from './records.js';
 
 /** `Stock.items`, as an aggregate over rows named `i`. */
 export const ITEM_COUNTS_JSON = Prisma.sql`
   jsonb_object_agg(i.id, jsonb_build_object('stock', i.stock, 'held', i.held, 'sold', i.sold))`;
 
 /** A `SaleState`, from a row of `sales` named `s`. */
-export const SALE_STATE_JSON = Prisma.sql`jsonb_build_object(
+const SALE_STATE_JSON = Prisma.sql`jsonb_build_object(
   'published', s.published,
-  'startsAtMs', extract(epoch FROM s.starts_at) * 1000,
-  'endsAtMs', extract(epoch FROM s.ends_at) * 1000,
-  'pausedAtMs', extract(epoch FROM s.paused_at) * 1000,
+  'startsAtMs', ${msOf('s.starts_at')},
+  'endsAtMs', ${msOf('s.ends_at')},
+  'pausedAtMs', ${msOf('s.paused_at')},
   'limitPerBuyer', s.limit_per_buyer,
   'termsVersion', s.terms_version,
   'stock', jsonb_build_object(
@@ -23,7 +24,7 @@ export async function readSales(tx: Tx, ids: string[]): Promise<Map<string, Sale
   const rows = await tx.$queryRaw<{ sale: SaleRecord }[]>`${PREPARED}
     SELECT ${SALE_STATE_JSON} || jsonb_build_object(
       'id', s.id, 'title', s.title, 'hideCounts', s.hide_counts, 'currency', s.currency,
-      'holdSeconds', s.hold_seconds, 'challenge', s.challenge, 'minAnswerMs', s.min_answer_ms,
+      'checkout', s.checkout, 'holdSeconds', s.hold_seconds, 'challenge', s.challenge, 'minAnswerMs', s.min_answer_ms,
       'answerSpreadMs', s.answer_spread_ms, 'quizVersion', s.quiz_version,
       'items', (
         SELECT jsonb_agg(jsonb_build_object(
@@ -41,11 +42,25 @@ export async function readSale(tx: Tx, id: string): Promise<SaleRecord> {
   return (await readSales(tx, [id])).get(id) as SaleRecord;
 }
 
-export async function readSaleIds(
+export async function readSaleState(tx: Tx, id: string): Promise<SaleState> {
+  const [{ state }] = await tx.$queryRaw<[{ state: SaleState }]>`${PREPARED}
+    SELECT ${SALE_STATE_JSON} AS state FROM sales s WHERE s.id = ${id}::uuid`;
+  return state;
+}
+
+/** One page of ids for each request. */
+export async function readSalePages(
   tx: Tx,
-  request: PageRequest,
-  where: Prisma.SaleWhereInput,
-): Promise<Page<string>> {
-  const rows = await tx.sale.findMany({ ...request.query(where), select: { id: true, seq: true } });
-  return request.page(rows, (row) => row.id);
+  requests: PageRequest[],
+  withDrafts: boolean,
+): Promise<Page<string>[]> {
+  const wanted = JSON.stringify(requests.map(({ first, after }) => ({ first, after })));
+  const pages = await tx.$queryRaw<{ rows: { id: string; seq: number }[] }[]>`${PREPARED}
+    SELECT (
+      SELECT coalesce(json_agg(page), '[]') FROM (
+        SELECT id, seq FROM sales
+        WHERE (published OR ${withDrafts}) AND seq < coalesce((request ->> 'after')::bigint, 9223372036854775807)
+        ORDER BY seq DESC LIMIT (request ->> 'first')::int + 1) page) AS rows
+    FROM jsonb_array_elements(${wanted}::jsonb) WITH ORDINALITY wanted(request, n) ORDER BY n`;
+  return requests.map((request, index) => request.page(pages[index]?.rows ?? [], (row) => row.id));
 }

@@ -43,6 +43,7 @@ export interface SaleRecord extends SaleState {
   title: string;
   hideCounts: boolean;
   currency: string;
+  checkout: 'HOLD_THEN_PAY' | 'PAY_FROM_WALLET';
   holdSeconds: number;
   challenge: 'NONE' | 'QUIZ' | 'CAPTCHA';
   minAnswerMs: number;

@@ -7,7 +7,7 @@ import type { QuestionRecord } from './questions.js';
 import { readSale } from './read-sales.js';
 import { phaseOf, type SaleRecord } from './records.js';
 import type { SaleChanges, SaleInput } from './sale-inputs.js';
-import { type LockedSale, lockSale } from './sale-lock.js';
+import { withSaleLock } from './sale-lock.js';
 import {
   type ItemTerms,
   requireFairToBuyers,
@@ -20,6 +20,11 @@ import {
 
 /** Runs in the transaction that ends a pause, for whatever stood still during it. */
 export type OnResume = (tx: Tx, saleId: string, pausedForMs: number) => Promise<void>;
+
+interface LockedSale {
+  sale: SaleRecord;
+  nowMs: number;
+}
 
 const positioned = <T>(entries: T[]): (T & { position: number })[] =>
   entries.map((entry, position) => ({ ...entry, position }));
@@ -84,6 +89,9 @@ export class SaleEditor {
           changes.endsAt?.getTime() ?? sale.endsAtMs,
         );
       }
+      if (changes.published && !sale.published && (changes.endsAt?.getTime() ?? sale.endsAtMs) <= nowMs) {
+        throw badInput('input.endsAt', 'must be in the future for a draft to be published');
+      }
       if (items) await replaceItems(tx, saleId, items);
       if (questions) await replaceQuestions(tx, saleId, questions);
       requireQuestions(changes.challenge ?? sale.challenge, await tx.question.count({ where: { saleId } }));
@@ -127,8 +135,8 @@ export class SaleEditor {
     decide: (tx: Tx, locked: LockedSale) => Promise<Prisma.SaleUpdateInput>,
   ): Promise<SaleRecord> {
     return this.catalog.edit(
-      this.db.$transaction(async (tx) => {
-        const data = await decide(tx, await lockSale(tx, saleId));
+      withSaleLock(this.db, saleId, async (tx, nowMs) => {
+        const data = await decide(tx, { sale: await readSale(tx, saleId), nowMs });
         await tx.sale.update({ where: { id: saleId }, data, select: { id: true } });
         return readSale(tx, saleId);
       }),

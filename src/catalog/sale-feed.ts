@@ -25,7 +25,11 @@ class SaleRoom implements Room<Watcher> {
     watchers: ReadonlySet<Watcher>,
   ) {
     this.close = catalog.watch(saleId, async (record, nowMs) => {
-      const sale = presentSale(record, nowMs, 'public');
+      // A sale that went back to being a draft stops its countdown, and shows nothing new.
+      const sale = record
+        ? presentSale(record, nowMs, 'public')
+        : this.latest && { ...this.latest.sale, phase: 'DRAFT' as const, published: false };
+      if (!sale) return;
       // Comparing what the public sees keeps a sale with hidden counts from signalling each order.
       const json = JSON.stringify(sale);
       if (json === this.latestJson && nowMs < this.sentAtMs + TICK_MS) return;

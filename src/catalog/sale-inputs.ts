@@ -151,6 +151,9 @@ export class SaleChanges {
   @Field(() => Int, { nullable: true, description: 'Once the sale is open, it can only rise.' })
   limitPerBuyer?: number;
 
+  @Field(() => Checkout, { nullable: true, description: 'Fixed once the sale is open.' })
+  checkout?: keyof typeof Checkout;
+
   @Field(() => Int, { nullable: true, description: 'Applies to later orders.' })
   holdSeconds?: number;
 

@@ -2,8 +2,9 @@ import { notFound } from '../api/errors.js';
 import { isId } from '../api/input.js';
 import { NOW_MS } from '../platform/clock.js';
 import { type Db, PREPARED, Prisma, type Tx } from '../platform/database.js';
-import { readSale, SALE_STATE_JSON } from './read-sales.js';
-import type { SaleRecord, SaleState } from './records.js';
+import { transact } from '../platform/transact.js';
+import { readSaleState } from './read-sales.js';
+import type { SaleState } from './records.js';
 
 const fenceKey = (saleId: Prisma.Sql | string): Prisma.Sql =>
   Prisma.sql`hashtextextended(${saleId}::text, 0)`;
@@ -18,18 +19,34 @@ export const lockedSale = (saleId: string): Prisma.Sql => Prisma.sql`
   fence AS MATERIALIZED (SELECT pg_advisory_xact_lock(${fenceKey(Prisma.sql`id`)}) FROM sale),
   clock AS MATERIALIZED (SELECT ${NOW_MS} AS now_ms FROM fence)`;
 
-export interface LockedSale {
-  sale: SaleRecord;
-  nowMs: number;
-}
-
-/** Takes the sale's lock until the end of the transaction, and reads the sale under it. */
-export async function lockSale(tx: Tx, saleId: string): Promise<LockedSale> {
+/** Takes the sale's lock until the end of the transaction, and returns the time once it is held. */
+export async function takeSaleLock(tx: Tx, saleId: string): Promise<number> {
   const [clock] = isId(saleId)
-    ? await tx.$queryRaw<{ nowMs: number }[]>`WITH ${lockedSale(saleId)} SELECT now_ms AS "nowMs" FROM clock`
+    ? await tx.$queryRaw<
+        { nowMs: number }[]
+      >`${PREPARED} WITH ${lockedSale(saleId)} SELECT now_ms AS "nowMs" FROM clock`
     : [];
   if (!clock) throw notFound('saleId', 'sale');
-  return { sale: await readSale(tx, saleId), nowMs: clock.nowMs };
+  return clock.nowMs;
+}
+
+const lastInLine = new Map<string, Promise<unknown>>();
+
+/**
+ * Runs `work` in a transaction that holds the sale's lock. A process sends one at a time for each
+ * sale: were it to freeze with several waiting in Postgres, each would get the lock and sit on it in turn.
+ */
+export function withSaleLock<Result>(
+  db: Db,
+  saleId: string,
+  work: (tx: Tx, nowMs: number) => Promise<Result>,
+): Promise<Result> {
+  const run = (): Promise<Result> => transact(db, async (tx) => work(tx, await takeSaleLock(tx, saleId)));
+  const result = (lastInLine.get(saleId)?.then(run, run) ?? run()).finally(() => {
+    if (lastInLine.get(saleId) === result) lastInLine.delete(saleId);
+  });
+  lastInLine.set(saleId, result);
+  return result;
 }
 
 /**
@@ -38,7 +55,5 @@ export async function lockSale(tx: Tx, saleId: string): Promise<LockedSale> {
  */
 export async function readSettledState(db: Db, saleId: string): Promise<SaleState> {
   await db.$executeRaw`${PREPARED} SELECT pg_advisory_xact_lock_shared(${fenceKey(saleId)})`;
-  const [{ state }] = await db.$queryRaw<[{ state: SaleState }]>`${PREPARED}
-    SELECT ${SALE_STATE_JSON} AS state FROM sales s WHERE s.id = ${saleId}::uuid`;
-  return state;
+  return readSaleState(db, saleId);
 }

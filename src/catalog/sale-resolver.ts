@@ -9,7 +9,7 @@ import type { Feed } from '../broadcast/feed.js';
 import type { Stores } from '../platform/stores.js';
 import { type Catalog, MAX_SALES_PER_PAGE } from './catalog.js';
 import { presentSale } from './present-sale.js';
-import { readSaleIds, readSales } from './read-sales.js';
+import { readSalePages, readSales } from './read-sales.js';
 import { nextTurnMs } from './records.js';
 import { SaleFeed } from './sale-feed.js';
 import { SaleId } from './sale-id.js';
@@ -50,9 +50,11 @@ export class SaleResolver {
     @After() after?: string,
   ): Promise<Page<Sale>> {
     const request = new PageRequest(first, after, MAX_SALES_PER_PAGE);
-    const ids = context.isAdmin
-      ? await readSaleIds(this.stores.backOfficeDb, request, {})
-      : (context.share(await this.catalog.saleIds(request)) as Page<string>);
+    const [ids] = (
+      context.isAdmin
+        ? await readSalePages(this.stores.backOfficeDb, [request], true)
+        : [context.share(await this.catalog.saleIds(request))]
+    ) as [Page<string>];
     return { nodes: await this.read(ids.nodes, context), nextCursor: ids.nextCursor };
   }
 

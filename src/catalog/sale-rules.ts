@@ -24,6 +24,7 @@ export const saleRule = z.object({
   currency,
   items: listOf(itemRule, 1, MAX_ITEMS).superRefine(distinctBy('sku')),
   limitPerBuyer: whole(1, MAX_INT),
+  checkout: z.enum(['HOLD_THEN_PAY', 'PAY_FROM_WALLET']),
   holdSeconds: whole(1, 30 * 86_400),
   challenge: z.enum(['NONE', 'QUIZ', 'CAPTCHA']),
   questions: listOf(questionRule, 0, 2000).nullish(),
@@ -58,6 +59,7 @@ export function requireFairToBuyers(sale: SaleRecord, changes: Partial<SaleTerms
   };
   keep('published', changes.published, true, '; pause or end it instead');
   keep('startsAt', changes.startsAt?.getTime(), sale.startsAtMs);
+  keep('checkout', changes.checkout, sale.checkout);
   keep('currency', changes.currency, sale.currency);
   keep('items', changes.items?.length, sale.items.length, ', except for their labels and order');
   changes.items?.forEach((wanted, index) => {

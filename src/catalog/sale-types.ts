@@ -24,6 +24,7 @@ export const Admission = defineEnum('Admission', 'How buyers get their purchase 
 
 export const Checkout = defineEnum('Checkout', 'When a buyer pays.', {
   HOLD_THEN_PAY: 'Ordering takes the stock; the buyer then has holdSeconds to pay.',
+  PAY_FROM_WALLET: 'Paying takes the stock: the order and the wallet debit happen together or not at all.',
 });
 
 export const ChallengeKind = defineEnum('ChallengeKind', 'What a buyer must answer in order to buy.', {

@@ -30,6 +30,15 @@ program
   .action(() => runUntilSignal(async (onStop) => (await import('./serve.js')).serve(onStop)));
 
 program
+  .command('audit')
+  .description('recount units and money, and exit with 1 if anything does not add up')
+  .argument('[saleId]', 'only this sale, and the wallets in its currency')
+  .option('--demo', "use the demo's embedded servers")
+  .action(async (saleId: string | undefined, options: { demo?: boolean }) =>
+    (await import('./audit.js')).audit(saleId, options),
+  );
+
+program
   .command('schema')
   .description('print the GraphQL schema')
   .action(async () => void process.stdout.write((await import('../server/schema.js')).schemaText()));

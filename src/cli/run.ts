@@ -10,6 +10,10 @@ export async function runUntilSignal(start: (onStop: OnStop) => Promise<void>): 
     for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP'])
       process.on(signal, () => (isUp ? resolve(signal) : process.exit(130)));
   });
+  // npm cannot pass on a kill -9, and the server would go on holding its port.
+  const parent = process.ppid;
+  if (process.env.npm_lifecycle_event)
+    setInterval(() => process.ppid !== parent && process.emit('SIGTERM'), 100).unref();
   const running = await startInSteps(async (onStop) => ({ started: await start(onStop) }));
   isUp = true;
   await signalled;

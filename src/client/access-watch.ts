@@ -2,7 +2,9 @@ import { type Client, createClient } from 'graphql-ws';
 import { type ApiOptions, backOffMs, RequestError, request, sleep } from './api.js';
 import { type Access, POLL_ACCESS, WATCH_ACCESS } from './documents.js';
 
-const POLL_MS = 1000;
+const POLL_MS = 2000;
+const PING_MS = 15_000;
+const SILENCE_MS = 10_000;
 
 export interface WatchOptions extends ApiOptions {
   saleId: string;
@@ -16,6 +18,7 @@ export class AccessWatch {
   private failure?: Error;
   private readonly socket: Client;
   private readonly listeners = new Set<() => void>();
+  private pongTimer?: ReturnType<typeof setTimeout>;
   private pollTimer?: ReturnType<typeof setInterval>;
 
   constructor(private readonly options: WatchOptions) {
@@ -26,8 +29,22 @@ export class AccessWatch {
       retryAttempts: Number.POSITIVE_INFINITY,
       shouldRetry: () => !this.failure,
       retryWait: (tries) => sleep(backOffMs(tries)),
-      on: { closed: () => this.startPolling(), error: () => this.startPolling() },
+      connectionAckWaitTimeout: SILENCE_MS,
+      // Nothing is sent during a countdown, so only a ping can tell that the line has gone dead.
+      keepAlive: PING_MS,
+      on: {
+        ping: (received) => {
+          if (!received) this.pongTimer = setTimeout(() => this.socket.terminate(), SILENCE_MS);
+        },
+        pong: () => clearTimeout(this.pongTimer),
+        closed: () => {
+          clearTimeout(this.pongTimer);
+          this.startPolling();
+        },
+      },
     });
+    // Until the socket has spoken. It usually does so long before the first poll is due.
+    this.startPolling();
     this.socket.subscribe<{ purchaseAccess: Access }>(
       { query: WATCH_ACCESS, variables: { saleId: options.saleId } },
       {
@@ -69,6 +86,7 @@ export class AccessWatch {
 
   close(reason = new Error('The buyer has left the sale.')): void {
     this.failure ??= reason;
+    clearTimeout(this.pongTimer);
     this.stopPolling();
     Promise.resolve(this.socket.dispose()).catch(() => {});
     for (const listener of this.listeners) listener();

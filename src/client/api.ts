@@ -59,6 +59,8 @@ export async function request<Data>(
     );
     if (status >= 500) throw new Error(`HTTP ${status}`);
     reply = JSON.parse(text);
+    // A gateway's own JSON, say.
+    if (!reply.data && !reply.errors?.[0]) throw new Error(`HTTP ${status}`);
   } catch (error) {
     throw new RequestError(`No usable reply from ${options.url}: ${(error as Error).message}`, 'NETWORK');
   }

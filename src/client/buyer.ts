@@ -22,7 +22,8 @@ export interface Wish {
   lines: Line[];
   /** Answers a challenge, and is called again after a wrong answer. Leave out for a sale with none. */
   solve?: (challenge: Challenge) => string | Promise<string>;
-  idempotencyKey?: string;
+  /** One for each order that the buyer means to place. Keep it through retries and reloads. */
+  idempotencyKey: string;
 }
 
 const refusal = (code: string, message: string, retryAfterMs: number | null = null): Refusal => ({
@@ -32,59 +33,70 @@ const refusal = (code: string, message: string, retryAfterMs: number | null = nu
   retryAfterMs,
 });
 
+const unknownOutcome = (retryAfterMs?: number): Refusal =>
+  refusal('OUTCOME_UNKNOWN', 'Repeat with the same idempotency key to find out.', retryAfterMs);
+
 /** One buyer in one sale: the socket, the token, the challenge, the purchase and its retries. */
 export class Buyer {
   readonly access: AccessWatch;
   /** Kept until it is spent, so that picking another size needs no second answer. */
   private solved?: { challengeId: string; answer: string };
+  /** For each key that may have become an order: when that will be known. */
+  private readonly unsettledUntilMs = new Map<string, number>();
 
   constructor(private readonly options: WatchOptions) {
     this.access = new AccessWatch(options);
   }
 
   /** Waits for the start, then tries until there is an order or a no that trying again will not change. */
-  async buy({ lines, solve, idempotencyKey = crypto.randomUUID() }: Wish): Promise<Order | Refusal> {
-    /** Set while an earlier attempt may have become an order: when that will be known. */
-    let unsettledUntilMs: number | undefined;
-    let last = refusal('UNAVAILABLE', 'No attempt was made.');
-    for (let tries = 0; tries < MAX_TRIES; tries++) {
+  async buy(wish: Wish): Promise<Order | Refusal> {
+    const key = wish.idempotencyKey;
+    for (let tries = 1; ; tries++) {
       await this.access.until(({ state }) => state !== 'WAITING_FOR_START');
-      // A repeat needs neither token nor challenge to find an order that exists.
-      const unsolved = solve && !this.solved && unsettledUntilMs === undefined && (await this.solve(solve));
-      const sentAtMs = performance.now();
-      const input = {
-        saleId: this.options.saleId,
-        token: this.access.current?.token ?? '',
-        lines,
-        idempotencyKey,
-        ...this.solved,
-      };
-      const result = unsolved || (await this.call<Order>(PURCHASE, { input }, 'OUTCOME_UNKNOWN'));
-      if (result.__typename === 'Order' || NEEDS_NEW_CHALLENGE.includes(result.code)) this.solved = undefined;
+      const result = await this.attempt(wish);
       if (result.__typename === 'Order') return result;
-
-      last = result;
-      if (result.code === 'OUTCOME_UNKNOWN')
-        unsettledUntilMs = performance.now() + (result.retryAfterMs ?? SETTLE_MS);
-      if (unsettledUntilMs !== undefined && !UNINFORMATIVE.includes(result.code)) {
-        if (sentAtMs < unsettledUntilMs) {
-          await sleep(unsettledUntilMs - performance.now() + 1);
-          continue;
-        }
-        unsettledUntilMs = undefined;
-      }
-      if (solve && NEEDS_NEW_CHALLENGE.includes(result.code)) continue;
-      if (!WORTH_REPEATING.includes(result.code)) return result;
+      const asksAgain = wish.solve && NEEDS_NEW_CHALLENGE.includes(result.code);
+      if (!asksAgain && !WORTH_REPEATING.includes(result.code)) return result;
+      if (tries === MAX_TRIES) return this.unsettledUntilMs.has(key) ? unknownOutcome() : result;
       if (result.code === 'INVALID_TOKEN') await this.access.poll();
-      await sleep(result.retryAfterMs ?? backOffMs(tries));
+      if (!asksAgain) await sleep(result.retryAfterMs ?? backOffMs(tries - 1));
     }
-    return unsettledUntilMs === undefined
-      ? last
-      : refusal('OUTCOME_UNKNOWN', 'Repeat with the same idempotency key to find out.');
   }
 
   close(): void {
     this.access.close();
+  }
+
+  private async attempt({ lines, solve, idempotencyKey }: Wish): Promise<Order | Refusal> {
+    // Finding an order that exists takes no challenge, so the purchase goes ahead even if none is dealt.
+    if (solve && !this.solved && !this.unsettledUntilMs.has(idempotencyKey)) {
+      const refused = await this.solve(solve);
+      if (refused && UNINFORMATIVE.includes(refused.code)) return refused;
+    }
+    const sentAtMs = performance.now();
+    const input = {
+      saleId: this.options.saleId,
+      token: this.access.current?.token ?? '',
+      lines,
+      idempotencyKey,
+      ...this.solved,
+    };
+    const result = await this.call<Order>(PURCHASE, { input }, 'OUTCOME_UNKNOWN');
+    if (result.__typename === 'Order' || NEEDS_NEW_CHALLENGE.includes(result.code)) this.solved = undefined;
+    return this.weigh(result, idempotencyKey, sentAtMs);
+  }
+
+  /** A no is not the last word while an earlier attempt, whose reply was lost, can still commit. */
+  private weigh(result: Order | Refusal, key: string, sentAtMs: number): Order | Refusal {
+    if (result.__typename === 'Refusal') {
+      if (result.code === 'OUTCOME_UNKNOWN')
+        this.unsettledUntilMs.set(key, performance.now() + (result.retryAfterMs ?? SETTLE_MS));
+      if (UNINFORMATIVE.includes(result.code)) return result;
+      const untilMs = this.unsettledUntilMs.get(key) ?? 0;
+      if (sentAtMs < untilMs) return unknownOutcome(untilMs - performance.now() + 1);
+    }
+    this.unsettledUntilMs.delete(key);
+    return result;
   }
 
   private async solve(solve: NonNullable<Wish['solve']>): Promise<Refusal | undefined> {

@@ -24,7 +24,7 @@ function count(counts: Map<string, number>, key: string): void {
 }
 
 export const countsText = (counts: Map<string, number>): string =>
-  [...counts].map(([key, times]) => `${times} ${key}`).join(', ') || 'none';
+  [...counts].map(([key, times]) => `${key} × ${times}`).join(', ') || 'none';
 
 /** Simulated buyers, each running the same flow as a browser. */
 export class Crowd {

@@ -59,6 +59,7 @@ export async function createSampleSale(
 
 /** Buyers take the sizes in turn, and know the answers. */
 export const sampleWish = (sale: SampleSale, buyerIndex: number): Wish => ({
+  idempotencyKey: 'only-order',
   lines: [{ itemId: sale.items[buyerIndex % sale.items.length]?.id as string, quantity: 1 }],
   solve: ({ prompt }) => QUESTIONS.find((question) => question.prompt === prompt)?.answers[0] ?? '',
 });

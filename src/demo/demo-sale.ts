@@ -83,5 +83,5 @@ export async function releaseCrowd(
   onStop(() => crowd.disperse());
   await crowd.gather();
   await crowd.rush();
-  console.log(`The simulated buyers are done: ${countsText(crowd.endings)}.`);
+  console.log(`The simulated buyers are done. Their outcomes: ${countsText(crowd.endings)}.`);
 }

@@ -12,7 +12,7 @@ export interface Snapshot {
 
 export interface GateRequest {
   /** One owner has at most one claim in flight. */
-  owner: string;
+  owner?: string;
   wants: { counter: string; units: number }[];
   /** A single-use ticket that must not have been spent. */
   ticket?: string;
@@ -28,6 +28,8 @@ export interface GateBatch {
   gateId: string;
   batchId: string;
 }
+
+export const gateKey = (gateId: string): string => `{${gateId}}:gate`;
 
 /** Redis's "go ahead". It keeps the queue in front of Postgres no longer than the stock. */
 export class Gate {
@@ -48,13 +50,13 @@ export class Gate {
     requests: GateRequest[],
   ): Promise<Verdict[]> {
     const packed = requests.map(({ owner, wants, ticket, spoil }) => [
-      owner,
+      owner ?? '',
       wants.flatMap(({ counter, units }) => [counter, units]),
       ticket ?? '',
       spoil ? 1 : 0,
     ]);
     const reply = await this.claimScript(
-      [`{${gateId}}:gate`, `{${gateId}}:spent`],
+      [gateKey(gateId), `{${gateId}}:spent`],
       [
         snapshot.version,
         JSON.stringify(snapshot.free),
@@ -69,7 +71,7 @@ export class Gate {
 
   /** Nobody waits for this: the next claim follows it on the connection, and a lost one only lets claims expire. */
   settle({ gateId, batchId }: GateBatch, snapshot: Snapshot): void {
-    this.settleScript([`{${gateId}}:gate`], [snapshot.version, JSON.stringify(snapshot.free), batchId]).catch(
+    this.settleScript([gateKey(gateId)], [snapshot.version, JSON.stringify(snapshot.free), batchId]).catch(
       (error: unknown) => warnSparingly('Claims were left to expire', error),
     );
   }

@@ -1,38 +1,78 @@
-import { Arg, Ctx, ID, Query, Resolver } from 'type-graphql';
+import {
+  Arg,
+  Args,
+  ArgsType,
+  Ctx,
+  Extensions,
+  Field,
+  FieldResolver,
+  ID,
+  Query,
+  Resolver,
+  Root,
+} from 'type-graphql';
 import type { Context } from '../api/context.js';
-import { isId } from '../api/input.js';
+import { badInput } from '../api/errors.js';
+import { checked, isId, whole } from '../api/input.js';
 import { Live } from '../api/live.js';
 import { After, First, type Page, PageRequest } from '../api/paging.js';
 import type { RateLimit } from '../api/rate-limit.js';
 import { Allow } from '../api/roles.js';
+import { DateTime } from '../api/scalars.js';
 import type { Feed } from '../broadcast/feed.js';
 import type { Catalog } from '../catalog/catalog.js';
 import { SaleFilter, SaleId } from '../catalog/sale-id.js';
-import { Batcher } from '../platform/batcher.js';
+import type { Prisma } from '../platform/database.js';
 import type { Stores } from '../platform/stores.js';
+import { Address } from './address.js';
+import type { OrderDesk } from './order-desk.js';
 import type { OrderFeed } from './order-feed.js';
-import { Order, OrderPage } from './order-types.js';
-import { type BuyerQuery, readBuyersOrders, readOrders, type StoredOrder } from './read-orders.js';
+import { Order, OrderPage, OrderStatus } from './order-types.js';
+import { readOrders } from './read-orders.js';
 
 const MAX_BUYER_PAGE = 100;
 const MAX_ADMIN_PAGE = 1000;
 
-const LIMITS = { maxBatch: 200, maxQueue: 20_000 };
+@ArgsType()
+class OrderFilter {
+  @Field(() => OrderStatus, { nullable: true, description: 'Only orders in this state.' })
+  status?: keyof typeof OrderStatus | null;
 
-@Resolver()
+  @Field(() => ID, { nullable: true, description: "Only this buyer's." })
+  buyerId?: string | null;
+
+  @Field(() => String, { nullable: true, description: 'Only the order that has this payment.' })
+  paymentReference?: string | null;
+
+  @Field(() => DateTime, { nullable: true, description: 'Only orders whose updatedAt is this or later.' })
+  changedSince?: Date | null;
+
+  @Field(() => Boolean, {
+    nullable: true,
+    description: 'Only orders that have, or have not, been marked as sent.',
+  })
+  fulfilled?: boolean | null;
+}
+
+function whereOf(saleId: string | null | undefined, filter: OrderFilter): Prisma.OrderWhereInput {
+  const { status, buyerId, paymentReference, changedSince, fulfilled } = filter;
+  return {
+    // An id that cannot be one matches nothing.
+    ...(saleId != null && { saleId: { in: [saleId].filter(isId) } }),
+    ...(status != null && { status }),
+    ...(buyerId != null && { buyerId }),
+    ...(paymentReference != null && { payments: { some: { reference: paymentReference } } }),
+    ...(changedSince != null && { updatedAt: { gte: changedSince } }),
+    ...(fulfilled != null && { fulfilledAt: fulfilled ? { not: null } : null }),
+  };
+}
+
+@Resolver(() => Order)
 export class OrderResolver {
-  private readonly byId = new Batcher<string, StoredOrder | null>({
-    ...LIMITS,
-    run: (ids) => readOrders(this.stores.db, ids),
-  });
-  private readonly byBuyer = new Batcher<BuyerQuery, StoredOrder[]>({
-    ...LIMITS,
-    run: (queries) => readBuyersOrders(this.stores.db, queries),
-  });
-
   constructor(
     private readonly stores: Stores,
     private readonly catalog: Catalog,
+    private readonly desk: OrderDesk,
     private readonly feed: OrderFeed,
     private readonly rateLimit: RateLimit,
   ) {}
@@ -43,10 +83,8 @@ export class OrderResolver {
     @Arg('id', () => ID, { description: "The order's id." }) id: string,
     @Ctx() context: Context,
   ): Promise<Order | null> {
-    if (!isId(id)) return null;
     if (!context.isAdmin) await this.rateLimit.enforce(context.buyerId, 'order');
-    const order = await this.byId.add(id);
-    return context.isAdmin || order?.buyerId === context.buyerId ? order : null;
+    return this.desk.find(context, id);
   }
 
   @Allow('buyer')
@@ -57,30 +95,41 @@ export class OrderResolver {
     @First(20, MAX_BUYER_PAGE) first: number,
     @After() after?: string,
   ): Promise<Page<Order>> {
-    const request = new PageRequest(first, after, MAX_BUYER_PAGE);
+    checked('first', whole(1, MAX_BUYER_PAGE), first);
+    if (after != null && !isId(after)) throw badInput('after', 'must be the nextCursor of an earlier page');
     await this.rateLimit.enforce(buyerId, 'myOrders');
-    const orders = await this.byBuyer.add({
-      buyerId,
-      saleId,
-      belowSeq: request.belowSeq?.toString(),
-      limit: first + 1,
-    });
-    return request.page(orders, (order) => order);
+    const orders = await this.desk.findByBuyer({ buyerId, saleId, afterId: after, limit: first + 1 });
+    // An id, not the usual row number, which would tell a buyer how many orders others have placed.
+    return {
+      nodes: orders.slice(0, first),
+      nextCursor: orders.length > first ? (orders[first - 1] as Order).id : null,
+    };
   }
 
-  @Query(() => OrderPage, { description: "Admin. Every buyer's orders." })
+  @Query(() => OrderPage, { description: "Admin. Every buyer's orders that match all of the filters given." })
   async orders(
     @SaleFilter() saleId: string | undefined,
+    @Args(() => OrderFilter) filter: OrderFilter,
     @First(100, MAX_ADMIN_PAGE) first: number,
     @After() after?: string,
   ): Promise<Page<Order>> {
     const db = this.stores.backOfficeDb;
     const request = new PageRequest(first, after, MAX_ADMIN_PAGE);
-    // An id that cannot be one matches nothing.
-    const where = saleId == null ? {} : { saleId: { in: [saleId].filter(isId) } };
+    const where = whereOf(saleId, filter);
     const rows = await db.order.findMany({ ...request.query(where), select: { id: true, seq: true } });
     const { nodes: ids, nextCursor } = request.page(rows, (row) => row.id);
     return { nodes: (await readOrders(db, ids)) as Order[], nextCursor };
+  }
+
+  @Extensions({ computed: true })
+  @FieldResolver(() => Address, {
+    nullable: true,
+    description: "At first the buyer's default address, if they had one.",
+  })
+  address(@Root() order: Order, @Ctx() context: Context): Order['address'] | Promise<Order['address']> {
+    return order.address !== undefined
+      ? order.address
+      : this.desk.find(context, order.id).then((stored) => stored?.address);
   }
 
   @Allow('buyer')

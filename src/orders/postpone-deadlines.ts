@@ -1,12 +1,17 @@
+import { NOW_MS, timeOf } from '../platform/clock.js';
 import type { Tx } from '../platform/database.js';
 import { storeOrderEvents } from './order-events.js';
 
-/** Gives the held orders of a locked sale back the time that it spent paused. */
+/** Gives the held orders of a locked sale back the time that it spent paused. One statement, as there may be very many. */
 export async function postponeDeadlines(tx: Tx, saleId: string, byMs: number): Promise<void> {
   await tx.$executeRaw`
-    WITH postponed AS (
-      UPDATE orders SET pay_by = pay_by + ${byMs}::float8 * interval '1 ms', version = version + 1
-      WHERE sale_id = ${saleId}::uuid AND status = 'HELD'
-      RETURNING id, version, sale_id, buyer_id)
-    ${storeOrderEvents('order.updated', 'postponed')}`;
+    WITH clock AS MATERIALIZED (SELECT ${NOW_MS} AS now_ms),
+    postponed AS (
+      UPDATE orders SET pay_by = pay_by + ${byMs}::float8 * interval '1 ms', version = version + 1,
+        updated_at = ${timeOf('now_ms')},
+        history = history || jsonb_build_object(
+          'event', 'ORDER_HOLD_EXTENDED', 'actor', 'ADMIN', 'at', now_ms, 'version', version + 1, 'status', status)
+      FROM clock WHERE sale_id = ${saleId}::uuid AND pay_by IS NOT NULL
+      RETURNING id, sale_id, buyer_id, jsonb_build_array(history -> -1) AS new_history)
+    ${storeOrderEvents('postponed')}`;
 }

@@ -1,18 +1,21 @@
+import { msOf } from '../platform/clock.js';
 import { PREPARED, Prisma, type Tx } from '../platform/database.js';
-import { Order } from './order-types.js';
-
-/** An order with the columns that the API does not show. */
-export type StoredOrder = Order & { seq: number; challengeNonce: string | null };
+import { type StoredOrder, toOrder } from './stored-order.js';
 
 /** A `StoredOrder`, from a row of `orders` named `o`. */
 const ORDER_JSON = Prisma.sql`json_build_object(
-  'id', o.id, 'seq', o.seq, 'version', o.version, 'saleId', o.sale_id, 'buyerId', o.buyer_id,
+  'id', o.id, 'version', o.version, 'saleId', o.sale_id, 'buyerId', o.buyer_id,
   'idempotencyKey', o.idempotency_key, 'challengeNonce', o.challenge_nonce, 'lines', o.lines,
   'total', o.total, 'currency', o.currency, 'status', o.status,
-  'createdAt', extract(epoch FROM o.created_at) * 1000, 'payBy', extract(epoch FROM o.pay_by) * 1000)`;
-
-// Unions tell their members apart by class.
-const toOrder = (json: StoredOrder): StoredOrder => Object.assign(new Order(), json);
+  'createdAt', ${msOf('o.created_at')}, 'updatedAt', ${msOf('o.updated_at')}, 'payBy', ${msOf('o.pay_by')},
+  'fulfilledAt', ${msOf('o.fulfilled_at')}, 'extendedMs', o.extended_ms, 'paidFromWallet', o.paid_from_wallet,
+  'address', o.address, 'refunds', o.refunds, 'history', o.history,
+  'payments', (
+    SELECT coalesce(json_agg(json_build_object(
+      'id', p.id, 'reference', p.reference, 'currency', p.currency, 'amount', p.amount,
+      'extraAmount', p.extra_amount, 'outcome', p.outcome, 'reason', p.reason,
+      'receivedAt', ${msOf('p.received_at')}, 'settledAt', ${msOf('p.settled_at')}) ORDER BY p.seq), '[]')
+    FROM payments p WHERE p.order_id = o.id))`;
 
 /** One result for each id, in order. */
 export async function readOrders(tx: Tx, ids: string[]): Promise<(StoredOrder | null)[]> {
@@ -22,10 +25,25 @@ export async function readOrders(tx: Tx, ids: string[]): Promise<(StoredOrder | 
   return rows.map(({ order }) => order && toOrder(order));
 }
 
+/** Held orders whose deadline is `atMs` or earlier, the longest overdue first. */
+export async function readOverdueOrders(
+  tx: Tx,
+  saleId: string,
+  atMs: number,
+  limit: number,
+): Promise<StoredOrder[]> {
+  const rows = await tx.$queryRaw<{ order: StoredOrder }[]>`${PREPARED}
+    SELECT ${ORDER_JSON} AS order FROM (
+      SELECT * FROM orders WHERE sale_id = ${saleId}::uuid AND pay_by <= ${new Date(atMs)}::timestamptz
+      ORDER BY pay_by LIMIT ${limit}) o`;
+  return rows.map(({ order }) => toOrder(order));
+}
+
 export interface BuyerQuery {
   buyerId: string;
   saleId?: string | null;
-  belowSeq?: string;
+  /** Only orders older than this one. */
+  afterId?: string | null;
   limit?: number;
 }
 
@@ -37,11 +55,11 @@ export async function readBuyersOrders(tx: Tx, queries: BuyerQuery[]): Promise<S
     SELECT (
       SELECT json_agg(${ORDER_JSON} ORDER BY o.seq DESC) FROM (
         SELECT * FROM (SELECT * FROM orders WHERE buyer_id = q.buyer_id OFFSET 0) theirs
-        WHERE (q.sale_id IS NULL OR sale_id::text = q.sale_id) AND (q.below_seq IS NULL OR seq < q.below_seq)
+        WHERE (q.sale_id IS NULL OR sale_id::text = q.sale_id) AND (q.after_id IS NULL OR seq < (SELECT seq FROM orders WHERE id = q.after_id))
         ORDER BY seq DESC LIMIT q.max_rows) o) AS orders
     FROM ROWS FROM (json_to_recordset(${JSON.stringify(queries)}::json)
-      AS ("buyerId" text, "saleId" text, "belowSeq" bigint, "limit" int))
-      WITH ORDINALITY q(buyer_id, sale_id, below_seq, max_rows, n)
+      AS ("buyerId" text, "saleId" text, "afterId" uuid, "limit" int))
+      WITH ORDINALITY q(buyer_id, sale_id, after_id, max_rows, n)
     ORDER BY n`;
   return rows.map(({ orders }) => orders?.map(toOrder) ?? []);
 }

@@ -3,7 +3,7 @@ import { Loop } from '../platform/loop.js';
 
 /** A relay that dies holding rows delays them by this much. */
 const LEASE = Prisma.raw("interval '3 seconds'");
-const MAX_ROWS = 50;
+const MAX_ROWS = 20;
 const IDLE_REST_MS = 100;
 const BUSY_REST_MS = 20;
 

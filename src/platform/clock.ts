@@ -7,6 +7,12 @@ const FIRST_SAMPLES = 5;
 /** Postgres's time at the moment that this is evaluated, in whole milliseconds since 1970. */
 export const NOW_MS = Prisma.sql`floor(extract(epoch FROM clock_timestamp()) * 1000)::float8`;
 
+/** A timestamp as milliseconds since 1970, the form that times take in JSON and in code. */
+export const msOf = (column: string): Prisma.Sql => Prisma.raw(`extract(epoch FROM ${column}) * 1000`);
+
+/** The reverse of `msOf`. */
+export const timeOf = (ms: string): Prisma.Sql => Prisma.raw(`to_timestamp(${ms} / 1000)`);
+
 /** Postgres's clock, carried forward on this process's monotonic one. It errs on the late side. */
 export class Clock {
   private offsetMs = Number.NEGATIVE_INFINITY;

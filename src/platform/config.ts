@@ -1,3 +1,4 @@
+import ipaddr from 'ipaddr.js';
 import { z } from 'zod';
 import { SetupError } from './errors.js';
 
@@ -15,6 +16,21 @@ const whole = (min: number, max: number, fallback: number) => {
 const urlOf = (scheme: string, pattern: RegExp) =>
   z.string().regex(pattern, `must start with ${scheme}://`).optional();
 
+const commaSeparated = <Entry>(entry: z.ZodType<Entry, string>, fallback: Entry[]) =>
+  z
+    .string()
+    .transform((text) => text.split(',').map((part) => part.trim()))
+    .pipe(z.array(entry))
+    .default(fallback);
+
+const network = z
+  .string()
+  .refine(ipaddr.isValidCIDR, 'must be CIDR ranges, such as 10.0.0.0/8, separated by commas');
+const seconds = z
+  .string()
+  .regex(/^\d{1,6}(\.\d+)?$/, 'must be numbers of seconds, separated by commas')
+  .transform(Number);
+
 const storeVariables = z.object({
   DATABASE_URL: urlOf('postgresql', /^postgres(ql)?:\/\//),
   REDIS_URL: urlOf('redis', /^rediss?:\/\//),
@@ -29,6 +45,9 @@ const serverVariables = storeVariables.extend({
   FLASHGATE_RATE_LIMIT: whole(1, 1000, 30),
   FLASHGATE_TOKEN_SECONDS: whole(2, 86_400, 600),
   FLASHGATE_CHALLENGE_SECONDS: whole(1, 3600, 120),
+  FLASHGATE_WEBHOOK_ALLOWED_NETWORKS: commaSeparated(network, []),
+  FLASHGATE_WEBHOOK_TIMEOUT_SECONDS: whole(1, 60, 10),
+  FLASHGATE_WEBHOOK_RETRY_SECONDS: commaSeparated(seconds, [5, 30, 120, 600, 1800, 7200, 21_600, 43_200]),
   FLASHGATE_LOG_LEVEL: z
     .enum(['debug', 'info', 'warn', 'error', 'silent'], 'must be debug, info, warn, error or silent')
     .default('info'),

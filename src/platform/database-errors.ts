@@ -1,5 +1,5 @@
 import { Prisma } from './database.js';
-import { Unavailable } from './errors.js';
+import { OutcomeUnknown, Unavailable } from './errors.js';
 
 const STATES = {
   /** A unique key or a CHECK met a row that was committed after the statement's snapshot. */
@@ -30,6 +30,7 @@ export function isOutage(error: unknown): boolean {
   if (!(error instanceof Error)) return false;
   return (
     error instanceof Unavailable ||
+    error instanceof OutcomeUnknown ||
     STATES.outage.test(sqlStateOf(error) ?? '') ||
     LOST_CONNECTION_CODES.test((error as { code?: string }).code ?? '') ||
     LOST_CONNECTION_MESSAGES.test(error.message)

@@ -14,23 +14,27 @@ export type Tx = Prisma.TransactionClient;
 export const PREPARED = Prisma.raw('/* prepared */');
 
 /** How long a frozen process can keep a lock. */
-const IDLE_IN_TRANSACTION_MS = 2500;
+export const IDLE_IN_TRANSACTION_MS = 2500;
 const CONNECT_TIMEOUT_MS = 2000;
 
 export interface PoolLimits {
   connections: number;
   statementMs: number;
+  /** For a pool whose statements all look rows up by key, and are worth planning only once. */
+  byIndexOnly: boolean;
 }
 
-const sessionSettings = ({ statementMs }: PoolLimits): string => `
+// Plans are made while a sale's tables are empty, and must still be good a second later.
+const BY_INDEX_ONLY = 'SET enable_seqscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off;';
+
+const sessionSettings = ({ statementMs, byIndexOnly }: PoolLimits): string => `
   -- Prisma's adapter shifts timestamps on a connection that is not in UTC.
   SET TIME ZONE 'UTC';
   SET DateStyle = ISO;
   SET default_transaction_isolation = 'read committed';
   SET statement_timeout = ${statementMs};
   SET idle_in_transaction_session_timeout = ${IDLE_IN_TRANSACTION_MS};
-  -- Plans are made while a sale's tables are empty, and must still be good a second later.
-  SET enable_seqscan = off;
+  ${byIndexOnly ? BY_INDEX_ONLY : ''}
   SET jit = off;
   SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'`;
 
@@ -67,7 +71,8 @@ export function connectDatabase(url: string, limits: PoolLimits): Db {
   const adapter = new PrismaPg(pool, {
     disposeExternalPool: true,
     onPoolError: (error) => warnSparingly('An idle Postgres connection broke', error),
-    statementNameGenerator: ({ sql }) => (sql.startsWith(PREPARED.sql) ? nameOf(sql) : ''),
+    statementNameGenerator: ({ sql }) =>
+      limits.byIndexOnly && sql.startsWith(PREPARED.sql) ? nameOf(sql) : '',
   });
   return new PrismaClient({
     adapter,

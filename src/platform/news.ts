@@ -12,6 +12,7 @@ export class News<Topics extends object> {
   private readonly events = new EventEmitter();
   private readonly channel: string;
   private subscribed = false;
+  private owesGap = false;
   private readonly loop = new Loop('Listening for news', () => this.stayTuned());
 
   constructor(
@@ -40,8 +41,9 @@ export class News<Topics extends object> {
     this.events.on('gap', handler);
   }
 
+  /** Never fails: if Redis is away, every process is told of a gap once it is back. */
   async publish<Topic extends keyof Topics & string>(topic: Topic, payload: Topics[Topic]): Promise<void> {
-    await this.publisher.publish(this.channel, JSON.stringify([topic, payload]));
+    await this.send(topic, payload).catch(() => (this.owesGap = true));
   }
 
   stop(): Promise<void> {
@@ -57,6 +59,14 @@ export class News<Topics extends object> {
       this.subscribed = true;
       this.events.emit('gap');
     }
+    if (this.owesGap) {
+      await this.send('gap', null);
+      this.owesGap = false;
+    }
     return PING_MS;
+  }
+
+  private send(topic: string, payload: unknown): Promise<number> {
+    return this.publisher.publish(this.channel, JSON.stringify([topic, payload]));
   }
 }

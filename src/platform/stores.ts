@@ -23,8 +23,12 @@ export interface Stores {
 /** Migrates and connects. Each step that will need undoing is handed to `onStop`. */
 export async function openStores(urls: StoreUrls, onStop: OnStop): Promise<Stores> {
   await migrate(urls.databaseUrl);
-  const db = connectDatabase(urls.databaseUrl, { connections: 10, statementMs: 4500 });
-  const backOfficeDb = connectDatabase(urls.databaseUrl, { connections: 6, statementMs: 30_000 });
+  const db = connectDatabase(urls.databaseUrl, { connections: 10, statementMs: 4500, byIndexOnly: true });
+  const backOfficeDb = connectDatabase(urls.databaseUrl, {
+    connections: 6,
+    statementMs: 60_000,
+    byIndexOnly: false,
+  });
   onStop(() => Promise.all([db.$disconnect(), backOfficeDb.$disconnect()]));
 
   const deployment = await backOfficeDb.deployment.findFirstOrThrow();

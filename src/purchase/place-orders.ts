@@ -2,15 +2,20 @@ import { randomUUID } from 'node:crypto';
 import type { Stock } from '../catalog/records.js';
 import { lockedSale } from '../catalog/sale-lock.js';
 import { storeOrderEvents } from '../orders/order-events.js';
-import { Order } from '../orders/order-types.js';
+import { type HistoryEntry, Order } from '../orders/order-types.js';
+import { timeOf } from '../platform/clock.js';
 import { PREPARED, type Tx } from '../platform/database.js';
 import { TAKE_STOCK } from '../stock/take-stock.js';
+import { CHARGE_NOBODY, CHARGE_WALLETS } from '../wallet/charge-wallets.js';
+import type { Balance } from '../wallet/wallet-book.js';
 import type { Attempt } from './attempt.js';
 
 export interface Placed {
   /** For each attempt, its order, or nothing if Postgres declined it. */
   orders: (Order | undefined)[];
   stock: Stock;
+  /** Of the wallets that paid. */
+  balances: Balance[];
 }
 
 interface Reply {
@@ -18,6 +23,8 @@ interface Reply {
   stock: Stock;
   nowMs: number;
   holdMs: number;
+  history: HistoryEntry[];
+  balances: Balance[];
 }
 
 /**
@@ -37,6 +44,10 @@ export async function placeOrders(tx: Tx, saleId: string, attempts: Attempt[]): 
     terms_version: attempt.termsVersion,
     deadline_ms: attempt.deadlineMs,
   }));
+  // Attempts priced from older terms than the rest are declined, whichever way they pay.
+  const { funding, charge } = attempts.some((attempt) => attempt.paysFromWallet)
+    ? CHARGE_WALLETS
+    : CHARGE_NOBODY;
   const [reply] = await tx.$queryRaw<[Reply]>`${PREPARED}
     WITH ${lockedSale(saleId)},
     entries AS MATERIALIZED (
@@ -44,25 +55,36 @@ export async function placeOrders(tx: Tx, saleId: string, attempts: Attempt[]): 
         n int, id uuid, buyer_id text, idempotency_key text, challenge_nonce text, lines jsonb,
         units bigint, total bigint, terms_version int, deadline_ms float8)),
     open AS MATERIALIZED (
-      SELECT sale.*, now_ms, now FROM sale, clock, to_timestamp(now_ms / 1000) now
+      SELECT sale.*, now_ms, now, checkout = 'PAY_FROM_WALLET' AS is_paid FROM sale, clock, ${timeOf('now_ms')} now
       WHERE published AND paused_at IS NULL AND starts_at <= now AND now < ends_at),
-    eligible AS (
-      SELECT e.* FROM entries e, open
+    timely AS (
+      SELECT e.*, open.currency, open.is_paid FROM entries e, open
       WHERE open.now_ms < e.deadline_ms AND e.terms_version = open.terms_version AND (
         SELECT count(*) FROM orders o WHERE o.buyer_id = e.buyer_id
           -- IS TRUE keeps the planner off the index by sale.
           AND (o.sale_id = open.id AND (o.idempotency_key = e.idempotency_key OR o.challenge_nonce = e.challenge_nonce)) IS TRUE
         ) = 0),
+    eligible AS (${funding}),
     ${TAKE_STOCK},
+    ${charge},
+    start AS MATERIALIZED (
+      SELECT status, (
+        SELECT jsonb_agg(jsonb_build_object('version', 1, 'event', event, 'status', status, 'actor', 'BUYER', 'at', now_ms))
+        FROM unnest(ARRAY['ORDER_CREATED', CASE WHEN is_paid THEN 'ORDER_PAID' END]) event WHERE event IS NOT NULL) AS history
+      FROM open, cast(CASE WHEN is_paid THEN 'PAID' ELSE 'HELD' END AS order_status) status),
     placed AS (
-      INSERT INTO orders (id, sale_id, buyer_id, idempotency_key, challenge_nonce, lines, total, currency, status, created_at, pay_by)
-      SELECT a.id, open.id, a.buyer_id, a.idempotency_key, a.challenge_nonce, a.lines, a.total, open.currency,
-        'HELD', open.now, open.now + open.hold_seconds * interval '1 second'
-      FROM admitted a, open
-      RETURNING id, version, sale_id, buyer_id),
-    events AS (${storeOrderEvents('order.created', 'placed')})
+      INSERT INTO orders (id, sale_id, buyer_id, idempotency_key, challenge_nonce, lines, total, currency,
+        status, paid_from_wallet, history, created_at, updated_at, pay_by, address)
+      SELECT a.id, open.id, a.buyer_id, a.idempotency_key, a.challenge_nonce, a.lines, a.total, a.currency,
+        start.status, a.is_paid, start.history, open.now, open.now,
+        CASE WHEN NOT a.is_paid THEN open.now + open.hold_seconds * interval '1 second' END,
+        (SELECT address FROM default_addresses d WHERE d.buyer_id = a.buyer_id)
+      FROM admitted a, open, start
+      RETURNING id, sale_id, buyer_id, history AS new_history),
+    events AS (${storeOrderEvents('placed')})
     SELECT ARRAY(SELECT n FROM entries WHERE n NOT IN (SELECT n FROM admitted)) AS declined,
-      stock, now_ms AS "nowMs", hold_seconds * 1000::float8 AS "holdMs"
+      stock, now_ms AS "nowMs", hold_seconds * 1000::float8 AS "holdMs",
+      (SELECT history FROM start), (SELECT coalesce(json_agg(balances), '[]') FROM balances) AS balances
     FROM stock_after, clock, sale`;
 
   const declined = new Set(reply.declined);
@@ -77,10 +99,16 @@ export async function placeOrders(tx: Tx, saleId: string, attempts: Attempt[]): 
       lines: attempt.lines,
       total: attempt.total,
       currency: attempt.currency,
-      status: 'HELD',
+      status: attempt.paysFromWallet ? 'PAID' : 'HELD',
+      paidFromWallet: attempt.paysFromWallet,
       createdAt: reply.nowMs,
-      payBy: reply.nowMs + reply.holdMs,
+      updatedAt: reply.nowMs,
+      payBy: attempt.paysFromWallet ? null : reply.nowMs + reply.holdMs,
+      fulfilledAt: null,
+      payments: [],
+      refunds: [],
+      history: reply.history,
     } satisfies Order);
   });
-  return { orders, stock: reply.stock };
+  return { orders, stock: reply.stock, balances: reply.balances };
 }

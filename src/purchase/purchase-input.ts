@@ -1,13 +1,5 @@
-import { Field, ID, InputType, Int } from 'type-graphql';
-
-@InputType({ description: 'Some units of one item.' })
-export class LineInput {
-  @Field(() => ID, { description: 'An item of this sale.' })
-  itemId!: string;
-
-  @Field(() => Int, { defaultValue: 1, description: '1 or more.' })
-  quantity!: number;
-}
+import { Field, ID, InputType } from 'type-graphql';
+import { LineInput } from '../stock/line-input.js';
 
 @InputType({ description: 'One attempt to buy.' })
 export class PurchaseInput {

@@ -1,17 +1,21 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { LRUCache } from 'lru-cache';
+import type { SaleKey } from '../admission/sale-keys.js';
 import type { Tokens } from '../admission/tokens.js';
+import { ApiError, notFound } from '../api/errors.js';
 import type { RateLimit } from '../api/rate-limit.js';
-import { backOffMs, Refusal } from '../api/refusal.js';
+import { Refusal, retrySoonMs } from '../api/refusal.js';
 import type { Catalog } from '../catalog/catalog.js';
 import type { SaleRecord } from '../catalog/records.js';
 import type { Challenges } from '../challenge/challenges.js';
 import { CLAIM_MS, type Gate } from '../gate/gate.js';
+import type { OrderDesk } from '../orders/order-desk.js';
 import type { Order } from '../orders/order-types.js';
 import type { Stores } from '../platform/stores.js';
-import { type Attempt, toAttempt } from './attempt.js';
+import type { WalletGate } from '../wallet/wallet-gate.js';
+import { type Attempt, checkInput, toAttempt } from './attempt.js';
 import type { PurchaseInput } from './purchase-input.js';
-import { Till } from './till.js';
+import { type Outcome, Till } from './till.js';
 import { replayOf, verdictOn } from './verdict.js';
 
 /** The pauses of an attempt that is held up by claims in flight, or by units that have only just come free. */
@@ -24,6 +28,8 @@ export interface PurchaseServices {
   challenges: Challenges;
   rateLimit: RateLimit;
   gate: Gate;
+  desk: OrderDesk;
+  wallets: WalletGate;
 }
 
 /** Takes one purchase from its checks in memory, through the gate, to Postgres. */
@@ -33,22 +39,21 @@ export class Purchases {
   constructor(private readonly services: PurchaseServices) {}
 
   async purchase(buyerId: string, input: PurchaseInput): Promise<Order | Refusal> {
-    const { stores, catalog, tokens, challenges, rateLimit } = this.services;
+    const { stores, catalog, challenges, rateLimit } = this.services;
     const deadlineMs = stores.clock.nowMs() + CLAIM_MS;
-    const sale = await catalog.requireSale(input.saleId, 'input.saleId');
+    checkInput(input);
+    const { value: sale } = await catalog.sale(input.saleId);
+    if (!sale) return this.replayOr(notFound('input.saleId', 'sale'), buyerId, input);
     const attempt = toAttempt(sale, buyerId, input, deadlineMs);
+    if (attempt instanceof ApiError) return this.replayOr(attempt, buyerId, input);
     const till = this.tillOf(sale);
 
-    let key = await tokens.keyIfOpen(sale);
-    if (!(key instanceof Refusal)) {
-      if (!tokens.isValid(input.token, key, buyerId)) key = new Refusal('INVALID_TOKEN');
-      else if (attempt.units > sale.limitPerBuyer) key = new Refusal('LIMIT_REACHED');
-    }
+    const key = await this.admit(sale, attempt, input.token);
     // Ahead of the rate limit, so that the crowd which lost costs the stores nothing.
     const soldOut = key instanceof Refusal ? undefined : await till.soldOut(attempt);
     const early = soldOut ?? (await rateLimit.refusal(buyerId, 'purchase'));
     if (early) return early;
-    if (key instanceof Refusal) return replayOf(attempt, await till.standingOf(buyerId)) ?? key;
+    if (key instanceof Refusal) return replayOf(attempt, (await till.standingOf(buyerId)).orders) ?? key;
 
     const answer = await challenges.mark({ sale, key, buyerId }, input.challengeId, input.answer);
     if (answer instanceof Refusal) return verdictOn(attempt, await till.standingOf(buyerId)) ?? answer;
@@ -56,10 +61,34 @@ export class Purchases {
     return this.pursue(till, attempt);
   }
 
+  /** The checks that need nothing but the sale. Passing them gives its key. */
+  private async admit(
+    sale: SaleRecord,
+    { buyerId, units }: Attempt,
+    token: string,
+  ): Promise<SaleKey | Refusal> {
+    const { tokens } = this.services;
+    const key = await tokens.keyIfOpen(sale);
+    if (key instanceof Refusal) return key;
+    if (!tokens.isValid(token, key, buyerId)) return new Refusal('INVALID_TOKEN');
+    return units > sale.limitPerBuyer ? new Refusal('LIMIT_REACHED') : key;
+  }
+
+  /** A sale or item can be too new for this process to know, and yet have been bought through another. */
+  private async replayOr(error: ApiError, buyerId: string, input: PurchaseInput): Promise<Order | Refusal> {
+    const { rateLimit, desk } = this.services;
+    const limited = await rateLimit.refusal(buyerId, 'purchase');
+    const result = limited ?? replayOf(input, await desk.findByBuyer({ buyerId, saleId: input.saleId }));
+    if (!result) throw error;
+    return result;
+  }
+
   private async pursue(till: Till, attempt: Attempt): Promise<Order | Refusal> {
     const { clock } = this.services.stores;
     for (let waits = 0; waits <= WAITS_MS.length && clock.nowMs() < attempt.deadlineMs; ) {
-      const outcome = await till.submit(attempt);
+      const outcome = await (attempt.paysFromWallet
+        ? this.submitIfAffordable(till, attempt, waits > 0)
+        : till.submit(attempt));
       if (typeof outcome !== 'string') return outcome;
       if (outcome === 'next') continue;
       if (outcome !== 'wait') {
@@ -73,13 +102,25 @@ export class Purchases {
       const soldOut = await till.soldOut(attempt);
       if (soldOut) return soldOut;
     }
-    return new Refusal('UNAVAILABLE', backOffMs());
+    return new Refusal('UNAVAILABLE', retrySoonMs());
+  }
+
+  /** The wallet comes first, so that a buyer with no money never holds a claim on stock. */
+  private async submitIfAffordable(till: Till, attempt: Attempt, isInDoubt: boolean): Promise<Outcome> {
+    const { buyerId, currency, total: amount } = attempt;
+    return (
+      (await this.services.wallets.ifAffordable({ buyerId, currency, amount, isInDoubt }, () =>
+        till.submit(attempt),
+      )) ??
+      verdictOn(attempt, await till.standingOf(buyerId)) ??
+      new Refusal('INSUFFICIENT_BALANCE')
+    );
   }
 
   private tillOf(sale: SaleRecord): Till {
     let till = this.tills.get(sale.id);
     if (!till) {
-      till = new Till(this.services.stores, this.services.gate, sale.id, sale.stock);
+      till = new Till(this.services.stores, this.services.gate, this.services.wallets, sale.id, sale.stock);
       this.tills.set(sale.id, till);
     }
     till.learn(sale.stock);

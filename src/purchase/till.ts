@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { Refusal } from '../api/refusal.js';
+import { Refusal, retrySoonMs } from '../api/refusal.js';
 import type { Stock } from '../catalog/records.js';
 import { readSettledState } from '../catalog/sale-lock.js';
 import type { Gate, GateBatch, GateRequest, Verdict } from '../gate/gate.js';
@@ -10,6 +10,7 @@ import { changedNothing, isConflict } from '../platform/database-errors.js';
 import { warnSparingly } from '../platform/log.js';
 import type { Stores } from '../platform/stores.js';
 import { shortageOf, snapshotOf } from '../stock/stock.js';
+import type { WalletGate } from '../wallet/wallet-gate.js';
 import type { Attempt } from './attempt.js';
 import { placeOrders } from './place-orders.js';
 import { SoldOutView } from './sold-out-view.js';
@@ -45,6 +46,7 @@ export class Till {
   constructor(
     private readonly stores: Stores,
     private readonly gate: Gate,
+    private readonly wallets: WalletGate,
     private readonly saleId: string,
     /** The newest counts that this process has seen. Every claim carries them, which heals the gate. */
     private stock: Stock,
@@ -70,6 +72,10 @@ export class Till {
   }
 
   private async claimAndCommit(attempts: Attempt[]): Promise<(Outcome | Error)[]> {
+    // A queue that built up behind a stalled store is emptied without asking that store again.
+    const nowMs = this.stores.clock.nowMs();
+    if (attempts.every(({ deadlineMs }) => deadlineMs <= nowMs))
+      return attempts.map(() => new Refusal('UNAVAILABLE', retrySoonMs()));
     const batch = { gateId: this.saleId, batchId: randomUUID() };
     const verdicts = await this.gate
       .claim(batch, snapshotOf(this.stock), attempts.map(toRequest))
@@ -93,8 +99,9 @@ export class Till {
   private async commit(batch: GateBatch, attempts: Attempt[]): Promise<(Outcome | Error)[]> {
     let outcomes: (Outcome | Error)[];
     try {
-      const { orders, stock } = await placeOrders(this.stores.db, this.saleId, attempts);
+      const { orders, stock, balances } = await placeOrders(this.stores.db, this.saleId, attempts);
       this.learn(stock);
+      this.wallets.learn(balances);
       for (const order of orders) if (order) this.view.noteOrder(order.buyerId);
       outcomes = orders.map((order) => order ?? 'declined');
     } catch (error) {

@@ -1,9 +1,10 @@
 import { Refusal } from '../api/refusal.js';
 import { READ_LIFETIME_MS } from '../catalog/read-cache.js';
 import { phaseOf, type SaleState } from '../catalog/records.js';
+import { allowanceUsedBy } from '../orders/footprint.js';
 import type { Order } from '../orders/order-types.js';
-import type { StoredOrder } from '../orders/read-orders.js';
-import { type Line, shortageOf } from '../stock/stock.js';
+import type { StoredOrder } from '../orders/stored-order.js';
+import { type Line, sameLines, shortageOf } from '../stock/stock.js';
 import type { Attempt } from './attempt.js';
 
 /** What Postgres says of a sale and one buyer. */
@@ -13,27 +14,23 @@ export interface Standing {
   nowMs: number;
 }
 
-const unitsOf = (order: Order): number => order.lines.reduce((units, line) => units + line.quantity, 0);
-
-const sameLines = (a: Line[], b: Line[]): boolean =>
-  a.length === b.length &&
-  a.every((line) => b.some((other) => other.itemId === line.itemId && other.quantity === line.quantity));
-
 /** What an earlier order under the attempt's key makes of it. This outranks every other refusal. */
-export function replayOf(attempt: Attempt, { orders }: Standing): Order | Refusal | undefined {
+export function replayOf(
+  attempt: { idempotencyKey: string; lines: Line[] },
+  orders: Order[],
+): Order | Refusal | undefined {
   const earlier = orders.find((order) => order.idempotencyKey === attempt.idempotencyKey);
   return earlier && (sameLines(earlier.lines, attempt.lines) ? earlier : new Refusal('KEY_REUSED'));
 }
 
 /** The final answer to an attempt that did not commit, or nothing if it deserves another try. */
-export function verdictOn(attempt: Attempt, standing: Standing): Order | Refusal | undefined {
-  const { sale, orders, nowMs } = standing;
-  const replay = replayOf(attempt, standing);
+export function verdictOn(attempt: Attempt, { sale, orders, nowMs }: Standing): Order | Refusal | undefined {
+  const replay = replayOf(attempt, orders);
   if (replay) return replay;
   if (phaseOf(sale, nowMs) !== 'OPEN') return new Refusal('NOT_OPEN');
   // Edited in the last moment before the opening: the attempt was priced from the old terms.
   if (sale.termsVersion !== attempt.termsVersion) return new Refusal('UNAVAILABLE', READ_LIFETIME_MS);
-  if (orders.reduce((units, order) => units + unitsOf(order), attempt.units) > sale.limitPerBuyer) {
+  if (orders.reduce((units, order) => units + allowanceUsedBy(order), attempt.units) > sale.limitPerBuyer) {
     return new Refusal('LIMIT_REACHED');
   }
   const shortage = shortageOf(sale.stock, attempt.lines);

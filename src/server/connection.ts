@@ -4,6 +4,7 @@ import { CloseCode } from 'graphql-ws';
 import type { WebSocket } from 'ws';
 import { Context } from '../api/context.js';
 import type { Outlet } from '../broadcast/feed.js';
+import { formatError } from './format-error.js';
 import { type Operation, resultText, type Variables } from './operations.js';
 import type { SignIn } from './sign-in.js';
 
@@ -11,6 +12,8 @@ import type { SignIn } from './sign-in.js';
 export class Connection {
   context = new Context({ role: 'public' });
   answeredPing = true;
+  /** Of the heartbeat, counted up each second. It starts anywhere, which spreads the pings. */
+  beats = Math.floor(Math.random() * 1000);
   /** What waits for a slow reader: the latest frame for each subscription and slot. */
   private unsent?: Map<string, string>;
 
@@ -96,7 +99,14 @@ export class SocketOutlet implements Outlet<object> {
   }
 
   private render(event: object): string {
-    // An event is plain data, so nothing in it is awaited.
-    return resultText(this.operation.run(event, this.connection.context, this.variables) as ExecutionResult);
+    try {
+      // An event is plain data, so nothing in it is awaited.
+      return resultText(
+        this.operation.run(event, this.connection.context, this.variables) as ExecutionResult,
+      );
+    } catch (error) {
+      // A throw would cost everyone after this subscriber their event.
+      return JSON.stringify({ errors: [formatError(error)] });
+    }
   }
 }

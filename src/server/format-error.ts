@@ -1,6 +1,6 @@
 import { GraphQLError, type GraphQLFormattedError, isValueNode, TokenKind } from 'graphql';
 import { ApiError } from '../api/errors.js';
-import { backOffMs } from '../api/refusal.js';
+import { retrySoonMs } from '../api/refusal.js';
 import { isOutage } from '../platform/database-errors.js';
 import { log, warnSparingly } from '../platform/log.js';
 
@@ -29,7 +29,7 @@ function describeFailure(cause: unknown): Description {
   if (isOutage(cause)) {
     warnSparingly('Refusing requests as UNAVAILABLE', cause);
     const message = 'Overloaded or cut off from a store. The call is safe to repeat after retryAfterMs.';
-    return { message, extensions: { code: 'UNAVAILABLE', retryAfterMs: backOffMs() } };
+    return { message, extensions: { code: 'UNAVAILABLE', retryAfterMs: retrySoonMs() } };
   }
   log.error({ err: cause }, 'A request failed');
   return { message: 'Internal server error.', extensions: { code: 'INTERNAL_SERVER_ERROR' } };

@@ -12,13 +12,19 @@ import { AccessResolver } from '../admission/access-resolver.js';
 import type { Context } from '../api/context.js';
 import { requireStorable } from '../api/input.js';
 import { type Access, authorise } from '../api/roles.js';
+import { AuditResolver } from '../audit/audit-resolver.js';
+import { BuyerResolver } from '../buyers/buyer-resolver.js';
 import { ProductResolver } from '../catalog/product-resolver.js';
 import { SaleAdminResolver } from '../catalog/sale-admin-resolver.js';
 import { SaleResolver } from '../catalog/sale-resolver.js';
 import { ChallengeResolver } from '../challenge/challenge-resolver.js';
+import { OrderLifeResolver } from '../orders/order-life-resolver.js';
 import { OrderResolver } from '../orders/order-resolver.js';
+import { PaymentResolver } from '../payments/payment-resolver.js';
 import { PurchaseResolver } from '../purchase/purchase-resolver.js';
 import { StockResolver } from '../stock/stock-resolver.js';
+import { WalletResolver } from '../wallet/wallet-resolver.js';
+import { WebhookResolver } from '../webhooks/webhook-resolver.js';
 
 const RESOLVERS = [
   ProductResolver,
@@ -28,7 +34,13 @@ const RESOLVERS = [
   AccessResolver,
   ChallengeResolver,
   OrderResolver,
+  OrderLifeResolver,
+  PaymentResolver,
+  BuyerResolver,
   PurchaseResolver,
+  WalletResolver,
+  WebhookResolver,
+  AuditResolver,
 ] as const;
 
 const ADMIN_ONLY: Access = { roles: ['admin'] };
@@ -62,7 +74,7 @@ export function buildSchema(resolvers: object[]): GraphQLSchema {
     for (const field of Object.values(type.getFields())) {
       if (roots.includes(type)) guard(field);
       // Below the root all is plain data, which compiles to property reads once no resolver wraps it.
-      else field.resolve = undefined;
+      else if (!field.extensions.computed) field.resolve = undefined;
     }
   }
   for (const field of Object.values(schema.getSubscriptionType()?.getFields() ?? {})) {

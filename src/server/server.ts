@@ -17,7 +17,7 @@ import { SignIn } from './sign-in.js';
 import { Sockets } from './sockets.js';
 import { subscriptionServer } from './subscriptions.js';
 
-/** Longer than any purchase can take. */
+/** Past the deadline of any purchase that is in flight. */
 const DRAIN_MS = 10_000;
 /** Longer than load balancers keep an idle connection, or they would reuse one as it closes. */
 const KEEP_ALIVE_MS = 75_000;

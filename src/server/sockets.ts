@@ -9,13 +9,14 @@ import type { SignIn } from './sign-in.js';
 const MAX_FRAME_BYTES = 32_000;
 /** Events never pile up, but replies to a client that asks and does not read would. */
 const MAX_UNREAD_BYTES = 4_000_000;
-const HEARTBEAT_MS = 30_000;
+const BEAT_MS = 1000;
+const BEATS_PER_PING = 30;
 const GOING_AWAY = 1001;
 
 /** Joins WebSockets to graphql-ws, with one heartbeat timer for all of them. */
 export class Sockets {
   private readonly connections = new Set<Connection>();
-  private readonly heartbeat = setInterval(() => this.beat(), HEARTBEAT_MS).unref();
+  private readonly heartbeat = setInterval(() => this.beat(), BEAT_MS).unref();
   private readonly upgrader = new WebSocketServer({
     noServer: true,
     clientTracking: false,
@@ -72,8 +73,10 @@ export class Sockets {
 
   private beat(): void {
     for (const connection of this.connections) {
-      if (!connection.answeredPing) connection.socket.terminate();
-      else if (!connection.closeIfExpired()) connection.socket.ping();
+      connection.closeIfExpired();
+      if (++connection.beats % BEATS_PER_PING !== 0) continue;
+      if (connection.answeredPing) connection.socket.ping();
+      else connection.socket.terminate();
       connection.answeredPing = false;
     }
   }

@@ -3,6 +3,7 @@ import {
   type ExecutionArgs,
   GraphQLError,
   type GraphQLSchema,
+  getOperationAST,
   parse,
   specifiedRules,
   validate,
@@ -101,8 +102,15 @@ export function subscriptionServer(
         errors: [new GraphQLError(String(error))],
       }));
       if (!(feed instanceof Feed)) return (feed as { errors: GraphQLError[] }).errors;
+      // Others may be anything at all, and would keep subscribers from sharing a payload.
+      const names = getOperationAST(operation.document, operationName)?.variableDefinitions?.map(
+        (node) => node.variable.name.value,
+      );
+      const declared = Object.fromEntries(
+        Object.entries(variables ?? {}).filter(([name]) => names?.includes(name)),
+      );
       // graphql-ws closes the feed whenever the subscription or the socket ends, even if it already has.
-      feed.connect(new SocketOutlet(connection, id, operation, variables));
+      feed.connect(new SocketOutlet(connection, id, operation, declared));
       return { ...args, rootValue: feed };
     },
 

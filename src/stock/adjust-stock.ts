@@ -2,7 +2,7 @@ import { badInput, notFound } from '../api/errors.js';
 import { checked, idempotencyKey as idempotencyKeyRule, isId, MAX_INT } from '../api/input.js';
 import { readSale } from '../catalog/read-sales.js';
 import { type Counts, freeUnits, type SaleRecord } from '../catalog/records.js';
-import { lockSale } from '../catalog/sale-lock.js';
+import { withSaleLock } from '../catalog/sale-lock.js';
 import { type Db, Prisma } from '../platform/database.js';
 import { coolingWith } from './stock.js';
 
@@ -21,8 +21,8 @@ export async function adjustStock(db: Db, adjustment: Adjustment): Promise<SaleR
     isId(itemId) && (await db.saleItem.findUnique({ where: { id: itemId }, select: { saleId: true } }));
   if (!item) throw notFound('itemId', 'item');
 
-  return db.$transaction(async (tx) => {
-    const { sale, nowMs } = await lockSale(tx, item.saleId);
+  return withSaleLock(db, item.saleId, async (tx, nowMs) => {
+    const sale = await readSale(tx, item.saleId);
     const earlier = await tx.stockAdjustment.findUnique({
       where: { itemId_idempotencyKey: { itemId, idempotencyKey } },
     });
@@ -32,7 +32,7 @@ export async function adjustStock(db: Db, adjustment: Adjustment): Promise<SaleR
     const counts: Counts | undefined = sale.stock.items[itemId];
     if (!counts) throw notFound('itemId', 'item');
     if (freeUnits(counts) + units < 0)
-      throw badInput('units', `withdraws more than the ${freeUnits(counts)} that nobody holds`);
+      throw badInput('units', `can withdraw only free units, and there are ${freeUnits(counts)}`);
     if (counts.stock + units > MAX_INT) throw badInput('units', `would take the stock past ${MAX_INT}`);
 
     const freed = Prisma.sql`${Math.max(units, 0)}::int`;

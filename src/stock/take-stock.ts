@@ -3,7 +3,7 @@ import { Prisma } from '../platform/database.js';
 import { takeableUnits } from './stock.js';
 
 /**
- * CTEs that follow `lockedSale` and one named `eligible` (n, buyer_id, units, lines), which has each
+ * CTEs that follow `lockedSale` and one named `eligible` (n, buyer_id, units, lines, is_paid), which has each
  * buyer once. They take stock, and the buyer's allowance, for as many of its rows as fit, in order.
  * `admitted` is those rows, and `stock_after.stock` the sale's `Stock` afterwards.
  *
@@ -20,7 +20,7 @@ export const TAKE_STOCK = Prisma.sql`
     WHERE e.units <= sale.limit_per_buyer
       - coalesce((SELECT h.units FROM holdings h WHERE h.sale_id = sale.id AND h.buyer_id = e.buyer_id), 0)),
   wanted AS MATERIALIZED (
-    SELECT a.n, l."itemId" AS item_id, l.quantity,
+    SELECT a.n, a.is_paid, l."itemId" AS item_id, l.quantity,
       sum(l.quantity) OVER (PARTITION BY l."itemId" ORDER BY a.n) AS running_total
     FROM allowed a, jsonb_to_recordset(a.lines) l("itemId" uuid, quantity int)),
   unmet AS MATERIALIZED (
@@ -28,9 +28,11 @@ export const TAKE_STOCK = Prisma.sql`
   admitted AS MATERIALIZED (
     SELECT * FROM allowed WHERE n NOT IN (SELECT n FROM unmet)),
   taken AS MATERIALIZED (
-    SELECT item_id, sum(quantity)::int AS units FROM wanted WHERE n NOT IN (SELECT n FROM unmet) GROUP BY item_id),
-  hold_units AS (
-    UPDATE sale_items i SET held = i.held + t.units FROM taken t WHERE i.id = t.item_id AND i.sale_id = (SELECT id FROM sale)),
+    SELECT item_id, sum(quantity * (NOT is_paid)::int) AS held, sum(quantity * is_paid::int) AS sold
+    FROM wanted WHERE n NOT IN (SELECT n FROM unmet) GROUP BY item_id),
+  take_units AS (
+    UPDATE sale_items i SET held = i.held + t.held, sold = i.sold + t.sold
+    FROM taken t WHERE i.id = t.item_id AND i.sale_id = (SELECT id FROM sale)),
   use_allowance AS (
     INSERT INTO holdings AS h (sale_id, buyer_id, units, max_units)
     SELECT sale.id, a.buyer_id, a.units, sale.limit_per_buyer FROM admitted a, sale
@@ -42,4 +44,6 @@ export const TAKE_STOCK = Prisma.sql`
     SELECT jsonb_build_object(
       'version', coalesce((SELECT stock_version FROM new_version), (SELECT stock_version FROM sale)),
       'items', ${ITEM_COUNTS_JSON}) AS stock
-    FROM (SELECT id, stock, held + coalesce(t.units, 0) AS held, sold FROM items LEFT JOIN taken t ON t.item_id = id) i)`;
+    FROM (
+      SELECT id, stock, items.held + coalesce(t.held, 0) AS held, items.sold + coalesce(t.sold, 0) AS sold
+      FROM items LEFT JOIN taken t ON t.item_id = id) i)`;

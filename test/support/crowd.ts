@@ -13,6 +13,7 @@ export async function gatherCrowd(nodes, sale, size, solve) {
     jwtSecret: JWT_SECRET,
     connections: 128,
     wishOf: (index) => ({
+      idempotencyKey: 'only-order',
       lines: [{ itemId: sale.items[index % sale.items.length].id, quantity: 1 }],
       solve,
     }),

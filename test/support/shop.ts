@@ -1,10 +1,12 @@
 import { randomUUID } from 'node:crypto';
 import { Redis } from 'ioredis';
 import { afterAll, afterEach, beforeAll, expect, inject } from 'vitest';
+import { compareOrders } from '../../dist/load/compare-orders.js';
 import { queryOnce, startNode, throwawayDatabase } from '../../dist/load/nodes.js';
 import { startApp } from '../../dist/src/app.js';
 import { readConfig } from '../../dist/src/platform/config.js';
 import { ADMIN_TOKEN, closeSockets, JWT_SECRET, nodeApi } from './api.ts';
+import { moneyApi } from './money.ts';
 import { startProxy } from './proxy.ts';
 
 /**
@@ -37,7 +39,8 @@ export function useShop(settings = {}) {
       : await startApp(readConfig(variables), urls);
     undos.push(() => (ownProcess ? server.kill('SIGKILL') : server.stop()));
     if (proxied) undos.push(postgres.close, redis.close);
-    return { ...server, ...nodeApi(server.url ?? `${server.origin}/graphql`), postgres, redis };
+    const api = nodeApi(server.url ?? `${server.origin}/graphql`);
+    return { ...server, ...api, money: moneyApi(api), postgres, redis };
   }
 
   const shop = {
@@ -47,6 +50,11 @@ export function useShop(settings = {}) {
       (await shop.sql('SELECT id FROM orders WHERE sale_id = $1 ORDER BY seq', [sale.id])).map(
         (row) => row.id,
       ),
+    /** What the audit finds, and how the stored orders differ from those that buyers were told of. */
+    check: async (sale, acknowledgedIds) => [
+      ...(await shop.money.problems(sale)),
+      ...(await compareOrders(shop.databaseUrl, sale.id, acknowledgedIds)),
+    ],
     redisKeys: () => shop.redis.keys(`${shop.keyPrefix}*`),
 
     /** Only this deployment's keys, since the server may be shared. */
@@ -117,6 +125,7 @@ export function useShop(settings = {}) {
     shop.redis = new Redis(stores.redisUrl);
     fileUndos.push(() => shop.redis.disconnect());
     shop.node = await start(fileUndos, {});
+    shop.money = shop.node.money;
     const [{ id }] = await shop.sql('SELECT id FROM deployment');
     shop.keyPrefix = `flashgate:${id.slice(0, 8)}:`;
   });

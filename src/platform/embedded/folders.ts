@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
+import { SetupError } from '../errors.js';
 
 export const isRoot = process.getuid?.() === 0;
 
@@ -19,8 +20,12 @@ export function dataFolder(configured: string | undefined, purpose: 'demo' | 'se
 /** Writes a file that only this user can read, whole or not at all. */
 export function writePrivate(folder: string, name: string, text: string): string {
   const path = join(folder, name);
-  mkdirSync(folder, { recursive: true });
-  writeFileSync(`${path}.${process.pid}`, text, { mode: 0o600, flush: true });
+  try {
+    mkdirSync(folder, { recursive: true });
+    writeFileSync(`${path}.${process.pid}`, text, { mode: 0o600, flush: true });
+  } catch (error) {
+    throw new SetupError(`Cannot write to the data folder (FLASHGATE_DATA_DIR): ${(error as Error).message}`);
+  }
   renameSync(`${path}.${process.pid}`, path);
   return path;
 }

@@ -10,6 +10,8 @@ import { readIfPresent, writePrivate } from './folders.js';
 
 /** How long to keep trying while an earlier server on the same folder is still shutting down. */
 const PATIENCE_MS = 15_000;
+/** How long a server that is running may take to answer, as when it replays its log after a crash. */
+const RECOVERY_MS = 60_000;
 const POLL_MS = 30;
 
 /**
@@ -49,7 +51,7 @@ async function freePort(): Promise<number> {
   return port;
 }
 
-/** Resolves to nothing if the server exits before it answers. */
+/** Resolves to nothing if the server exits before it answers, or never answers. */
 async function launch(kind: ServerKind, folder: string): Promise<EmbeddedServer | undefined> {
   const { command, url, stopSignal, user } = await kind.prepare(folder, await freePort());
   const logFile = openSync(join(folder, `${kind.name}.log`), 'a', 0o600);
@@ -62,15 +64,15 @@ async function launch(kind: ServerKind, folder: string): Promise<EmbeddedServer 
   });
   closeSync(logFile);
   const exited = once(child, 'exit');
-  while (!(await kind.answers(url))) {
-    if (child.exitCode !== null || child.signalCode !== null) return undefined;
-    await sleep(POLL_MS);
-  }
-  writePrivate(folder, `${kind.name}.url`, url);
   const stop = async (): Promise<void> => {
     child.stdin?.destroy();
     await exited;
   };
+  for (const giveUpAtMs = Date.now() + RECOVERY_MS; !(await kind.answers(url)); await sleep(POLL_MS)) {
+    if (Date.now() > giveUpAtMs) await stop();
+    if (child.exitCode !== null || child.signalCode !== null) return undefined;
+  }
+  writePrivate(folder, `${kind.name}.url`, url);
   return { url, stop };
 }
 

@@ -1,5 +1,9 @@
 CREATE TYPE challenge_kind AS ENUM ('NONE', 'QUIZ', 'CAPTCHA');
-CREATE TYPE order_status AS ENUM ('HELD');
+CREATE TYPE checkout AS ENUM ('HOLD_THEN_PAY', 'PAY_FROM_WALLET');
+CREATE TYPE order_status AS ENUM ('HELD', 'PAID', 'EXPIRED', 'CANCELLED', 'REFUNDED');
+CREATE TYPE payment_outcome AS ENUM ('APPLIED', 'OWED_BACK');
+CREATE TYPE ledger_kind AS ENUM ('CREDIT', 'DEBIT', 'PAYMENT', 'REFUND');
+CREATE TYPE delivery_state AS ENUM ('PENDING', 'DELIVERED', 'FAILED');
 
 CREATE TABLE deployment (id uuid PRIMARY KEY);
 INSERT INTO deployment VALUES (gen_random_uuid());
@@ -25,6 +29,7 @@ CREATE TABLE sales (
   paused_at timestamptz(3),
   currency text NOT NULL,
   limit_per_buyer integer NOT NULL CHECK (limit_per_buyer > 0),
+  checkout checkout NOT NULL,
   hold_seconds integer NOT NULL CHECK (hold_seconds > 0),
   challenge challenge_kind NOT NULL,
   min_answer_ms integer NOT NULL,
@@ -94,10 +99,90 @@ CREATE TABLE orders (
   currency text NOT NULL,
   status order_status NOT NULL,
   created_at timestamptz(3) NOT NULL,
+  updated_at timestamptz(3) NOT NULL,
   pay_by timestamptz(3),
-  UNIQUE (buyer_id, sale_id, idempotency_key)
+  extended_ms integer NOT NULL DEFAULT 0,
+  paid_from_wallet boolean NOT NULL,
+  fulfilled_at timestamptz(3),
+  address jsonb,
+  refunds jsonb NOT NULL DEFAULT '[]',
+  history jsonb NOT NULL,
+  UNIQUE (buyer_id, sale_id, idempotency_key),
+  CONSTRAINT deadline_while_held CHECK ((status = 'HELD') = (pay_by IS NOT NULL))
 );
 CREATE INDEX ON orders (sale_id, seq);
+CREATE INDEX ON orders (sale_id, pay_by);
+CREATE INDEX ON orders (updated_at);
+
+CREATE TABLE default_addresses (
+  buyer_id text PRIMARY KEY,
+  address jsonb NOT NULL
+);
+
+CREATE TABLE payments (
+  id uuid PRIMARY KEY,
+  seq bigserial NOT NULL UNIQUE,
+  order_id uuid NOT NULL REFERENCES orders ON UPDATE CASCADE ON DELETE RESTRICT,
+  reference text NOT NULL UNIQUE,
+  currency text NOT NULL,
+  amount bigint NOT NULL,
+  extra_amount bigint NOT NULL,
+  outcome payment_outcome NOT NULL,
+  reason text,
+  received_at timestamptz(3) NOT NULL,
+  settled_at timestamptz(3)
+);
+CREATE INDEX ON payments (order_id);
+CREATE INDEX ON payments (outcome, seq);
+
+CREATE TABLE wallets (
+  id bigserial PRIMARY KEY,
+  buyer_id text NOT NULL,
+  currency text NOT NULL,
+  balance bigint NOT NULL DEFAULT 0,
+  last_seq bigint NOT NULL DEFAULT 0,
+  version bigserial NOT NULL,
+  UNIQUE (buyer_id, currency),
+  CONSTRAINT no_overspend CHECK (balance BETWEEN 0 AND 9007199254740991)
+);
+
+CREATE TABLE ledger (
+  seq bigint NOT NULL,
+  wallet_id bigint NOT NULL REFERENCES wallets ON UPDATE CASCADE ON DELETE RESTRICT,
+  kind ledger_kind NOT NULL,
+  amount bigint NOT NULL,
+  balance_after bigint NOT NULL,
+  idempotency_key text,
+  order_id uuid,
+  created_at timestamptz(3) NOT NULL DEFAULT CURRENT_TIMESTAMP,
+  PRIMARY KEY (wallet_id, seq),
+  UNIQUE (idempotency_key, wallet_id)
+);
+CREATE INDEX ON ledger (order_id);
+
+CREATE FUNCTION refuse_change() RETURNS trigger LANGUAGE plpgsql AS
+  $$ BEGIN RAISE EXCEPTION '% is append-only', TG_TABLE_NAME; END $$;
+CREATE TRIGGER append_only BEFORE UPDATE OR DELETE OR TRUNCATE ON ledger EXECUTE FUNCTION refuse_change();
+
+CREATE TABLE webhook_endpoints (
+  id uuid PRIMARY KEY,
+  url text NOT NULL UNIQUE,
+  secret text NOT NULL,
+  events text[]
+);
+
+CREATE TABLE webhook_deliveries (
+  seq bigserial PRIMARY KEY,
+  endpoint_id uuid NOT NULL REFERENCES webhook_endpoints ON UPDATE CASCADE ON DELETE CASCADE,
+  event_id text NOT NULL,
+  event jsonb NOT NULL,
+  state delivery_state NOT NULL DEFAULT 'PENDING',
+  attempts integer NOT NULL DEFAULT 0,
+  last_error text,
+  due_at timestamptz(3) NOT NULL DEFAULT CURRENT_TIMESTAMP,
+  UNIQUE (event_id, endpoint_id)
+);
+CREATE INDEX ON webhook_deliveries (endpoint_id, state, due_at);
 
 CREATE TABLE outbox (
   id bigserial PRIMARY KEY,

@@ -1,0 +1,82 @@
+import { randomBytes } from 'node:crypto';
+import { exitWith } from '../src/cli/run.js';
+import { type ApiOptions, request } from '../src/client/api.js';
+import type { Tally } from '../src/crowd/tally.js';
+import { SetupError } from '../src/platform/errors.js';
+import { type OnStop, startInSteps } from '../src/platform/lifetime.js';
+import { startNode, throwawayDatabase, throwawayStores } from './nodes.js';
+
+export interface Stage {
+  urls: string[];
+  admin: ApiOptions;
+  env: Record<'DATABASE_URL' | 'REDIS_URL' | 'FLASHGATE_ADMIN_TOKEN' | 'FLASHGATE_JWT_SECRET', string>;
+  onStop: OnStop;
+}
+
+async function setStage(servers: number, onStop: OnStop): Promise<Stage> {
+  const stores = await throwawayStores(onStop);
+  const env = {
+    DATABASE_URL: await throwawayDatabase(stores.databaseUrl, onStop),
+    REDIS_URL: stores.redisUrl,
+    FLASHGATE_ADMIN_TOKEN: randomBytes(24).toString('hex'),
+    FLASHGATE_JWT_SECRET: randomBytes(24).toString('hex'),
+  };
+  const urls: string[] = [];
+  while (urls.length < servers) {
+    const node = await startNode({ ...env, FLASHGATE_WEBHOOK_ALLOWED_NETWORKS: '127.0.0.1/32' });
+    process.on('exit', () => node.process.kill());
+    onStop(() => node.kill('SIGTERM'));
+    urls.push(node.url);
+  }
+  return { urls, env, onStop, admin: { url: urls[0] as string, bearer: () => env.FLASHGATE_ADMIN_TOKEN } };
+}
+
+/** Runs a scenario on servers of its own, for a bounded time. Exits with 1 if it, or the audit after it, names a problem. */
+export async function runScenario(
+  { servers, timeout }: { servers: number; timeout: number },
+  scenario: (stage: Stage) => Promise<string[]>,
+): Promise<never> {
+  const interrupted = new Promise<never>((_resolve, reject) => {
+    setTimeout(() => reject(new SetupError(`Gave up after ${timeout} s.`)), timeout * 1000);
+    for (const signal of ['SIGINT', 'SIGTERM'])
+      process.on(signal, () => reject(new SetupError('Interrupted.')));
+  });
+  const play = async (onStop: OnStop): Promise<{ problems: string[] }> => {
+    const stage = await setStage(servers, onStop);
+    const problems = await scenario(stage);
+    const { audit } = await request<{ audit: { problems: string[] } }>(stage.admin, '{ audit { problems } }');
+    return { problems: [...problems, ...audit.problems] };
+  };
+  const { problems, stop } = await startInSteps((onStop) => Promise.race([play(onStop), interrupted])).catch(
+    exitWith,
+  );
+  await stop();
+  console.log(
+    problems.length
+      ? `FAILED\n${problems.join('\n')}`
+      : 'Postgres agrees with every reply, and the audit is clean.',
+  );
+  process.exit(problems.length ? 1 : 0);
+}
+
+export async function withProgress<Result>(describe: () => string, work: Promise<Result>): Promise<Result> {
+  const show = (): void => console.log(`  ${describe()}`);
+  const timer = setInterval(show, 1000);
+  return work.finally(() => {
+    clearInterval(timer);
+    show();
+  });
+}
+
+export function printTallies(tallies: Record<string, Tally>): void {
+  const row = (name: string, cells: unknown[]): string =>
+    name.padEnd(22) + cells.map((cell) => String(cell).padStart(9)).join('');
+  console.log(`\n${row('', ['count', 'per s', 'p50 ms', 'p90 ms', 'p99 ms', 'max ms'])}`);
+  for (const [name, tally] of Object.entries(tallies)) {
+    const latencies = [50, 90, 99, 100].map((percent) =>
+      tally.count ? tally.percentileMs(percent).toFixed(1) : '-',
+    );
+    console.log(row(name, [tally.count, tally.perSecond.toFixed(0), ...latencies]));
+  }
+  console.log();
+}

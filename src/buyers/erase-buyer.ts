@@ -1,0 +1,82 @@
+import { randomUUID } from 'node:crypto';
+import { Field, ID, Int, ObjectType } from 'type-graphql';
+import type { Context } from '../api/context.js';
+import { takeSaleLock } from '../catalog/sale-lock.js';
+import { eraseAddress } from '../orders/order-commands.js';
+import type { OrderDesk } from '../orders/order-desk.js';
+import { Prisma, type Tx } from '../platform/database.js';
+import type { Stores } from '../platform/stores.js';
+import { transact } from '../platform/transact.js';
+import { WalletBook } from '../wallet/wallet-book.js';
+
+@ObjectType({ description: 'What eraseBuyer did.' })
+export class Erasure {
+  @Field(() => Int, { description: 'Orders whose address was removed by this call.' })
+  addressesErased!: number;
+
+  @Field(() => ID, {
+    nullable: true,
+    description: "The random id that now stands for the buyer's own, if this call replaced it.",
+  })
+  alias!: string | null;
+
+  @Field(() => [String], {
+    description: "Why the buyer's id had to stay. Call again once these no longer hold.",
+  })
+  idKeptBecause!: string[];
+}
+
+/** Replaces the buyer's id, unless a promise to them or about them still rests on it. */
+async function replaceId(tx: Tx, buyerId: string, nowMs: number): Promise<Omit<Erasure, 'addressesErased'>> {
+  const sales = await tx.order.groupBy({ by: ['saleId'], where: { buyerId }, orderBy: { saleId: 'asc' } });
+  const saleIds = sales.map(({ saleId }) => saleId);
+  const liveSales = await tx.sale.count({ where: { id: { in: saleIds }, endsAt: { gt: new Date(nowMs) } } });
+  // Also keeps this off the lock of any sale that is selling.
+  if (liveSales > 0) return { alias: null, idKeptBecause: ['A sale that they ordered in has not ended.'] };
+  for (const saleId of saleIds) await takeSaleLock(tx, saleId);
+  const wallets = await tx.wallet.findMany({ where: { buyerId } });
+  const book = await WalletBook.lock(tx, wallets);
+
+  const theirs = { buyerId, saleId: { in: saleIds } };
+  const obstacles = {
+    'A wallet still holds money.': wallets.some((wallet) => book.balanceOf(wallet) > 0),
+    'An order is still held.': await tx.order.count({ where: { ...theirs, status: 'HELD' } }),
+    'A payment is still owed back.': await tx.payment.count({
+      where: { order: theirs, outcome: 'OWED_BACK', settledAt: null },
+    }),
+  };
+  const idKeptBecause = Object.entries(obstacles).flatMap(([reason, applies]) => (applies ? reason : []));
+  if (idKeptBecause.length > 0 || saleIds.length + wallets.length === 0)
+    return { alias: null, idKeptBecause };
+
+  const alias = `erased-${randomUUID()}`;
+  // The key goes too: the buyer's browser chose it, and it could be anything.
+  await tx.$executeRaw`
+    UPDATE orders SET buyer_id = ${alias}, idempotency_key = id
+    WHERE buyer_id = ${buyerId} AND sale_id = ANY (${saleIds}::uuid[])`;
+  await tx.holding.updateMany({ where: theirs, data: { buyerId: alias } });
+  await tx.wallet.updateMany({
+    where: { id: { in: wallets.map(({ id }) => id) } },
+    data: { buyerId: alias },
+  });
+  return { alias, idKeptBecause };
+}
+
+/** Amounts, units and the ledger stay as they are, so the books still add up. */
+export async function eraseBuyer(
+  { backOfficeDb: db, clock }: Stores,
+  desk: OrderDesk,
+  context: Context,
+  buyerId: string,
+): Promise<Erasure> {
+  await db.defaultAddress.deleteMany({ where: { buyerId } });
+  const addressed = await db.order.findMany({
+    where: { buyerId, address: { not: Prisma.DbNull } },
+    select: { id: true },
+  });
+  await Promise.all(addressed.map(({ id }) => desk.run(context, id, eraseAddress)));
+  return {
+    addressesErased: addressed.length,
+    ...(await transact(db, (tx) => replaceId(tx, buyerId, clock.nowMs()))),
+  };
+}

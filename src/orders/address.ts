@@ -1,0 +1,51 @@
+import { Field, InputType, ObjectType } from 'type-graphql';
+import { z } from 'zod';
+import { filledText, text } from '../api/input.js';
+
+@ObjectType({
+  description: 'Where to send an order. It is text that a buyer typed: escape it wherever it goes.',
+})
+@InputType('AddressInput', { description: 'Where to send an order. Each part has at most 200 characters.' })
+export class Address {
+  @Field(() => String, { description: 'Who receives it.' })
+  name!: string;
+
+  @Field(() => String, { description: 'Street and number.' })
+  line1!: string;
+
+  @Field(() => String, { nullable: true, description: 'Flat, building or district.' })
+  line2?: string | null;
+
+  @Field(() => String, { description: 'City or town.' })
+  city!: string;
+
+  @Field(() => String, { nullable: true, description: 'State, province or county.' })
+  region?: string | null;
+
+  @Field(() => String, { nullable: true, description: 'Where the country has them.' })
+  postalCode?: string | null;
+
+  @Field(() => String, { description: 'ISO 3166-1 alpha-2, in capitals.' })
+  country!: string;
+
+  @Field(() => String, { nullable: true, description: 'For the courier.' })
+  phone?: string | null;
+}
+
+const COUNTRIES = new Intl.DisplayNames('en', { type: 'region', fallback: 'none' });
+const isCountry = (code: string): boolean =>
+  /^[A-Z]{2}$/.test(code) && code !== 'ZZ' && COUNTRIES.of(code) !== undefined;
+
+const required = filledText(200);
+const optional = text(200).nullable().default(null);
+
+export const addressRule = z.object({
+  name: required,
+  line1: required,
+  line2: optional,
+  city: required,
+  region: optional,
+  postalCode: optional,
+  country: z.string().refine(isCountry, 'must be an ISO 3166-1 code of two capitals, such as CN'),
+  phone: optional,
+});

@@ -1,0 +1,33 @@
+// What an order counts for. Counters move by the difference between two footprints of one order,
+// so no change of state can give units back twice, or forget to.
+import type { ItemMove } from '../stock/move-stock.js';
+import type { Line } from '../stock/stock.js';
+import type { Order, Refund } from './order-types.js';
+
+const unitsIn = (refunds: Refund[], itemId: string): number =>
+  refunds.reduce(
+    (units, { lines }) => units + (lines.find((line) => line.itemId === itemId)?.quantity ?? 0),
+    0,
+  );
+
+/** The order's lines, less what has been refunded. */
+export const unrefundedLines = ({ lines, refunds }: Order): Line[] =>
+  lines
+    .map(({ itemId, quantity }) => ({ itemId, quantity: quantity - unitsIn(refunds, itemId) }))
+    .filter((line) => line.quantity > 0);
+
+export const unitsOf = (lines: Line[]): number => lines.reduce((units, line) => units + line.quantity, 0);
+
+export function allowanceUsedBy(order: Order): number {
+  return order.status === 'HELD' || order.status === 'PAID' ? unitsOf(unrefundedLines(order)) : 0;
+}
+
+/** Units that were refunded but not restocked still count as sold: they are gone. */
+export function stockUsedBy({ status, lines, refunds }: Order): ItemMove[] {
+  const restocks = refunds.filter((refund) => refund.restocked);
+  return lines.map(({ itemId, quantity }) => ({
+    itemId,
+    held: status === 'HELD' ? quantity : 0,
+    sold: status === 'PAID' || status === 'REFUNDED' ? quantity - unitsIn(restocks, itemId) : 0,
+  }));
+}

@@ -1,0 +1,83 @@
+import { type Counts, freeUnits, type SaleState } from '../catalog/records.js';
+import type { Tx } from '../platform/database.js';
+import { type ItemMove, moveStock } from '../stock/move-stock.js';
+import { allowanceUsedBy, stockUsedBy, unitsOf } from './footprint.js';
+import type { Actor } from './order-types.js';
+import { type Revision, saveOrders } from './save-orders.js';
+import { type StoredOrder, toOrder } from './stored-order.js';
+import { allows, TRANSITIONS, type Transition } from './transitions.js';
+
+/** Some orders of one locked sale. Changes are decided in memory, one after another, and saved together. */
+export class OrderBook {
+  /** The time by which deadlines are judged, which stands still during a pause. */
+  readonly holdClockMs: number;
+  private readonly revisions = new Map<string, Revision>();
+  private readonly itemMoves = new Map<string, ItemMove>();
+  private readonly allowanceMoves = new Map<string, number>();
+
+  constructor(
+    private readonly saleId: string,
+    private readonly sale: SaleState,
+    readonly nowMs: number,
+  ) {
+    this.holdClockMs = sale.pausedAtMs ?? nowMs;
+  }
+
+  /** The order as it stands now: with this book's changes, and expired if its time is up. */
+  current(stored: StoredOrder): StoredOrder {
+    const order = this.revisions.get(stored.id)?.after ?? stored;
+    return order.payBy !== null && order.payBy <= this.holdClockMs
+      ? this.change(order, 'ORDER_EXPIRED', 'SYSTEM')
+      : order;
+  }
+
+  /** `order` must be current. */
+  change(
+    order: StoredOrder,
+    event: Transition,
+    actor: Actor,
+    fields: Partial<StoredOrder> = {},
+    paymentId?: string,
+  ): StoredOrder {
+    if (!allows(order, event)) throw new Error(`${event} cannot happen to an order that is ${order.status}.`);
+    const status = TRANSITIONS[event].to ?? order.status;
+    const version = order.version + 1;
+    const history = [...order.history, { event, actor, at: this.nowMs, version, status, paymentId }];
+    const after = toOrder({ ...order, ...fields, status, version, history, updatedAt: this.nowMs });
+    if (status !== 'HELD') after.payBy = null;
+    this.revisions.set(order.id, { before: this.revisions.get(order.id)?.before ?? order, after });
+    this.count(order, -1);
+    this.count(after, 1);
+    return after;
+  }
+
+  /** Whether an order that holds nothing could have its units again. `storedAllowance` is its buyer's, before this book. */
+  hasRoomFor({ buyerId, lines }: StoredOrder, storedAllowance: number): boolean {
+    const allowanceUsed = storedAllowance + (this.allowanceMoves.get(buyerId) ?? 0);
+    const isFree = ({ itemId, quantity }: StoredOrder['lines'][number]): boolean => {
+      const { held = 0, sold = 0 } = this.itemMoves.get(itemId) ?? {};
+      return quantity <= freeUnits(this.sale.stock.items[itemId] as Counts) - held - sold;
+    };
+    return allowanceUsed + unitsOf(lines) <= this.sale.limitPerBuyer && lines.every(isFree);
+  }
+
+  async save(tx: Tx): Promise<void> {
+    const items = [...this.itemMoves.values()].filter(({ held, sold }) => held !== 0 || sold !== 0);
+    const allowances = [...this.allowanceMoves]
+      .filter(([, units]) => units !== 0)
+      .map(([buyerId, units]) => ({ buyerId, units }));
+    await saveOrders(tx, [...this.revisions.values()]);
+    await moveStock(tx, this.saleId, this.nowMs, items, allowances);
+  }
+
+  private count(order: StoredOrder, sign: 1 | -1): void {
+    for (const { itemId, held, sold } of stockUsedBy(order)) {
+      const move = this.itemMoves.get(itemId) ?? { itemId, held: 0, sold: 0 };
+      this.itemMoves.set(itemId, { itemId, held: move.held + sign * held, sold: move.sold + sign * sold });
+    }
+    this.allowanceMoves.set(
+      order.buyerId,
+      (this.allowanceMoves.get(order.buyerId) ?? 0) + sign * allowanceUsedBy(order),
+    );
+  }
+}

@@ -1,0 +1,64 @@
+import { isDeepStrictEqual } from 'node:util';
+import { badInput } from '../api/errors.js';
+import { Refusal } from '../api/refusal.js';
+import type { Address } from './address.js';
+import type { Command } from './order-desk.js';
+import type { Actor, Order } from './order-types.js';
+import { allows } from './transitions.js';
+
+export type OrderCommand = Command<Order | Refusal>;
+
+export const MAX_EXTENSION_SECONDS = 1800;
+/** Keeps one buyer from growing an order's history, and its webhooks, without end. */
+const MAX_ADDRESS_CHANGES = 20;
+
+export const closed = (): Refusal => new Refusal('ORDER_CLOSED');
+
+export const cancel = (actor: Actor): OrderCommand => ({
+  decide(order, { orders }) {
+    if (order.status === 'CANCELLED') return order;
+    return allows(order, 'ORDER_CANCELLED') ? orders.change(order, 'ORDER_CANCELLED', actor) : closed();
+  },
+});
+
+export const extendHold = (seconds: number): OrderCommand => ({
+  decide(order, { orders }) {
+    if (order.payBy === null) return closed();
+    const wantedMs = orders.holdClockMs + seconds * 1000 - order.payBy;
+    const addedMs = Math.min(wantedMs, MAX_EXTENSION_SECONDS * 1000 - order.extendedMs);
+    if (addedMs <= 0) return order;
+    return orders.change(order, 'ORDER_HOLD_EXTENDED', 'ADMIN', {
+      payBy: order.payBy + addedMs,
+      extendedMs: order.extendedMs + addedMs,
+    });
+  },
+});
+
+export const setAddress = (actor: Actor, address: Address): OrderCommand => ({
+  decide(order, { orders }) {
+    if (isDeepStrictEqual(order.address, address)) return order;
+    if (order.fulfilledAt !== null || !allows(order, 'ORDER_ADDRESS_CHANGED')) return closed();
+    const changes = order.history.filter(({ event }) => event === 'ORDER_ADDRESS_CHANGED');
+    if (actor === 'BUYER' && changes.length >= MAX_ADDRESS_CHANGES) {
+      throw badInput(
+        'address',
+        `has been changed ${MAX_ADDRESS_CHANGES} times, and now only the shop can change it`,
+      );
+    }
+    return orders.change(order, 'ORDER_ADDRESS_CHANGED', actor, { address });
+  },
+});
+
+export const fulfil: OrderCommand = {
+  decide(order, { orders }) {
+    if (order.fulfilledAt !== null) return order;
+    return allows(order, 'ORDER_FULFILLED')
+      ? orders.change(order, 'ORDER_FULFILLED', 'ADMIN', { fulfilledAt: orders.nowMs })
+      : closed();
+  },
+};
+
+export const eraseAddress: Command<Order> = {
+  decide: (order, { orders }) =>
+    order.address ? orders.change(order, 'ORDER_ADDRESS_ERASED', 'ADMIN', { address: null }) : order,
+};

@@ -1,0 +1,162 @@
+import { LRUCache } from 'lru-cache';
+import type { Context } from '../api/context.js';
+import { ApiError, notFound } from '../api/errors.js';
+import { isId } from '../api/input.js';
+import { readSaleState } from '../catalog/read-sales.js';
+import { withSaleLock } from '../catalog/sale-lock.js';
+import { CLAIM_MS } from '../gate/gate.js';
+import { Batcher } from '../platform/batcher.js';
+import type { Tx } from '../platform/database.js';
+import { Unavailable } from '../platform/errors.js';
+import type { Stores } from '../platform/stores.js';
+import { readAllowancesUsed } from '../stock/move-stock.js';
+import { WalletBook } from '../wallet/wallet-book.js';
+import type { WalletGate } from '../wallet/wallet-gate.js';
+import { OrderBook } from './order-book.js';
+import { type BuyerQuery, readBuyersOrders, readOrders, readOverdueOrders } from './read-orders.js';
+import type { StoredOrder } from './stored-order.js';
+
+/** Small enough that purchases get the sale's lock back within a few dozen milliseconds. */
+export const MAX_ORDERS_PER_LOCK = 500;
+const LIMITS = { maxBatch: MAX_ORDERS_PER_LOCK, maxQueue: 20_000 };
+
+/** What a command may look at and change, all of it under lock. */
+export interface Books {
+  orders: OrderBook;
+  wallets: WalletBook;
+  /** For the buyers of commands that name a `reference`. */
+  allowancesUsed: Map<string, number>;
+  /** Those among the commands' references that some payment already has. */
+  usedReferences: Set<string>;
+}
+
+export interface Command<Result> {
+  usesWallet?(order: StoredOrder): boolean;
+  /** Of the payment that it records. */
+  reference?: string;
+  /** Runs under the lock, on the current order. If it throws an `ApiError`, it must have changed nothing. */
+  decide(order: StoredOrder, books: Books): Result;
+}
+
+/** An order that a caller may change, and the time by which that must happen or never. */
+export interface Errand {
+  order: StoredOrder;
+  deadlineMs: number;
+}
+
+type Entry = Errand & { command: Command<unknown> };
+
+/** Every change to an existing order passes here, in one transaction for each sale's batch. */
+export class OrderDesk {
+  private readonly reads = new Batcher<string, StoredOrder | null>({
+    ...LIMITS,
+    run: (ids) => readOrders(this.stores.db, ids),
+  });
+  private readonly buyerReads = new Batcher<BuyerQuery, StoredOrder[]>({
+    ...LIMITS,
+    run: (queries) => readBuyersOrders(this.stores.db, queries),
+  });
+  private readonly queues = new LRUCache<string, Batcher<Entry, unknown>>({
+    max: 5000,
+    memoMethod: (saleId) => new Batcher({ ...LIMITS, run: (entries) => this.commit(saleId, entries) }),
+  });
+
+  constructor(
+    private readonly stores: Stores,
+    private readonly walletGate: WalletGate,
+  ) {}
+
+  /** Somebody else's order is no order at all to a buyer. */
+  async find(context: Context, id: string): Promise<StoredOrder | null> {
+    const order = isId(id) ? await this.reads.add(id) : null;
+    return context.isAdmin || order?.buyerId === context.buyerId ? order : null;
+  }
+
+  findByBuyer(query: BuyerQuery): Promise<StoredOrder[]> {
+    return this.buyerReads.add(query);
+  }
+
+  async errand(context: Context, id: string, field = 'orderId'): Promise<Errand> {
+    const deadlineMs = this.stores.clock.nowMs() + CLAIM_MS;
+    const order = await this.find(context, id);
+    if (!order) throw notFound(field, 'order');
+    return { order, deadlineMs };
+  }
+
+  submit<Result>(errand: Errand, command: Command<Result>): Promise<Result> {
+    return this.queues.memo(errand.order.saleId).add({ ...errand, command }) as Promise<Result>;
+  }
+
+  async run<Result>(context: Context, orderId: string, command: Command<Result>): Promise<Result> {
+    return this.submit(await this.errand(context, orderId), command);
+  }
+
+  /** Expires one batch of a sale's overdue orders. They are picked under the lock, so no two nodes pick the same. */
+  expireOverdue(saleId: string): Promise<void> {
+    return this.withBook(saleId, async (tx, book) => {
+      for (const order of await readOverdueOrders(tx, saleId, book.holdClockMs, MAX_ORDERS_PER_LOCK))
+        book.current(order);
+      await book.save(tx);
+    });
+  }
+
+  private withBook<Result>(
+    saleId: string,
+    work: (tx: Tx, book: OrderBook) => Promise<Result>,
+  ): Promise<Result> {
+    return withSaleLock(this.stores.db, saleId, async (tx, nowMs) =>
+      work(tx, new OrderBook(saleId, await readSaleState(tx, saleId), nowMs)),
+    );
+  }
+
+  private async commit(saleId: string, entries: Entry[]): Promise<unknown[]> {
+    const { results, balances } = await this.withBook(saleId, async (tx, orders) => {
+      const stored = (await readOrders(
+        tx,
+        entries.map(({ order }) => order.id),
+      )) as StoredOrder[];
+      const payers = stored.filter((_, index) => entries[index]?.command.reference !== undefined);
+      const books: Books = {
+        orders,
+        allowancesUsed: await readAllowancesUsed(
+          tx,
+          saleId,
+          payers.map((order) => order.buyerId),
+        ),
+        usedReferences: await readUsedReferences(
+          tx,
+          entries.flatMap(({ command }) => command.reference ?? []),
+        ),
+        wallets: await WalletBook.lock(
+          tx,
+          stored.filter((order, index) => entries[index]?.command.usesWallet?.(order)),
+        ),
+      };
+      const results = entries.map((entry, index) => decide(entry, stored[index] as StoredOrder, books));
+      await orders.save(tx);
+      return { results, balances: await books.wallets.save(tx) };
+    });
+    this.walletGate.learn(balances);
+    return results;
+  }
+}
+
+function decide({ command, deadlineMs }: Entry, stored: StoredOrder, books: Books): unknown {
+  // Its caller may have given up, asked again and been refused.
+  if (books.orders.nowMs >= deadlineMs) return new Unavailable('The change waited past its deadline.');
+  try {
+    return command.decide(books.orders.current(stored), books);
+  } catch (error) {
+    if (error instanceof ApiError) return error;
+    throw error;
+  }
+}
+
+async function readUsedReferences(tx: Tx, references: string[]): Promise<Set<string>> {
+  if (references.length === 0) return new Set();
+  const rows = await tx.payment.findMany({
+    where: { reference: { in: references } },
+    select: { reference: true },
+  });
+  return new Set(rows.map((row) => row.reference));
+}

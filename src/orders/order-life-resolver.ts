@@ -1,0 +1,87 @@
+import { Arg, Ctx, Int, Mutation, Resolver } from 'type-graphql';
+import type { Context } from '../api/context.js';
+import { checked, whole } from '../api/input.js';
+import type { RateLimit } from '../api/rate-limit.js';
+import type { Refusal } from '../api/refusal.js';
+import { Allow } from '../api/roles.js';
+import { Address, addressRule } from './address.js';
+import {
+  cancel,
+  extendHold,
+  fulfil,
+  MAX_EXTENSION_SECONDS,
+  type OrderCommand,
+  setAddress,
+} from './order-commands.js';
+import type { OrderDesk } from './order-desk.js';
+import { OrderId } from './order-id.js';
+import { type Actor, type Order, OrderResult } from './order-types.js';
+
+const actorOf = (context: Context): Actor => (context.isAdmin ? 'ADMIN' : 'BUYER');
+
+@Resolver()
+export class OrderLifeResolver {
+  constructor(
+    private readonly desk: OrderDesk,
+    private readonly rateLimit: RateLimit,
+  ) {}
+
+  @Allow('buyer', 'admin')
+  @Mutation(() => OrderResult, {
+    description: 'Buyer: their own held order. Admin: any held order. Its units go back on sale.',
+  })
+  cancelOrder(@OrderId() orderId: string, @Ctx() context: Context): Promise<Order | Refusal> {
+    return this.run(context, 'cancelOrder', orderId, cancel(actorOf(context)));
+  }
+
+  @Mutation(() => OrderResult, {
+    description:
+      'Admin. Keeps an order held while a card check runs. All extensions of one order add up to 30 minutes at most, so read the new payBy.',
+  })
+  extendHold(
+    @OrderId() orderId: string,
+    @Arg('seconds', () => Int, { description: 'From now, 1 to 1,800. A payBy that is later already stays.' })
+    seconds: number,
+    @Ctx() context: Context,
+  ): Promise<Order | Refusal> {
+    return this.run(
+      context,
+      'extendHold',
+      orderId,
+      extendHold(checked('seconds', whole(1, MAX_EXTENSION_SECONDS), seconds)),
+    );
+  }
+
+  @Allow('buyer', 'admin')
+  @Mutation(() => OrderResult, {
+    description: 'Buyer: their own order. Admin: any. It must be held or paid, and not yet fulfilled.',
+  })
+  setOrderAddress(
+    @OrderId() orderId: string,
+    @Arg('address', () => Address, { description: 'The whole new address.' }) address: Address,
+    @Ctx() context: Context,
+  ): Promise<Order | Refusal> {
+    return this.run(
+      context,
+      'setOrderAddress',
+      orderId,
+      setAddress(actorOf(context), checked('address', addressRule, address)),
+    );
+  }
+
+  @Mutation(() => OrderResult, {
+    description: 'Admin. Marks a paid order as sent. The address in the reply is final.',
+  })
+  fulfillOrder(@OrderId() orderId: string, @Ctx() context: Context): Promise<Order | Refusal> {
+    return this.run(context, 'fulfillOrder', orderId, fulfil);
+  }
+
+  private run(
+    context: Context,
+    fieldName: string,
+    orderId: string,
+    command: OrderCommand,
+  ): Promise<Order | Refusal> {
+    return this.rateLimit.run(context, fieldName, () => this.desk.run(context, orderId, command));
+  }
+}

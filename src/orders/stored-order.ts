@@ -1,0 +1,12 @@
+import type { Address } from './address.js';
+import { Order } from './order-types.js';
+
+/** An order with the columns that the API does not show. */
+export interface StoredOrder extends Order {
+  challengeNonce: string | null;
+  extendedMs: number;
+  address: Address | null;
+}
+
+// Unions tell their members apart by class.
+export const toOrder = (fields: StoredOrder): StoredOrder => Object.assign(new Order(), fields);

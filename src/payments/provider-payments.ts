@@ -1,0 +1,70 @@
+import { randomUUID } from 'node:crypto';
+import { badInput } from '../api/errors.js';
+import type { Books, Command } from '../orders/order-desk.js';
+import type { OrderPayment } from '../orders/order-payment.js';
+import type { StoredOrder } from '../orders/stored-order.js';
+import { type Payment, type PaymentInput, paymentOf } from './payment-types.js';
+
+function obstacleTo(
+  input: PaymentInput,
+  order: StoredOrder,
+  { orders, allowancesUsed }: Books,
+): OrderPayment['reason'] {
+  if (order.status === 'PAID' || order.status === 'REFUNDED') return 'ALREADY_PAID';
+  if (order.status === 'CANCELLED') return 'CANCELLED';
+  if (input.amount !== order.total || input.currency !== order.currency) return 'WRONG_AMOUNT';
+  if (order.status === 'EXPIRED' && !orders.hasRoomFor(order, allowancesUsed.get(order.buyerId) ?? 0))
+    return 'TOO_LATE';
+  return null;
+}
+
+/** The money has been taken, so it is always recorded: as applied, or as owed back. */
+export const confirm = (input: PaymentInput): Command<Payment> => ({
+  reference: input.reference,
+  decide(order, books) {
+    const { reference, currency, amount } = input;
+    const extraAmount = input.extraAmount ?? 0;
+    if (books.usedReferences.has(reference)) {
+      const earlier = order.payments.find((payment) => payment.reference === reference);
+      if (earlier?.amount === amount && earlier.currency === currency && earlier.extraAmount === extraAmount)
+        return { ...earlier, order };
+      throw badInput(
+        'input.reference',
+        `was already confirmed ${earlier ? 'with another amount' : 'for another order'}`,
+      );
+    }
+    books.usedReferences.add(reference);
+    const id = randomUUID();
+    const reason = obstacleTo(input, order, books);
+    const outcome = reason ? 'OWED_BACK' : 'APPLIED';
+    const payment: OrderPayment = {
+      id,
+      reference,
+      currency,
+      amount,
+      extraAmount,
+      outcome,
+      reason,
+      receivedAt: books.orders.nowMs,
+      settledAt: null,
+    };
+    const event = reason ? 'PAYMENT_OWED_BACK' : 'ORDER_PAID';
+    return {
+      ...payment,
+      order: books.orders.change(order, event, 'ADMIN', { payments: [...order.payments, payment] }, id),
+    };
+  },
+});
+
+export const settle = (paymentId: string): Command<Payment> => ({
+  decide(order, { orders }) {
+    const { outcome, settledAt } = paymentOf(order, paymentId);
+    if (outcome !== 'OWED_BACK')
+      throw badInput('paymentId', 'names a payment that was applied; refundOrder undoes that');
+    if (settledAt !== null) return paymentOf(order, paymentId);
+    const payments = order.payments.map((payment) =>
+      payment.id === paymentId ? { ...payment, settledAt: orders.nowMs } : payment,
+    );
+    return paymentOf(orders.change(order, 'PAYMENT_SETTLED', 'ADMIN', { payments }, paymentId), paymentId);
+  },
+});

@@ -1,0 +1,62 @@
+import { badInput } from '../api/errors.js';
+import { Refusal } from '../api/refusal.js';
+import { unitsOf, unrefundedLines } from '../orders/footprint.js';
+import { closed, type OrderCommand } from '../orders/order-commands.js';
+import type { Order } from '../orders/order-types.js';
+import { allows } from '../orders/transitions.js';
+import { type Line, sameLines } from '../stock/stock.js';
+
+export interface RefundRequest {
+  /** Everything that is left, if not given. */
+  lines?: Line[] | null;
+  restock: boolean;
+  idempotencyKey: string;
+}
+
+function replayOf(request: RefundRequest, order: Order): Order | Refusal | undefined {
+  const index = order.refunds.findIndex(({ idempotencyKey }) => idempotencyKey === request.idempotencyKey);
+  const earlier = order.refunds[index];
+  if (!earlier) return undefined;
+  const lines = request.lines ?? unrefundedLines({ ...order, refunds: order.refunds.slice(0, index) });
+  return earlier.restocked === request.restock && sameLines(earlier.lines, lines)
+    ? order
+    : new Refusal('KEY_REUSED');
+}
+
+function priceOf(lines: Line[], order: Order): number {
+  const left = unrefundedLines(order);
+  return lines.reduce((amount, { itemId, quantity }, index) => {
+    const ordered = order.lines.find((line) => line.itemId === itemId);
+    if (!ordered) throw badInput(`lines[${index}].itemId`, 'names no item of this order');
+    const refundable = left.find((line) => line.itemId === itemId)?.quantity ?? 0;
+    if (quantity > refundable)
+      throw badInput(`lines[${index}].quantity`, `is more than the ${refundable} not yet refunded`);
+    return amount + quantity * ordered.unitPrice;
+  }, 0);
+}
+
+export const refund = (request: RefundRequest): OrderCommand => ({
+  usesWallet: (order) => order.paidFromWallet,
+  decide(order, { orders, wallets }) {
+    const replay = replayOf(request, order);
+    if (replay) return replay;
+    if (!allows(order, 'ORDER_REFUNDED')) return closed();
+    const left = unrefundedLines(order);
+    const lines = request.lines ?? left;
+    const amount = priceOf(lines, order);
+    const { buyerId, currency, id: orderId } = order;
+    if (order.paidFromWallet && !wallets.post({ buyerId, currency, kind: 'REFUND', amount, orderId })) {
+      throw badInput('orderId', "names an order whose refund would take the wallet's balance above 2^53 - 1");
+    }
+    const refunds = [
+      ...order.refunds,
+      { idempotencyKey: request.idempotencyKey, lines, amount, restocked: request.restock, at: orders.nowMs },
+    ];
+    return orders.change(
+      order,
+      unitsOf(lines) < unitsOf(left) ? 'ORDER_PARTLY_REFUNDED' : 'ORDER_REFUNDED',
+      'ADMIN',
+      { refunds },
+    );
+  },
+});

@@ -1,0 +1,19 @@
+import { Field, ID, InputType, Int } from 'type-graphql';
+import { z } from 'zod';
+import { distinctBy, listOf, MAX_INT, whole } from '../api/input.js';
+import { MAX_ITEMS } from '../catalog/sale-rules.js';
+
+@InputType({ description: 'Some units of one item.' })
+export class LineInput {
+  @Field(() => ID, { description: 'An item of this sale.' })
+  itemId!: string;
+
+  @Field(() => Int, { defaultValue: 1, description: '1 or more.' })
+  quantity!: number;
+}
+
+export const linesRule = listOf(
+  z.object({ itemId: z.string(), quantity: whole(1, MAX_INT) }),
+  1,
+  MAX_ITEMS,
+).superRefine(distinctBy('itemId'));

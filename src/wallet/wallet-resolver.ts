@@ -1,0 +1,99 @@
+import { Arg, Ctx, Mutation, Query, Resolver } from 'type-graphql';
+import { z } from 'zod';
+import { BuyerId } from '../api/buyer-id.js';
+import type { Context } from '../api/context.js';
+import * as rules from '../api/input.js';
+import { After, First, type Page, PageRequest } from '../api/paging.js';
+import type { RateLimit } from '../api/rate-limit.js';
+import { type Refusal, refuseOutage } from '../api/refusal.js';
+import { Allow } from '../api/roles.js';
+import type { Stores } from '../platform/stores.js';
+import type { WalletId } from './wallet-book.js';
+import { type LedgerEntry, LedgerPage, Wallet, WalletChangeInput, WalletResult } from './wallet-types.js';
+import type { Wallets } from './wallets.js';
+
+const MAX_PAGE = 1000;
+
+const changeRule = z.object({
+  buyerId: rules.buyerId,
+  currency: rules.currency,
+  amount: z.number().min(1, 'must be more than 0'),
+  idempotencyKey: rules.idempotencyKey,
+});
+
+const walletId = (buyerId: string, currency: string): WalletId => ({
+  buyerId: rules.checked('buyerId', rules.buyerId, buyerId),
+  currency: rules.checked('currency', rules.currency, currency),
+});
+
+const Currency = (): ReturnType<typeof Arg> =>
+  Arg('currency', () => String, { description: 'ISO 4217, in capitals.' });
+const Change = (): ReturnType<typeof Arg> =>
+  Arg('input', () => WalletChangeInput, { description: 'Which wallet, and how much.' });
+
+@Resolver()
+export class WalletResolver {
+  constructor(
+    private readonly stores: Stores,
+    private readonly wallets: Wallets,
+    private readonly rateLimit: RateLimit,
+  ) {}
+
+  @Allow('buyer')
+  @Query(() => Wallet, { description: 'Buyer. Their wallet in one currency.' })
+  async myWallet(@Currency() currency: string, @Ctx() { buyerId }: Context): Promise<Wallet> {
+    await this.rateLimit.enforce(buyerId, 'myWallet');
+    return this.wallet(buyerId, currency);
+  }
+
+  @Query(() => Wallet, { description: "Admin. Any buyer's wallet." })
+  wallet(@BuyerId() buyerId: string, @Currency() currency: string): Promise<Wallet> {
+    return this.wallets.read(walletId(buyerId, currency));
+  }
+
+  @Allow('buyer')
+  @Query(() => LedgerPage, { description: 'Buyer. The changes to their wallet.' })
+  async myLedger(
+    @Ctx() { buyerId }: Context,
+    @Currency() currency: string,
+    @First(20, MAX_PAGE) first: number,
+    @After() after?: string,
+  ): Promise<Page<LedgerEntry>> {
+    await this.rateLimit.enforce(buyerId, 'myLedger');
+    const { nodes, nextCursor } = await this.ledger(buyerId, currency, first, after);
+    return { nodes: nodes.map((entry) => ({ ...entry, idempotencyKey: null })), nextCursor };
+  }
+
+  @Query(() => LedgerPage, { description: "Admin. The changes to any buyer's wallet." })
+  async ledger(
+    @BuyerId() buyerId: string,
+    @Currency() currency: string,
+    @First(100, MAX_PAGE) first: number,
+    @After() after?: string,
+  ): Promise<Page<LedgerEntry>> {
+    const db = this.stores.backOfficeDb;
+    const request = new PageRequest(first, after, MAX_PAGE);
+    const wallet = await db.wallet.findUnique({ where: { buyerId_currency: walletId(buyerId, currency) } });
+    const rows = wallet ? await db.ledgerEntry.findMany(request.query({ walletId: wallet.id })) : [];
+    return request.page(rows, (row) => ({
+      ...row,
+      number: Number(row.seq),
+      amount: Math.abs(Number(row.amount)),
+      balanceAfter: Number(row.balanceAfter),
+    }));
+  }
+
+  @Mutation(() => WalletResult, {
+    description: 'Admin. Puts money in. A repeat returns the current balance.',
+  })
+  creditWallet(@Change() input: WalletChangeInput): Promise<Wallet | Refusal> {
+    return this.wallets.credit(rules.checked('input', changeRule, input)).catch(refuseOutage);
+  }
+
+  @Mutation(() => WalletResult, {
+    description: 'Admin. Takes money out, all or none. A repeat returns the current balance.',
+  })
+  debitWallet(@Change() input: WalletChangeInput): Promise<Wallet | Refusal> {
+    return this.wallets.debit(rules.checked('input', changeRule, input)).catch(refuseOutage);
+  }
+}

@@ -1,0 +1,112 @@
+import { badInput } from '../api/errors.js';
+import { Refusal } from '../api/refusal.js';
+import { CLAIM_MS } from '../gate/gate.js';
+import { Batcher } from '../platform/batcher.js';
+import { PREPARED, type Tx } from '../platform/database.js';
+import { Unavailable } from '../platform/errors.js';
+import type { Stores } from '../platform/stores.js';
+import { transact } from '../platform/transact.js';
+import {
+  type Balance,
+  type Posting,
+  readBalances,
+  WalletBook,
+  type WalletId,
+  walletKey,
+} from './wallet-book.js';
+import type { WalletGate } from './wallet-gate.js';
+import { Wallet, type WalletChangeInput } from './wallet-types.js';
+
+const LIMITS = { maxBatch: 500, maxQueue: 20_000 };
+
+interface Change extends Posting {
+  idempotencyKey: string;
+  deadlineMs: number;
+}
+
+const toWallet = ({ buyerId, currency }: WalletId, balance: number): Wallet =>
+  Object.assign(new Wallet(), { buyerId, currency, balance });
+
+/** For each change, the amount that its key has already moved, if any. */
+async function readEarlierAmounts(tx: Tx, changes: Change[]): Promise<(number | null)[]> {
+  const keys = changes.map(({ buyerId, currency, idempotencyKey }) => [buyerId, currency, idempotencyKey]);
+  const [{ amounts }] = await tx.$queryRaw<[{ amounts: (number | null)[] }]>`${PREPARED}
+    SELECT json_agg((
+      SELECT amount FROM ledger WHERE idempotency_key = key ->> 2
+        AND wallet_id = (SELECT id FROM wallets WHERE buyer_id = key ->> 0 AND currency = key ->> 1)
+    ) ORDER BY n) AS amounts
+    FROM jsonb_array_elements(${JSON.stringify(keys)}::jsonb) WITH ORDINALITY wanted(key, n)`;
+  return amounts;
+}
+
+/** The shop's own credits and debits. One transaction serves a whole batch, whether of one wallet or of many. */
+export class Wallets {
+  private readonly reads = new Batcher<WalletId, Balance>({
+    ...LIMITS,
+    run: (ids) => readBalances(this.stores.db, ids),
+  });
+  private readonly repeats = new Batcher<Change, number | null>({
+    ...LIMITS,
+    run: (changes) => readEarlierAmounts(this.stores.db, changes),
+  });
+  private readonly commits = new Batcher<Change, Wallet | Refusal>({
+    ...LIMITS,
+    run: (changes) => this.commit(changes),
+  });
+
+  constructor(
+    private readonly stores: Stores,
+    private readonly gate: WalletGate,
+  ) {}
+
+  async read(id: WalletId): Promise<Wallet> {
+    return toWallet(id, (await this.reads.add(id)).balance);
+  }
+
+  credit(input: WalletChangeInput): Promise<Wallet | Refusal> {
+    return this.commits.add({ ...input, kind: 'CREDIT', deadlineMs: this.stores.clock.nowMs() + CLAIM_MS });
+  }
+
+  async debit(input: WalletChangeInput): Promise<Wallet | Refusal> {
+    const change: Change = {
+      ...input,
+      kind: 'DEBIT',
+      amount: -input.amount,
+      deadlineMs: this.stores.clock.nowMs() + CLAIM_MS,
+    };
+    const result = await this.gate.ifAffordable(input, () => this.commits.add(change));
+    if (result) return result;
+    // The money may be missing because this very debit has succeeded before.
+    const earlierAmount = await this.repeats.add(change);
+    if (earlierAmount === null) return new Refusal('INSUFFICIENT_BALANCE');
+    return earlierAmount === change.amount ? this.read(input) : new Refusal('KEY_REUSED');
+  }
+
+  private async commit(changes: Change[]): Promise<(Wallet | Refusal | Error)[]> {
+    const { db, clock } = this.stores;
+    const { results, balances } = await transact(db, async (tx) => {
+      const book = await WalletBook.lock(tx, changes);
+      const earlierAmounts = await readEarlierAmounts(tx, changes);
+      const postedNow = new Map<string, number>();
+      const results = changes.map((change, index) => {
+        const key = `${walletKey(change)}\0${change.idempotencyKey}`;
+        const earlierAmount = earlierAmounts[index] ?? postedNow.get(key);
+        if (earlierAmount !== undefined && earlierAmount !== change.amount) return new Refusal('KEY_REUSED');
+        if (earlierAmount === undefined) {
+          if (clock.nowMs() >= change.deadlineMs)
+            return new Unavailable('The change waited past its deadline.');
+          if (!book.post(change)) {
+            return change.amount < 0
+              ? new Refusal('INSUFFICIENT_BALANCE')
+              : badInput('input.amount', 'would take the balance above 2^53 - 1');
+          }
+          postedNow.set(key, change.amount);
+        }
+        return toWallet(change, book.balanceOf(change));
+      });
+      return { results, balances: await book.save(tx) };
+    });
+    this.gate.learn(balances);
+    return results;
+  }
+}
