@@ -52,7 +52,7 @@ const moneyProblems = (saleId: string): Prisma.Sql => Prisma.sql`
     SELECT o.id, o.total, o.status IN ('PAID', 'REFUNDED') AS is_paid, o.paid_from_wallet,
       (SELECT sum(l.quantity::numeric * l."unitPrice") FROM jsonb_to_recordset(o.lines) l(quantity int, "unitPrice" bigint)) AS priced,
       (SELECT coalesce(sum(amount), 0) FROM jsonb_to_recordset(o.refunds) f(amount bigint)) AS refunded,
-      (SELECT coalesce(sum(amount), 0) FROM payments WHERE order_id = o.id AND outcome = 'APPLIED') AS by_provider,
+      (SELECT coalesce(sum(amount) FILTER (WHERE outcome = 'APPLIED'), 0) FROM payments WHERE order_id = o.id) AS by_provider,
       (SELECT coalesce(-sum(amount), 0) FROM ledger WHERE order_id = o.id) AS by_wallet
     FROM orders o WHERE o.sale_id = ${saleId}::uuid OFFSET 0) o,
   LATERAL (SELECT
