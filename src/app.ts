@@ -27,6 +27,7 @@ import { PaymentResolver } from './payments/payment-resolver.js';
 import type { Config } from './platform/config.js';
 import { type Stoppable, startInSteps } from './platform/lifetime.js';
 import { log } from './platform/log.js';
+import { migrate } from './platform/migrate.js';
 import { News } from './platform/news.js';
 import { openStores, type StoreUrls } from './platform/stores.js';
 import { PurchaseResolver } from './purchase/purchase-resolver.js';
@@ -61,6 +62,7 @@ export function startApp(
 ): Promise<App> {
   log.level = config.FLASHGATE_LOG_LEVEL;
   return startInSteps(async (onStop) => {
+    await migrate(urls.databaseUrl);
     const stores = await openStores(urls, onStop);
     const { db, backOfficeDb, redis, clock } = stores;
     const challengeMs = config.FLASHGATE_CHALLENGE_SECONDS * 1000;

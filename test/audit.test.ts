@@ -1,4 +1,5 @@
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it, onTestFinished } from 'vitest';
+import { queryOnce, throwawayDatabase } from '../dist/load/nodes.js';
 import { errorOf, times } from './support/api.ts';
 import { launch, scratchFolder } from './support/command.ts';
 import { heldOrder } from './support/money.ts';
@@ -45,6 +46,12 @@ describe('the audit', () => {
       'buyer',
       /^The USD wallet of .* has a balance of 301, but its ledger adds up to 300/,
     ],
+    [
+      'an entry count',
+      'wallets SET last_seq = last_seq - $2 WHERE buyer_id = $1',
+      'buyer',
+      /counts 1 ledger entries, but has 2/,
+    ],
     ['a total', 'orders SET total = total + $2 WHERE id = $1', 'order', /has cost the wallet 500, not 501/],
   ])('names %s that was corrupted', async (_name, update, subject, problem) => {
     const scene = await paidOrder();
@@ -52,6 +59,23 @@ describe('the audit', () => {
     expect(await shop.money.problems(scene.sale)).toContainEqual(expect.stringMatching(problem));
     await shop.sql(`UPDATE ${update}`, [scene[subject].id, -1]);
     expect(await shop.money.problems()).toEqual([]);
+  });
+
+  it('names a refund that does not match its units or its order', async () => {
+    const { sale, order } = await heldOrder(shop);
+    await shop.money.confirm(order);
+    await shop.money.refund(order, { restock: false });
+    const [{ refunds }] = await shop.sql('SELECT refunds FROM orders WHERE id = $1', [order.id]);
+    for (const [value, problems] of [
+      [[{ ...refunds[0], amount: 1 }], [/refunds of 1, for units that cost 500/]],
+      [[], [/is REFUNDED with 0 of its 1 units refunded/]],
+      [refunds, []],
+    ]) {
+      await shop.sql('UPDATE orders SET refunds = $2 WHERE id = $1', [order.id, JSON.stringify(value)]);
+      expect(await shop.money.problems(sale)).toEqual(
+        problems.map((problem) => expect.stringMatching(problem)),
+      );
+    }
   });
 
   it('names a Redis key that was corrupted: of a sale or a wallet, in its counts, its version or its form', async () => {
@@ -101,6 +125,15 @@ describe('the audit', () => {
       1,
       expect.stringContaining('nothing to audit'),
     ]);
+    const elsewhere = await throwawayDatabase(shop.databaseUrl, onTestFinished);
+    expect(await auditCommand([], { DATABASE_URL: elsewhere, REDIS_URL: shop.redisUrl })).toEqual([
+      1,
+      expect.stringContaining('has not run on'),
+    ]);
+    expect(await queryOnce(elsewhere, "SELECT FROM pg_tables WHERE schemaname = 'public'")).toEqual([]);
+    expect(
+      await auditCommand([], { DATABASE_URL: shop.databaseUrl, FLASHGATE_DATA_DIR: scratchFolder() }),
+    ).toEqual([1, expect.stringContaining('REDIS_URL is not set')]);
     expect(errorOf(await shop.node.sendAsAdmin('{ audit(saleId: "nope") { ok } }')).code).toBe('NOT_FOUND');
   });
 });

@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { errorOf, newBuyer, PURCHASE, times } from './support/api.ts';
-import { ADDRESS, ADDRESS_FIELDS, heldOrder, SET_ADDRESS, stateOf } from './support/money.ts';
+import { ADDRESS, ADDRESS_FIELDS, expire, heldOrder, SET_ADDRESS, stateOf } from './support/money.ts';
 import { useShop } from './support/shop.ts';
 
 const shop = useShop({ FLASHGATE_RATE_LIMIT: '1000' });
@@ -56,6 +56,15 @@ describe('addresses', () => {
     ]);
   });
 
+  it('can be given, by the shop alone, to an order that was fulfilled without one', async () => {
+    const { buyer, order } = await heldOrder(shop);
+    await shop.money.confirm(order);
+    await shop.money.fulfil(order);
+    expect(stateOf(await shop.money.setAddress(order, ADDRESS, buyer))).toBe('ORDER_CLOSED');
+    expect((await shop.money.setAddress(order, ADDRESS)).address).toEqual(ADDRESS);
+    expect(stateOf(await shop.money.setAddress(order, MOVED))).toBe('ORDER_CLOSED');
+  });
+
   it("are checked, are the buyer's own, and cannot be changed without end", async () => {
     const { buyer, order } = await heldOrder(shop);
     const set = (change, who = buyer) =>
@@ -64,6 +73,9 @@ describe('addresses', () => {
       { name: ' ' },
       { country: 'China' },
       { country: 'QQ' },
+      { country: 'UK' },
+      { country: 'EU' },
+      { name: 'a\nb' },
       { line2: 'x'.repeat(201) },
       { city: 'a\0' },
     ]) {
@@ -121,7 +133,7 @@ describe('erasing a buyer', () => {
     const sale = await shop.createSale({ limitPerBuyer: 2 });
     const buyer = await shop.node.enter(sale, 'erase-me@example.com');
     await shop.money.call(SET_DEFAULT, { address: { ...ADDRESS, line1: 'Secret Lane' } }, buyer.jwt);
-    await shop.money.credit(buyer, 600);
+    await shop.money.credit(buyer, 600, { key: 'top-up' });
     const paid = await shop.node.purchase(buyer, { idempotencyKey: 'erase-me-1' });
     const held = await shop.node.purchase(buyer, { idempotencyKey: 'erase-me-2' });
     await shop.money.pay(buyer, paid);
@@ -138,7 +150,7 @@ describe('erasing a buyer', () => {
       'A wallet still holds money.',
       'An order is still held.',
     ]);
-    await shop.money.cancel(held);
+    await expire(shop, held);
     await shop.money.debit(buyer, 100);
 
     const { alias } = await erase(buyer);
@@ -151,6 +163,8 @@ describe('erasing a buyer', () => {
     });
     expect(await erase(buyer)).toEqual({ addressesErased: 0, alias: null, idKeptBecause: [] });
     expect(await shop.money.problems()).toEqual([]);
+    expect(await shop.money.credit(buyer, 600, { key: 'top-up' })).toEqual({ balance: 0 });
+    expect((await shop.money.confirm(held)).reason).toBe('BUYER_ERASED');
     await shop.money.credit(buyer, 3);
     expect(await shop.money.debit(buyer, 2)).toEqual({ balance: 1 });
     expect(await shop.money.problems()).toEqual([]);

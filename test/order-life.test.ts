@@ -1,3 +1,4 @@
+import pg from 'pg';
 import { describe, expect, it } from 'vitest';
 import { countBy, errorOf, newBuyer, outcomeOf, times } from './support/api.ts';
 import { CONFIRM, expire, heldOrder, makeDue, onOrder, REFUND, stateOf } from './support/money.ts';
@@ -135,6 +136,33 @@ describe('expiry', () => {
       .toEqual(['ORDER_CREATED BUYER', 'ORDER_HOLD_EXTENDED ADMIN', 'ORDER_EXPIRED SYSTEM']);
   });
 
+  it('is put off once for each key', async () => {
+    const { order } = await heldOrder(shop, { holdSeconds: 60 });
+    const extended = await shop.money.extend(order, 300, 'card-check');
+    expect(await shop.money.extend(order, 300, 'card-check')).toEqual(extended);
+    expect(stateOf(await shop.money.extend(order, 301, 'card-check'))).toBe('KEY_REUSED');
+    await shop.money.confirm(order);
+    expect(stateOf(await shop.money.extend(order, 300, 'card-check'))).toBe('PAID');
+  });
+
+  it("in one sale is not held up by another's stuck lock", async () => {
+    const [stuck, free] = await times(2, () => heldOrder(shop));
+    const locker = new pg.Client(shop.databaseUrl);
+    await locker.connect();
+    await locker.query(`BEGIN; SELECT FROM sales WHERE id = '${stuck.sale.id}' FOR NO KEY UPDATE`);
+    await makeDue(shop, stuck.order);
+    const waiters = () =>
+      shop.sql(
+        "SELECT query_start FROM pg_stat_activity WHERE wait_event_type = 'Lock' AND datname = current_database()",
+      );
+    await expect.poll(waiters).toHaveLength(1);
+    const before = await waiters();
+    await expire(shop, free.order);
+    expect(await waiters()).toEqual(before);
+    await locker.end();
+    await expire(shop, stuck.order);
+  });
+
   it('can be put off by the shop, by 30 minutes in all', async () => {
     const { order } = await heldOrder(shop, { holdSeconds: 60 });
     const addedMs = async (seconds) =>
@@ -147,9 +175,10 @@ describe('expiry', () => {
     const { payBy } = await shop.money.extend(order, 1800);
     expect(Date.parse(payBy) - Date.now()).toBeLessThan(80_000);
     expect((await shop.money.extend(order, 1800)).payBy).toBe(payBy);
-    expect(errorOf(await shop.node.sendAsAdmin(onOrder('extendHold', 'seconds: 1801'), order)).field).toBe(
-      'seconds',
-    );
+    expect(
+      errorOf(await shop.node.sendAsAdmin(onOrder('extendHold', 'seconds: 1801, idempotencyKey: "k"'), order))
+        .field,
+    ).toBe('seconds');
     await makeDue(shop, order);
     expect(stateOf(await shop.money.extend(order, 60))).toBe('ORDER_CLOSED');
   });
@@ -166,8 +195,11 @@ describe('pay, cancel and expiry raced on one order', () => {
     for (const [index, order] of orders.entries()) {
       const buyer = buyers[index];
       await makeDue(shop, order, [-1, 8, 60_000][index % 3]);
+      const paying = nodes[index % 2].money.pay(buyer, order);
+      // Paying has more steps, so it is sometimes given a start.
+      for (let i = 0; i < (index % 5) * 3; i++) await shop.node.ask('{ serverTime }');
       const [paid, cancelled] = await Promise.all([
-        nodes[index % 2].money.pay(buyer, order),
+        paying,
         nodes[1 - (index % 2)].money.cancel(order, buyer),
       ]);
       const { status, history } = await shop.money.order(order);
@@ -177,7 +209,7 @@ describe('pay, cancel and expiry raced on one order', () => {
       expect([history.length, await shop.money.balance(buyer)]).toEqual([2, status === 'PAID' ? 0 : 500]);
       endings.push(status);
     }
-    expect(endings).not.toContain('HELD');
+    expect(new Set(endings)).toEqual(new Set(['PAID', 'CANCELLED', 'EXPIRED']));
     expect(await shop.remaining(sale)).toEqual([90 - (countBy(endings).PAID ?? 0)]);
     expect(await shop.money.problems(sale)).toEqual([]);
   });

@@ -24,8 +24,10 @@ export class Tokens {
   async keyIfOpen(sale: SaleRecord): Promise<SaleKey | Refusal> {
     const nowMs = this.clock.nowMs();
     const phase = phaseOf(sale, nowMs);
-    if (phase === 'SCHEDULED') return new Refusal('NOT_OPEN', sale.startsAtMs - nowMs);
-    return (phase === 'OPEN' && (await this.keys.keyOf(sale, nowMs))) || new Refusal('NOT_OPEN');
+    if (phase === 'SCHEDULED')
+      return new Refusal('NOT_OPEN', sale.startsAtMs - nowMs, 'The sale has not started.');
+    if (phase !== 'OPEN') return new Refusal('NOT_OPEN', undefined, `The sale is ${phase}.`);
+    return (await this.keys.keyOf(sale, nowMs)) ?? new Refusal('NOT_OPEN');
   }
 
   accessAt(door: Door, buyerId: string): PurchaseAccess {

@@ -2,6 +2,9 @@ import { Arg, type ClassType, Field, Int, ObjectType } from 'type-graphql';
 import { badInput } from './errors.js';
 import { checked, whole } from './input.js';
 
+/** The largest page, unless a field says otherwise. */
+export const MAX_PAGE = 1000;
+
 export interface Page<Node> {
   nodes: Node[];
   nextCursor: string | null;

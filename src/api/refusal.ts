@@ -16,7 +16,7 @@ const MESSAGES = {
   SOLD_OUT: 'Too few units are left.',
   LIMIT_REACHED: "This would take the buyer past the sale's limit.",
   INSUFFICIENT_BALANCE: 'The wallet holds too little.',
-  KEY_REUSED: 'The idempotency key already succeeded with other lines or another amount.',
+  KEY_REUSED: 'The idempotency key already succeeded with other input.',
   ORDER_CLOSED: 'The order is not in a state that allows this.',
   RATE_LIMITED: 'Too many calls. Try again after retryAfterMs.',
   UNAVAILABLE: 'Overloaded, warming up or cut off from a store. Try again after retryAfterMs.',
@@ -42,9 +42,9 @@ export class Refusal {
   })
   readonly retryAfterMs: number | null;
 
-  constructor(code: RefusalCode, retryAfterMs?: number) {
+  constructor(code: RefusalCode, retryAfterMs?: number, message = MESSAGES[code]) {
     this.code = code;
-    this.message = MESSAGES[code];
+    this.message = message;
     this.retryAfterMs =
       retryAfterMs === undefined ? null : Math.min(Math.max(Math.ceil(retryAfterMs), 1), 2 ** 31 - 1);
   }

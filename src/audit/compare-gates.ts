@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { readSaleState } from '../catalog/read-sales.js';
 import { gateKey, type Snapshot } from '../gate/gate.js';
+import { Unavailable } from '../platform/errors.js';
 import type { Redis } from '../platform/redis.js';
 import type { Stores } from '../platform/stores.js';
 import { snapshotOf } from '../stock/stock.js';
@@ -14,7 +15,9 @@ async function readGate(redis: Redis, gateId: string): Promise<Snapshot | Error 
       ? undefined
       : { version: JSON.parse(version ?? ''), free: JSON.parse(free ?? '') };
   } catch (error) {
-    return error as Error;
+    if (error instanceof SyntaxError || (error as Error).message.startsWith('WRONGTYPE'))
+      return error as Error;
+    throw new Unavailable('Redis is unreachable.');
   }
 }
 

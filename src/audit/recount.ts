@@ -49,26 +49,41 @@ const limitProblems = (saleId: string): Prisma.Sql => Prisma.sql`
 
 const moneyProblems = (saleId: string): Prisma.Sql => Prisma.sql`
   SELECT format('Order %s %s.', id, fault) FROM (
-    SELECT o.id, o.total, o.status IN ('PAID', 'REFUNDED') AS is_paid, o.paid_from_wallet,
+    SELECT o.id, o.total, o.status,
+      (SELECT sum(quantity) FROM jsonb_to_recordset(o.lines) l(quantity int)) AS units, r.units AS refunded_units, r.price AS refunds_priced, o.status IN ('PAID', 'REFUNDED') AS is_paid, o.paid_from_wallet,
       (SELECT sum(l.quantity::numeric * l."unitPrice") FROM jsonb_to_recordset(o.lines) l(quantity int, "unitPrice" bigint)) AS priced,
       (SELECT coalesce(sum(amount), 0) FROM jsonb_to_recordset(o.refunds) f(amount bigint)) AS refunded,
       (SELECT coalesce(sum(amount) FILTER (WHERE outcome = 'APPLIED'), 0) FROM payments WHERE order_id = o.id) AS by_provider,
-      (SELECT coalesce(-sum(amount), 0) FROM ledger WHERE order_id = o.id) AS by_wallet
-    FROM orders o WHERE o.sale_id = ${saleId}::uuid OFFSET 0) o,
+      (SELECT coalesce(-sum(amount), 0) FROM ledger l
+        WHERE order_id = o.id AND (SELECT buyer_id = o.buyer_id AND currency = o.currency FROM wallets WHERE id = l.wallet_id)) AS by_wallet
+    FROM orders o, LATERAL (
+      SELECT coalesce(sum(rl.quantity), 0) AS units, coalesce(sum(rl.quantity::numeric * l."unitPrice"), 0) AS price
+      FROM jsonb_to_recordset(o.refunds) f(lines jsonb), jsonb_to_recordset(f.lines) rl("itemId" uuid, quantity int)
+      JOIN jsonb_to_recordset(o.lines) l("itemId" uuid, "unitPrice" bigint) USING ("itemId")) r
+    WHERE o.sale_id = ${saleId}::uuid OFFSET 0) o,
   LATERAL (SELECT
     CASE WHEN is_paid AND NOT paid_from_wallet THEN total ELSE 0 END AS by_provider,
     CASE WHEN is_paid AND paid_from_wallet THEN total - refunded ELSE 0 END AS by_wallet) due,
   LATERAL (VALUES
     (total <> priced, 'has a total of ' || total || ', but its lines come to ' || priced),
-    (refunded > total, 'has refunds of ' || refunded || ', above its total'),
+    (refunded <> refunds_priced, 'has refunds of ' || refunded || ', for units that cost ' || refunds_priced),
+    (refunded_units > units OR (refunded_units = units) <> (status = 'REFUNDED'),
+      'is ' || status || ' with ' || refunded_units || ' of its ' || units || ' units refunded'),
     (o.by_provider <> due.by_provider, 'has applied payments of ' || o.by_provider || ', not ' || due.by_provider),
     (o.by_wallet <> due.by_wallet, 'has cost the wallet ' || o.by_wallet || ', not ' || due.by_wallet)) checks(fails, fault)
   WHERE fails`;
 
 const walletProblems = (currency: string | null): Prisma.Sql => Prisma.sql`
-  SELECT format('The %s wallet of %s has a balance of %s, but its ledger adds up to %s.', currency, buyer_id, balance, coalesce(total, 0))
-  FROM wallets w LEFT JOIN (SELECT wallet_id, sum(amount) AS total FROM ledger GROUP BY wallet_id) l ON l.wallet_id = w.id
-  WHERE currency = coalesce(${currency}, currency) AND balance <> coalesce(total, 0)`;
+  SELECT format('The %s wallet of %s %s.', currency, buyer_id, fault)
+  FROM wallets w LEFT JOIN (
+    SELECT wallet_id, sum(amount) AS total, count(*) AS entries, min(seq) FILTER (WHERE running <> balance_after) AS first_wrong
+    FROM (SELECT *, sum(amount) OVER (PARTITION BY wallet_id ORDER BY seq) AS running FROM ledger) e
+    GROUP BY wallet_id) l ON l.wallet_id = w.id,
+  LATERAL (VALUES
+    (balance <> coalesce(total, 0), 'has a balance of ' || balance || ', but its ledger adds up to ' || coalesce(total, 0)),
+    (last_seq <> coalesce(entries, 0), 'counts ' || last_seq || ' ledger entries, but has ' || coalesce(entries, 0)),
+    (first_wrong IS NOT NULL, 'records a wrong balance from entry ' || first_wrong)) checks(fails, fault)
+  WHERE currency = coalesce(${currency}, currency) AND fails`;
 
 export async function recountSale(db: Db, saleId: string): Promise<string[]> {
   const problems: string[] = [];

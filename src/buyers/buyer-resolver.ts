@@ -28,7 +28,7 @@ export class BuyerResolver {
   })
   async defaultAddress(@Ctx() context: Context, @Whose() named?: string | null): Promise<Address | null> {
     const buyerId = await this.whose(context, 'defaultAddress', named);
-    const row = await this.stores.backOfficeDb.defaultAddress.findUnique({ where: { buyerId } });
+    const row = await this.stores.accountDb.defaultAddress.findUnique({ where: { buyerId } });
     return row && (row.address as unknown as Address);
   }
 
@@ -43,7 +43,7 @@ export class BuyerResolver {
   ): Promise<Address> {
     const address = checked('address', addressRule, input);
     const buyerId = await this.whose(context, 'setDefaultAddress', named);
-    await this.stores.backOfficeDb.defaultAddress.upsert({
+    await this.stores.accountDb.defaultAddress.upsert({
       where: { buyerId },
       create: { buyerId, address },
       update: { address },

@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { Field, ID, Int, ObjectType } from 'type-graphql';
 import type { Context } from '../api/context.js';
+import { isId } from '../api/input.js';
 import { takeSaleLock } from '../catalog/sale-lock.js';
 import { eraseAddress } from '../orders/order-commands.js';
 import type { OrderDesk } from '../orders/order-desk.js';
@@ -8,6 +9,12 @@ import { Prisma, type Tx } from '../platform/database.js';
 import type { Stores } from '../platform/stores.js';
 import { transact } from '../platform/transact.js';
 import { WalletBook } from '../wallet/wallet-book.js';
+import { renameWallets } from '../wallet/wallet-keys.js';
+
+const ALIAS_PREFIX = 'erased-';
+
+export const isErased = (buyerId: string): boolean =>
+  buyerId.startsWith(ALIAS_PREFIX) && isId(buyerId.slice(ALIAS_PREFIX.length));
 
 @ObjectType({ description: 'What eraseBuyer did.' })
 export class Erasure {
@@ -40,6 +47,9 @@ async function replaceId(tx: Tx, buyerId: string, nowMs: number): Promise<Omit<E
   const theirs = { buyerId, saleId: { in: saleIds } };
   const obstacles = {
     'A wallet still holds money.': wallets.some((wallet) => book.balanceOf(wallet) > 0),
+    'An order was given an address meanwhile.': await tx.order.count({
+      where: { ...theirs, address: { not: Prisma.DbNull } },
+    }),
     'An order is still held.': await tx.order.count({ where: { ...theirs, status: 'HELD' } }),
     'A payment is still owed back.': await tx.payment.count({
       where: { order: theirs, outcome: 'OWED_BACK', settledAt: null },
@@ -49,16 +59,17 @@ async function replaceId(tx: Tx, buyerId: string, nowMs: number): Promise<Omit<E
   if (idKeptBecause.length > 0 || saleIds.length + wallets.length === 0)
     return { alias: null, idKeptBecause };
 
-  const alias = `erased-${randomUUID()}`;
+  const alias = ALIAS_PREFIX + randomUUID();
   // The key goes too: the buyer's browser chose it, and it could be anything.
   await tx.$executeRaw`
     UPDATE orders SET buyer_id = ${alias}, idempotency_key = id
     WHERE buyer_id = ${buyerId} AND sale_id = ANY (${saleIds}::uuid[])`;
   await tx.holding.updateMany({ where: theirs, data: { buyerId: alias } });
-  await tx.wallet.updateMany({
-    where: { id: { in: wallets.map(({ id }) => id) } },
-    data: { buyerId: alias },
-  });
+  await renameWallets(
+    tx,
+    wallets.map(({ id }) => id),
+    alias,
+  );
   return { alias, idKeptBecause };
 }
 

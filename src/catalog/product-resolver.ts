@@ -1,15 +1,13 @@
 import { Arg, Ctx, ID, Mutation, Query, Resolver } from 'type-graphql';
 import type { Context } from '../api/context.js';
 import { isId } from '../api/input.js';
-import { After, First, type Page, PageRequest } from '../api/paging.js';
+import { After, First, MAX_PAGE, type Page, PageRequest } from '../api/paging.js';
 import { Shareable } from '../api/roles.js';
 import type { Db } from '../platform/database.js';
 import type { Catalog } from './catalog.js';
 import { CreationKey } from './create-once.js';
 import { Product, ProductChanges, ProductInput, ProductPage } from './product-types.js';
 import { createProduct, updateProduct } from './products.js';
-
-const MAX_PAGE = 1000;
 
 @Resolver()
 export class ProductResolver {

@@ -8,17 +8,26 @@ import { dataFolder } from '../platform/embedded/folders.js';
 import { provideStores } from '../platform/embedded/index.js';
 import { SetupError } from '../platform/errors.js';
 import { startInSteps } from '../platform/lifetime.js';
+import { requireMigrated } from '../platform/migrate.js';
 import { openStores } from '../platform/stores.js';
 
 export async function audit(saleId: string | undefined, { demo }: { demo?: boolean }): Promise<void> {
   const config = readStoreConfig(process.env);
   const folder = dataFolder(config.FLASHGATE_DATA_DIR, demo ? 'demo' : 'serve');
-  // A new, empty database would pass.
-  if (!config.DATABASE_URL && !existsSync(join(folder, 'postgres'))) {
-    throw new SetupError(`There is nothing to audit: DATABASE_URL is not set, and ${folder} has no data.`);
+  // A new, empty store would pass.
+  for (const [variable, store] of [
+    ['DATABASE_URL', 'postgres'],
+    ['REDIS_URL', 'redis'],
+  ] as const) {
+    if (config[variable] || existsSync(join(folder, store))) continue;
+    throw new SetupError(
+      `There is nothing to audit: ${variable} is not set, and ${folder} has no ${store} data.`,
+    );
   }
   const { problems, sales, stop } = await startInSteps(async (onStop) => {
-    const stores = await openStores(await provideStores(config, folder, onStop), onStop);
+    const urls = await provideStores(config, folder, onStop);
+    await requireMigrated(urls.databaseUrl);
+    const stores = await openStores(urls, onStop);
     return {
       problems: await findProblems(stores, saleId),
       sales: saleId ? 1 : await stores.backOfficeDb.sale.count(),

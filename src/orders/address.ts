@@ -33,11 +33,18 @@ export class Address {
 }
 
 const COUNTRIES = new Intl.DisplayNames('en', { type: 'region', fallback: 'none' });
+/** Intl also knows groups of countries, and old or informal codes such as UK, which it maps to others. */
 const isCountry = (code: string): boolean =>
-  /^[A-Z]{2}$/.test(code) && code !== 'ZZ' && COUNTRIES.of(code) !== undefined;
+  /^(?!EU|EZ|UN|QO|X[AB]|ZZ)[A-Z]{2}$/.test(code) &&
+  COUNTRIES.of(code) !== undefined &&
+  new Intl.Locale(`und-${code}`).region === code;
 
-const required = filledText(200);
-const optional = text(200).nullable().default(null);
+const ONE_LINE = [/^\P{Cc}*$/u, 'must not contain line breaks or control characters'] as const;
+const required = filledText(200).regex(...ONE_LINE);
+const optional = text(200)
+  .regex(...ONE_LINE)
+  .nullable()
+  .default(null);
 
 export const addressRule = z.object({
   name: required,
@@ -46,6 +53,6 @@ export const addressRule = z.object({
   city: required,
   region: optional,
   postalCode: optional,
-  country: z.string().refine(isCountry, 'must be an ISO 3166-1 code of two capitals, such as CN'),
+  country: z.string().refine(isCountry, 'must be an ISO 3166-1 code of two capitals, such as CN or GB'),
   phone: optional,
 });

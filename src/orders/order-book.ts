@@ -2,7 +2,7 @@ import { type Counts, freeUnits, type SaleState } from '../catalog/records.js';
 import type { Tx } from '../platform/database.js';
 import { type ItemMove, moveStock } from '../stock/move-stock.js';
 import { allowanceUsedBy, stockUsedBy, unitsOf } from './footprint.js';
-import type { Actor } from './order-types.js';
+import type { Actor, HistoryEntry } from './order-types.js';
 import { type Revision, saveOrders } from './save-orders.js';
 import { type StoredOrder, toOrder } from './stored-order.js';
 import { allows, TRANSITIONS, type Transition } from './transitions.js';
@@ -37,12 +37,12 @@ export class OrderBook {
     event: Transition,
     actor: Actor,
     fields: Partial<StoredOrder> = {},
-    paymentId?: string,
+    details?: Pick<HistoryEntry, 'paymentId' | 'extension'>,
   ): StoredOrder {
     if (!allows(order, event)) throw new Error(`${event} cannot happen to an order that is ${order.status}.`);
     const status = TRANSITIONS[event].to ?? order.status;
     const version = order.version + 1;
-    const history = [...order.history, { event, actor, at: this.nowMs, version, status, paymentId }];
+    const history = [...order.history, { event, actor, at: this.nowMs, version, status, ...details }];
     const after = toOrder({ ...order, ...fields, status, version, history, updatedAt: this.nowMs });
     if (status !== 'HELD') after.payBy = null;
     this.revisions.set(order.id, { before: this.revisions.get(order.id)?.before ?? order, after });

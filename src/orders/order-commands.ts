@@ -12,33 +12,50 @@ export const MAX_EXTENSION_SECONDS = 1800;
 /** Keeps one buyer from growing an order's history, and its webhooks, without end. */
 const MAX_ADDRESS_CHANGES = 20;
 
-export const closed = (): Refusal => new Refusal('ORDER_CLOSED');
+export const closed = ({ status, fulfilledAt }: Order): Refusal =>
+  new Refusal(
+    'ORDER_CLOSED',
+    undefined,
+    `The order is ${status}${fulfilledAt ? ' and fulfilled' : ''}, which does not allow this.`,
+  );
 
 export const cancel = (actor: Actor): OrderCommand => ({
   decide(order, { orders }) {
     if (order.status === 'CANCELLED') return order;
-    return allows(order, 'ORDER_CANCELLED') ? orders.change(order, 'ORDER_CANCELLED', actor) : closed();
+    return allows(order, 'ORDER_CANCELLED') ? orders.change(order, 'ORDER_CANCELLED', actor) : closed(order);
   },
 });
 
-export const extendHold = (seconds: number): OrderCommand => ({
+export const extendHold = (seconds: number, key: string): OrderCommand => ({
   decide(order, { orders }) {
-    if (order.payBy === null) return closed();
+    const earlier = order.history.find((entry) => entry.extension?.key === key)?.extension;
+    if (earlier) return earlier.seconds === seconds ? order : new Refusal('KEY_REUSED');
+    if (order.payBy === null) return closed(order);
     const wantedMs = orders.holdClockMs + seconds * 1000 - order.payBy;
     const addedMs = Math.min(wantedMs, MAX_EXTENSION_SECONDS * 1000 - order.extendedMs);
     if (addedMs <= 0) return order;
-    return orders.change(order, 'ORDER_HOLD_EXTENDED', 'ADMIN', {
-      payBy: order.payBy + addedMs,
-      extendedMs: order.extendedMs + addedMs,
-    });
+    return orders.change(
+      order,
+      'ORDER_HOLD_EXTENDED',
+      'ADMIN',
+      {
+        payBy: order.payBy + addedMs,
+        extendedMs: order.extendedMs + addedMs,
+      },
+      { extension: { key, seconds } },
+    );
   },
 });
 
 export const setAddress = (actor: Actor, address: Address): OrderCommand => ({
   decide(order, { orders }) {
     if (isDeepStrictEqual(order.address, address)) return order;
-    if (order.fulfilledAt !== null || !allows(order, 'ORDER_ADDRESS_CHANGED')) return closed();
-    const changes = order.history.filter(({ event }) => event === 'ORDER_ADDRESS_CHANGED');
+    // The shop can still mend an order that it marked as sent with no address at all.
+    const isFinal = order.fulfilledAt !== null && (actor === 'BUYER' || order.address !== null);
+    if (isFinal || !allows(order, 'ORDER_ADDRESS_CHANGED')) return closed(order);
+    const changes = order.history.filter(
+      (entry) => entry.event === 'ORDER_ADDRESS_CHANGED' && entry.actor === 'BUYER',
+    );
     if (actor === 'BUYER' && changes.length >= MAX_ADDRESS_CHANGES) {
       throw badInput(
         'address',
@@ -54,7 +71,7 @@ export const fulfil: OrderCommand = {
     if (order.fulfilledAt !== null) return order;
     return allows(order, 'ORDER_FULFILLED')
       ? orders.change(order, 'ORDER_FULFILLED', 'ADMIN', { fulfilledAt: orders.nowMs })
-      : closed();
+      : closed(order);
   },
 };
 

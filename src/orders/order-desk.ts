@@ -5,7 +5,7 @@ import { isId } from '../api/input.js';
 import { readSaleState } from '../catalog/read-sales.js';
 import { withSaleLock } from '../catalog/sale-lock.js';
 import { CLAIM_MS } from '../gate/gate.js';
-import { Batcher } from '../platform/batcher.js';
+import { Batcher, ROW_LIMITS } from '../platform/batcher.js';
 import type { Tx } from '../platform/database.js';
 import { Unavailable } from '../platform/errors.js';
 import type { Stores } from '../platform/stores.js';
@@ -17,8 +17,7 @@ import { type BuyerQuery, readBuyersOrders, readOrders, readOverdueOrders } from
 import type { StoredOrder } from './stored-order.js';
 
 /** Small enough that purchases get the sale's lock back within a few dozen milliseconds. */
-export const MAX_ORDERS_PER_LOCK = 500;
-const LIMITS = { maxBatch: MAX_ORDERS_PER_LOCK, maxQueue: 20_000 };
+const MAX_ORDERS_PER_LOCK = ROW_LIMITS.maxBatch;
 
 /** What a command may look at and change, all of it under lock. */
 export interface Books {
@@ -49,16 +48,16 @@ type Entry = Errand & { command: Command<unknown> };
 /** Every change to an existing order passes here, in one transaction for each sale's batch. */
 export class OrderDesk {
   private readonly reads = new Batcher<string, StoredOrder | null>({
-    ...LIMITS,
+    ...ROW_LIMITS,
     run: (ids) => readOrders(this.stores.db, ids),
   });
   private readonly buyerReads = new Batcher<BuyerQuery, StoredOrder[]>({
-    ...LIMITS,
+    ...ROW_LIMITS,
     run: (queries) => readBuyersOrders(this.stores.db, queries),
   });
   private readonly queues = new LRUCache<string, Batcher<Entry, unknown>>({
     max: 5000,
-    memoMethod: (saleId) => new Batcher({ ...LIMITS, run: (entries) => this.commit(saleId, entries) }),
+    memoMethod: (saleId) => new Batcher({ ...ROW_LIMITS, run: (entries) => this.commit(saleId, entries) }),
   });
 
   constructor(

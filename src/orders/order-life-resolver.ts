@@ -1,6 +1,6 @@
 import { Arg, Ctx, Int, Mutation, Resolver } from 'type-graphql';
 import type { Context } from '../api/context.js';
-import { checked, whole } from '../api/input.js';
+import { checked, idempotencyKey, whole } from '../api/input.js';
 import type { RateLimit } from '../api/rate-limit.js';
 import type { Refusal } from '../api/refusal.js';
 import { Allow } from '../api/roles.js';
@@ -42,13 +42,18 @@ export class OrderLifeResolver {
     @OrderId() orderId: string,
     @Arg('seconds', () => Int, { description: 'From now, 1 to 1,800. A payBy that is later already stays.' })
     seconds: number,
+    @Arg('idempotencyKey', () => String, { description: 'Scoped to the order. A repeat returns the order.' })
+    key: string,
     @Ctx() context: Context,
   ): Promise<Order | Refusal> {
     return this.run(
       context,
       'extendHold',
       orderId,
-      extendHold(checked('seconds', whole(1, MAX_EXTENSION_SECONDS), seconds)),
+      extendHold(
+        checked('seconds', whole(1, MAX_EXTENSION_SECONDS), seconds),
+        checked('idempotencyKey', idempotencyKey, key),
+      ),
     );
   }
 

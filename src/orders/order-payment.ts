@@ -10,6 +10,7 @@ export const PaymentOutcome = defineEnum('PaymentOutcome', 'What became of a pay
 export const OwedBackReason = defineEnum('OwedBackReason', 'Why a payment could not be applied.', {
   ALREADY_PAID: 'Another payment, or the wallet, had paid for the order.',
   CANCELLED: 'The order had been cancelled.',
+  BUYER_ERASED: 'The order had expired, and its buyer has been erased since.',
   WRONG_AMOUNT: "The amount or the currency is not the order's.",
   TOO_LATE: "The order had expired, and the stock or the buyer's limit no longer allowed it.",
 });

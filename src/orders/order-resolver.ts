@@ -15,7 +15,7 @@ import type { Context } from '../api/context.js';
 import { badInput } from '../api/errors.js';
 import { checked, isId, whole } from '../api/input.js';
 import { Live } from '../api/live.js';
-import { After, First, type Page, PageRequest } from '../api/paging.js';
+import { After, First, MAX_PAGE, type Page, PageRequest } from '../api/paging.js';
 import type { RateLimit } from '../api/rate-limit.js';
 import { Allow } from '../api/roles.js';
 import { DateTime } from '../api/scalars.js';
@@ -31,7 +31,6 @@ import { Order, OrderPage, OrderStatus } from './order-types.js';
 import { readOrders } from './read-orders.js';
 
 const MAX_BUYER_PAGE = 100;
-const MAX_ADMIN_PAGE = 1000;
 
 @ArgsType()
 class OrderFilter {
@@ -110,11 +109,11 @@ export class OrderResolver {
   async orders(
     @SaleFilter() saleId: string | undefined,
     @Args(() => OrderFilter) filter: OrderFilter,
-    @First(100, MAX_ADMIN_PAGE) first: number,
+    @First(100, MAX_PAGE) first: number,
     @After() after?: string,
   ): Promise<Page<Order>> {
     const db = this.stores.backOfficeDb;
-    const request = new PageRequest(first, after, MAX_ADMIN_PAGE);
+    const request = new PageRequest(first, after, MAX_PAGE);
     const where = whereOf(saleId, filter);
     const rows = await db.order.findMany({ ...request.query(where), select: { id: true, seq: true } });
     const { nodes: ids, nextCursor } = request.page(rows, (row) => row.id);

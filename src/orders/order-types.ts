@@ -60,6 +60,9 @@ export class HistoryEntry {
 
   @Field(() => ID, { nullable: true, description: "The provider's payment that it concerns." })
   paymentId?: string;
+
+  /** What extendHold was asked, to know a repeat by. */
+  extension?: { key: string; seconds: number };
 }
 
 @ObjectType({ description: 'Some refunded units of one item.' })

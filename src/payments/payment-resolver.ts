@@ -3,7 +3,7 @@ import { z } from 'zod';
 import type { Context } from '../api/context.js';
 import { notFound } from '../api/errors.js';
 import * as rules from '../api/input.js';
-import { After, First, type Page, PageRequest } from '../api/paging.js';
+import { After, First, MAX_PAGE, type Page, PageRequest } from '../api/paging.js';
 import type { RateLimit } from '../api/rate-limit.js';
 import { type Refusal, refuseOutage } from '../api/refusal.js';
 import { Allow } from '../api/roles.js';
@@ -19,8 +19,6 @@ import { Payment, PaymentInput, PaymentPage, paymentOf } from './payment-types.j
 import { confirm, settle } from './provider-payments.js';
 import { refund } from './refunds.js';
 import { payFromWallet } from './wallet-payments.js';
-
-const MAX_PAGE = 1000;
 
 const paymentRule = z.object({ reference: rules.idempotencyKey, currency: rules.currency });
 
@@ -98,7 +96,7 @@ export class PaymentResolver {
     outcome: keyof typeof PaymentOutcome | null | undefined,
     @Arg('settled', () => Boolean, {
       nullable: true,
-      description: 'Only those that have, or have not, been given back.',
+      description: 'Only those OWED_BACK that have, or have not, been given back.',
     })
     settled: boolean | null | undefined,
     @First(100, MAX_PAGE) first: number,
@@ -107,7 +105,10 @@ export class PaymentResolver {
     const request = new PageRequest(first, after, MAX_PAGE);
     const where = {
       ...(outcome != null && { outcome }),
-      ...(settled != null && { settledAt: settled ? { not: null } : null }),
+      ...(settled != null && {
+        AND: { outcome: 'OWED_BACK' as const },
+        settledAt: settled ? { not: null } : null,
+      }),
     };
     const rows = await this.db.payment.findMany({
       ...request.query(where),

@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { badInput } from '../api/errors.js';
+import { isErased } from '../buyers/erase-buyer.js';
 import type { Books, Command } from '../orders/order-desk.js';
 import type { OrderPayment } from '../orders/order-payment.js';
 import type { StoredOrder } from '../orders/stored-order.js';
@@ -12,6 +13,7 @@ function obstacleTo(
 ): OrderPayment['reason'] {
   if (order.status === 'PAID' || order.status === 'REFUNDED') return 'ALREADY_PAID';
   if (order.status === 'CANCELLED') return 'CANCELLED';
+  if (isErased(order.buyerId)) return 'BUYER_ERASED';
   if (input.amount !== order.total || input.currency !== order.currency) return 'WRONG_AMOUNT';
   if (order.status === 'EXPIRED' && !orders.hasRoomFor(order, allowancesUsed.get(order.buyerId) ?? 0))
     return 'TOO_LATE';
@@ -30,7 +32,7 @@ export const confirm = (input: PaymentInput): Command<Payment> => ({
         return { ...earlier, order };
       throw badInput(
         'input.reference',
-        `was already confirmed ${earlier ? 'with another amount' : 'for another order'}`,
+        `was already confirmed ${earlier ? 'with another amount, extraAmount or currency' : 'for another order'}`,
       );
     }
     books.usedReferences.add(reference);
@@ -51,7 +53,13 @@ export const confirm = (input: PaymentInput): Command<Payment> => ({
     const event = reason ? 'PAYMENT_OWED_BACK' : 'ORDER_PAID';
     return {
       ...payment,
-      order: books.orders.change(order, event, 'ADMIN', { payments: [...order.payments, payment] }, id),
+      order: books.orders.change(
+        order,
+        event,
+        'ADMIN',
+        { payments: [...order.payments, payment] },
+        { paymentId: id },
+      ),
     };
   },
 });
@@ -65,6 +73,9 @@ export const settle = (paymentId: string): Command<Payment> => ({
     const payments = order.payments.map((payment) =>
       payment.id === paymentId ? { ...payment, settledAt: orders.nowMs } : payment,
     );
-    return paymentOf(orders.change(order, 'PAYMENT_SETTLED', 'ADMIN', { payments }, paymentId), paymentId);
+    return paymentOf(
+      orders.change(order, 'PAYMENT_SETTLED', 'ADMIN', { payments }, { paymentId }),
+      paymentId,
+    );
   },
 });

@@ -40,7 +40,7 @@ export const refund = (request: RefundRequest): OrderCommand => ({
   decide(order, { orders, wallets }) {
     const replay = replayOf(request, order);
     if (replay) return replay;
-    if (!allows(order, 'ORDER_REFUNDED')) return closed();
+    if (!allows(order, 'ORDER_REFUNDED')) return closed(order);
     const left = unrefundedLines(order);
     const lines = request.lines ?? left;
     const amount = priceOf(lines, order);

@@ -8,7 +8,7 @@ import type { WalletGate } from '../wallet/wallet-gate.js';
 /** The answer for an order that is past paying, or nothing for one that is held. */
 function answerIfOver(order: Order): Order | Refusal | undefined {
   if (order.paidFromWallet) return order;
-  return order.status === 'HELD' ? undefined : closed();
+  return order.status === 'HELD' ? undefined : closed(order);
 }
 
 const pay: OrderCommand = {
@@ -35,7 +35,7 @@ export async function payFromWallet(
     answerIfOver(errand.order) ??
     (await gate.ifAffordable({ buyerId, currency, amount }, () => desk.submit(errand, pay))) ??
     // The money may be missing because a twin of this call has just paid.
-    answerIfOver((await desk.errand(context, orderId)).order) ??
+    answerIfOver((await desk.find(context, orderId)) ?? errand.order) ??
     new Refusal('INSUFFICIENT_BALANCE')
   );
 }

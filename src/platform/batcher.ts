@@ -8,6 +8,9 @@ export interface BatcherOptions<Entry, Result> {
   run(entries: Entry[]): Promise<(Result | Error)[]>;
 }
 
+/** For entries that each become a row or two of one statement. */
+export const ROW_LIMITS = { maxBatch: 500, maxQueue: 20_000 };
+
 interface Waiter<Entry, Result> {
   entry: Entry;
   resolve(result: Result): void;

@@ -10,17 +10,19 @@ export type Db = PrismaClient;
 /** What storage functions take: the client itself, or a transaction that a use case opened. */
 export type Tx = Prisma.TransactionClient;
 
-/** Put first in a hot statement, this has each connection plan it once. */
+/** Put first in a hot statement, this has each connection reuse its plan. */
 export const PREPARED = Prisma.raw('/* prepared */');
 
 /** How long a frozen process can keep a lock. */
 export const IDLE_IN_TRANSACTION_MS = 2500;
 const CONNECT_TIMEOUT_MS = 2000;
+/** A table can grow from one row to thousands in a second, and a plan that suited one row is then quadratic. */
+const PLAN_LIFETIME_MS = 1000;
 
 export interface PoolLimits {
   connections: number;
   statementMs: number;
-  /** For a pool whose statements all look rows up by key, and are worth planning only once. */
+  /** For a pool whose statements all look rows up by key, and are worth preparing. */
   byIndexOnly: boolean;
 }
 
@@ -40,14 +42,33 @@ const sessionSettings = ({ statementMs, byIndexOnly }: PoolLimits): string => `
 
 type Connected = (error: Error | undefined, client: pg.PoolClient | undefined, release: () => void) => void;
 
-/** Marks failures to connect, the one kind after which a statement has certainly not been sent. */
 class Pool extends pg.Pool {
+  private readonly plannedAtMs = new WeakMap<pg.PoolClient, number>();
+
   override connect(): Promise<pg.PoolClient>;
   override connect(callback: Connected): void;
   override connect(callback?: Connected): Promise<pg.PoolClient> | undefined {
-    const mark = (cause: Error): Error => new Unavailable('Postgres is unreachable.', { cause });
-    if (!callback) return super.connect().catch((error: Error) => Promise.reject(mark(error)));
-    super.connect((error, client, release) => callback(error && mark(error), client, release));
+    // Marked, as the one kind of failure after which the caller's statement has certainly not been sent.
+    const connecting = this.checkOut().catch((cause: unknown) =>
+      Promise.reject(new Unavailable('Postgres is unreachable.', { cause })),
+    );
+    if (!callback) return connecting;
+    connecting.then(
+      (client) => callback(undefined, client, client.release),
+      (error: Error) => callback(error, undefined, () => {}),
+    );
+  }
+
+  private async checkOut(): Promise<pg.PoolClient> {
+    const client = await super.connect();
+    if (performance.now() < (this.plannedAtMs.get(client) ?? 0) + PLAN_LIFETIME_MS) return client;
+    if (!this.plannedAtMs.has(client)) client.on('error', () => {});
+    this.plannedAtMs.set(client, performance.now());
+    await client.query('DISCARD PLANS').catch((error: Error) => {
+      client.release(error);
+      throw error;
+    });
+    return client;
   }
 }
 

@@ -36,15 +36,21 @@ function readMigrations(): Migration[] {
     });
 }
 
-async function applyPending(client: pg.Client): Promise<void> {
-  await client.query(HISTORY_TABLE);
+async function readPending(client: pg.Client): Promise<Migration[]> {
   const { rows } = await client.query<{ name: string; checksum: string }>(
     'SELECT migration_name AS name, checksum FROM _prisma_migrations WHERE finished_at IS NOT NULL',
   );
-  for (const { name, sql, checksum } of readMigrations()) {
+  return readMigrations().filter(({ name, checksum }) => {
     const applied = rows.find((row) => row.name === name);
-    if (applied?.checksum === checksum) continue;
-    if (applied) throw new SetupError(`Migration ${name} differs from the one applied to this database.`);
+    if (applied && applied.checksum !== checksum)
+      throw new SetupError(`Migration ${name} differs from the one applied to this database.`);
+    return !applied;
+  });
+}
+
+async function applyPending(client: pg.Client): Promise<void> {
+  await client.query(HISTORY_TABLE);
+  for (const { name, sql, checksum } of await readPending(client)) {
     await client.query(sql).catch((error: Error) => {
       throw new SetupError(`Migration ${name} failed, and nothing was changed: ${error.message}`);
     });
@@ -56,12 +62,27 @@ async function applyPending(client: pg.Client): Promise<void> {
   }
 }
 
-/** Brings the database up to date in one transaction. Processes that start together take turns. */
-export async function migrate(url: string): Promise<void> {
+async function connect(url: string): Promise<pg.Client> {
   const client = new pg.Client({ connectionString: url, connectionTimeoutMillis: 5000 });
   await client.connect().catch((error: NodeJS.ErrnoException) => {
     throw new SetupError(`Cannot connect to Postgres (DATABASE_URL): ${error.message || error.code}`);
   });
+  return client;
+}
+
+/** For commands that only read, and must not turn a wrong database into an empty right one. */
+export async function requireMigrated(url: string): Promise<void> {
+  const client = await connect(url);
+  const pending = await readPending(client)
+    .catch(readMigrations)
+    .finally(() => client.end());
+  if (pending.length > 0)
+    throw new SetupError('DATABASE_URL names a database that this version of Flashgate has not run on.');
+}
+
+/** Brings the database up to date in one transaction. Processes that start together take turns. */
+export async function migrate(url: string): Promise<void> {
+  const client = await connect(url);
   try {
     const { rows } = await client.query<{ server_encoding: string }>('SHOW server_encoding');
     // In any other encoding one buyer's text could fail a whole batch of orders.

@@ -1,7 +1,6 @@
 import { Clock } from './clock.js';
 import { connectDatabase, type Db } from './database.js';
 import type { OnStop } from './lifetime.js';
-import { migrate } from './migrate.js';
 import { connectRedis, type Redis } from './redis.js';
 
 export interface StoreUrls {
@@ -10,26 +9,32 @@ export interface StoreUrls {
 }
 
 export interface Stores {
-  /** For what buyers wait on. Its statements are short, so a stuck one is given up early. */
+  /** For batches: purchases, changes to orders and wallets, cached reads. Its statements are short, so a stuck one is given up early. */
   db: Db;
-  /** For the admin and background work, which thereby never take a connection from a purchase. */
+  /** For the admin's own reads and edits, the relay and webhooks. */
   backOfficeDb: Db;
+  /** For buyers' calls that are not batched, so that a flood of them starves nothing else. */
+  accountDb: Db;
   redis: Redis;
   /** A second connection, for pub/sub alone. */
   redisListener: Redis;
   clock: Clock;
 }
 
-/** Migrates and connects. Each step that will need undoing is handed to `onStop`. */
+/** Connects to a database that is migrated. Each step that will need undoing is handed to `onStop`. */
 export async function openStores(urls: StoreUrls, onStop: OnStop): Promise<Stores> {
-  await migrate(urls.databaseUrl);
   const db = connectDatabase(urls.databaseUrl, { connections: 10, statementMs: 4500, byIndexOnly: true });
   const backOfficeDb = connectDatabase(urls.databaseUrl, {
     connections: 6,
     statementMs: 60_000,
     byIndexOnly: false,
   });
-  onStop(() => Promise.all([db.$disconnect(), backOfficeDb.$disconnect()]));
+  const accountDb = connectDatabase(urls.databaseUrl, {
+    connections: 4,
+    statementMs: 4500,
+    byIndexOnly: true,
+  });
+  onStop(() => Promise.all([db, backOfficeDb, accountDb].map((client) => client.$disconnect())));
 
   const deployment = await backOfficeDb.deployment.findFirstOrThrow();
   const keyPrefix = `flashgate:${deployment.id.slice(0, 8)}:`;
@@ -40,5 +45,5 @@ export async function openStores(urls: StoreUrls, onStop: OnStop): Promise<Store
 
   const clock = await Clock.start(db);
   onStop(() => clock.stop());
-  return { db, backOfficeDb, redis, redisListener, clock };
+  return { db, backOfficeDb, accountDb, redis, redisListener, clock };
 }

@@ -5,7 +5,7 @@ import { readSettledState } from '../catalog/sale-lock.js';
 import type { Gate, GateBatch, GateRequest, Verdict } from '../gate/gate.js';
 import type { Order } from '../orders/order-types.js';
 import { readBuyersOrders } from '../orders/read-orders.js';
-import { Batcher } from '../platform/batcher.js';
+import { Batcher, ROW_LIMITS } from '../platform/batcher.js';
 import { changedNothing, isConflict } from '../platform/database-errors.js';
 import { warnSparingly } from '../platform/log.js';
 import type { Stores } from '../platform/stores.js';
@@ -15,8 +15,6 @@ import type { Attempt } from './attempt.js';
 import { placeOrders } from './place-orders.js';
 import { SoldOutView } from './sold-out-view.js';
 import type { Standing } from './verdict.js';
-
-const LIMITS = { maxBatch: 500, maxQueue: 20_000 };
 
 /**
  * Besides the gate's verdicts: `declined` by Postgres, and `next`, for an attempt that stood behind
@@ -35,11 +33,11 @@ const toRequest = ({ buyerId, lines, answer }: Attempt): GateRequest => ({
 export class Till {
   private readonly view: SoldOutView;
   private readonly commits = new Batcher<Attempt, Outcome>({
-    ...LIMITS,
+    ...ROW_LIMITS,
     run: (attempts) => this.claimAndCommit(attempts),
   });
   private readonly standings = new Batcher<string, Standing>({
-    ...LIMITS,
+    ...ROW_LIMITS,
     run: (buyerIds) => this.readStandings(buyerIds),
   });
 

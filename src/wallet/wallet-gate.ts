@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
 import type { Gate, Snapshot } from '../gate/gate.js';
-import { Batcher } from '../platform/batcher.js';
+import { Batcher, ROW_LIMITS } from '../platform/batcher.js';
 import type { Db } from '../platform/database.js';
 import { type Balance, readBalances, type WalletId, walletKey } from './wallet-book.js';
 
@@ -30,8 +30,7 @@ interface Screening {
 export class WalletGate {
   private readonly snapshots = new LRUCache<string, Snapshot>({ max: 100_000 });
   private readonly screenings = new Batcher<Debit, Screening>({
-    maxBatch: 500,
-    maxQueue: 20_000,
+    ...ROW_LIMITS,
     run: (debits) => this.screen(debits),
   });
 

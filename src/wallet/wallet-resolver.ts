@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { BuyerId } from '../api/buyer-id.js';
 import type { Context } from '../api/context.js';
 import * as rules from '../api/input.js';
-import { After, First, type Page, PageRequest } from '../api/paging.js';
+import { After, First, MAX_PAGE, type Page, PageRequest } from '../api/paging.js';
 import type { RateLimit } from '../api/rate-limit.js';
 import { type Refusal, refuseOutage } from '../api/refusal.js';
 import { Allow } from '../api/roles.js';
@@ -11,8 +11,6 @@ import type { Stores } from '../platform/stores.js';
 import type { WalletId } from './wallet-book.js';
 import { type LedgerEntry, LedgerPage, Wallet, WalletChangeInput, WalletResult } from './wallet-types.js';
 import type { Wallets } from './wallets.js';
-
-const MAX_PAGE = 1000;
 
 const changeRule = z.object({
   buyerId: rules.buyerId,
@@ -71,7 +69,7 @@ export class WalletResolver {
     @First(100, MAX_PAGE) first: number,
     @After() after?: string,
   ): Promise<Page<LedgerEntry>> {
-    const db = this.stores.backOfficeDb;
+    const db = this.stores.accountDb;
     const request = new PageRequest(first, after, MAX_PAGE);
     const wallet = await db.wallet.findUnique({ where: { buyerId_currency: walletId(buyerId, currency) } });
     const rows = wallet ? await db.ledgerEntry.findMany(request.query({ walletId: wallet.id })) : [];

@@ -1,8 +1,7 @@
 import { badInput } from '../api/errors.js';
 import { Refusal } from '../api/refusal.js';
 import { CLAIM_MS } from '../gate/gate.js';
-import { Batcher } from '../platform/batcher.js';
-import { PREPARED, type Tx } from '../platform/database.js';
+import { Batcher, ROW_LIMITS } from '../platform/batcher.js';
 import { Unavailable } from '../platform/errors.js';
 import type { Stores } from '../platform/stores.js';
 import { transact } from '../platform/transact.js';
@@ -15,9 +14,8 @@ import {
   walletKey,
 } from './wallet-book.js';
 import type { WalletGate } from './wallet-gate.js';
+import { readEarlierAmounts } from './wallet-keys.js';
 import { Wallet, type WalletChangeInput } from './wallet-types.js';
-
-const LIMITS = { maxBatch: 500, maxQueue: 20_000 };
 
 interface Change extends Posting {
   idempotencyKey: string;
@@ -27,30 +25,18 @@ interface Change extends Posting {
 const toWallet = ({ buyerId, currency }: WalletId, balance: number): Wallet =>
   Object.assign(new Wallet(), { buyerId, currency, balance });
 
-/** For each change, the amount that its key has already moved, if any. */
-async function readEarlierAmounts(tx: Tx, changes: Change[]): Promise<(number | null)[]> {
-  const keys = changes.map(({ buyerId, currency, idempotencyKey }) => [buyerId, currency, idempotencyKey]);
-  const [{ amounts }] = await tx.$queryRaw<[{ amounts: (number | null)[] }]>`${PREPARED}
-    SELECT json_agg((
-      SELECT amount FROM ledger WHERE idempotency_key = key ->> 2
-        AND wallet_id = (SELECT id FROM wallets WHERE buyer_id = key ->> 0 AND currency = key ->> 1)
-    ) ORDER BY n) AS amounts
-    FROM jsonb_array_elements(${JSON.stringify(keys)}::jsonb) WITH ORDINALITY wanted(key, n)`;
-  return amounts;
-}
-
 /** The shop's own credits and debits. One transaction serves a whole batch, whether of one wallet or of many. */
 export class Wallets {
   private readonly reads = new Batcher<WalletId, Balance>({
-    ...LIMITS,
+    ...ROW_LIMITS,
     run: (ids) => readBalances(this.stores.db, ids),
   });
   private readonly repeats = new Batcher<Change, number | null>({
-    ...LIMITS,
+    ...ROW_LIMITS,
     run: (changes) => readEarlierAmounts(this.stores.db, changes),
   });
   private readonly commits = new Batcher<Change, Wallet | Refusal>({
-    ...LIMITS,
+    ...ROW_LIMITS,
     run: (changes) => this.commit(changes),
   });
 

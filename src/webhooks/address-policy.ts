@@ -1,28 +1,33 @@
 import { promises as dns, type LookupAddress } from 'node:dns';
-import ipaddr from 'ipaddr.js';
+import { isInAny, isPublic, type Network, parseAddress, parseNetwork } from '../platform/networks.js';
 
 export class ForbiddenAddress extends Error {}
 
 /** Keeps webhooks out of the network that Flashgate runs in, except where the operator allows. */
 export class AddressPolicy {
-  private readonly allowed: ReturnType<typeof ipaddr.parseCIDR>[];
+  private readonly allowed: Network[];
+  /** Lookups cannot be cancelled and share a few threads, so a host whose name server hangs gets just one. */
+  private readonly lookups = new Map<string, Promise<LookupAddress[]>>();
 
   constructor(allowedNetworks: string[]) {
-    this.allowed = allowedNetworks.map((network) => ipaddr.parseCIDR(network));
+    this.allowed = allowedNetworks.map(parseNetwork);
   }
 
   permits(address: string): boolean {
-    // This also unwraps an IPv4 address that is written as IPv6.
-    const ip = ipaddr.process(address);
-    return (
-      ip.range() === 'unicast' ||
-      this.allowed.some((network) => network[0].kind() === ip.kind() && ip.match(network))
-    );
+    const ip = parseAddress(address);
+    return isPublic(ip) || isInAny(ip, this.allowed);
   }
 
   /** A URL's host as addresses, all of them permitted. Connect to these, since a second lookup may differ. */
   async resolve(hostname: string): Promise<LookupAddress[]> {
-    const addresses = await dns.lookup(hostname.replace(/^\[|\]$/g, ''), { all: true });
+    if (!this.lookups.has(hostname)) {
+      const lookup = dns.lookup(hostname.replace(/^\[|\]$/g, ''), { all: true });
+      this.lookups.set(
+        hostname,
+        lookup.finally(() => this.lookups.delete(hostname)),
+      );
+    }
+    const addresses = await (this.lookups.get(hostname) as Promise<LookupAddress[]>);
     const forbidden = addresses.find(({ address }) => !this.permits(address));
     if (!forbidden) return addresses;
     throw new ForbiddenAddress(

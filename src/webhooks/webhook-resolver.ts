@@ -2,7 +2,7 @@ import { Arg, ID, Int, Mutation, Query, Resolver } from 'type-graphql';
 import { z } from 'zod';
 import { badInput, notFound } from '../api/errors.js';
 import { checked, isId, listOf, text } from '../api/input.js';
-import { After, First, type Page, PageRequest } from '../api/paging.js';
+import { After, First, MAX_PAGE, type Page, PageRequest } from '../api/paging.js';
 import { OrderEventType } from '../orders/order-types.js';
 import type { Db } from '../platform/database.js';
 import { type AddressPolicy, ForbiddenAddress } from './address-policy.js';
@@ -11,7 +11,6 @@ import { newSecret } from './post-webhook.js';
 import { type FailedWebhook, FailedWebhookPage, WebhookEndpoint } from './webhook-types.js';
 
 const MAX_ENDPOINTS = 20;
-const MAX_PAGE = 1000;
 
 const urlRule = text(2000)
   .refine((url) => /^https?:\/\//i.test(url) && URL.canParse(url), 'must be an http or https URL')

@@ -48,7 +48,8 @@ export function moneyApi(node) {
     pay: (buyer, { id }) => call(onOrder('payOrder'), { id }, buyer.jwt),
     cancel: ({ id }, buyer) => call(onOrder('cancelOrder'), { id }, buyer?.jwt),
     fulfil: ({ id }) => call(onOrder('fulfillOrder'), { id }),
-    extend: ({ id }, seconds) => call(onOrder('extendHold', `seconds: ${seconds}`), { id }),
+    extend: ({ id }, seconds, key = randomUUID()) =>
+      call(onOrder('extendHold', `seconds: ${seconds}, idempotencyKey: "${key}"`), { id }),
     setAddress: ({ id }, address, buyer) => call(SET_ADDRESS, { id, address }, buyer?.jwt),
     confirm: (order, more) =>
       call(CONFIRM, {

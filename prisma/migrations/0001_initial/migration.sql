@@ -160,6 +160,11 @@ CREATE TABLE ledger (
 );
 CREATE INDEX ON ledger (order_id);
 
+CREATE TABLE erased_keys (
+  digest bytea PRIMARY KEY,
+  amount bigint NOT NULL
+);
+
 CREATE FUNCTION refuse_change() RETURNS trigger LANGUAGE plpgsql AS
   $$ BEGIN RAISE EXCEPTION '% is append-only', TG_TABLE_NAME; END $$;
 CREATE TRIGGER append_only BEFORE UPDATE OR DELETE OR TRUNCATE ON ledger EXECUTE FUNCTION refuse_change();

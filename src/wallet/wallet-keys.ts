@@ -1,0 +1,37 @@
+import { PREPARED, Prisma, type Tx } from '../platform/database.js';
+import type { WalletId } from './wallet-book.js';
+
+/** Of the columns `currency`, `buyer_id` and `key` of rows named `k`. */
+const DIGEST = Prisma.sql`sha256(convert_to(jsonb_build_array(k.currency, k.buyer_id, k.key)::text, 'UTF8'))`;
+
+/** For each change, the amount that its key has already moved, if any. */
+export async function readEarlierAmounts(
+  tx: Tx,
+  changes: (WalletId & { idempotencyKey: string })[],
+): Promise<(number | null)[]> {
+  const keys = changes.map(({ buyerId, currency, idempotencyKey }, n) => ({
+    n,
+    buyer_id: buyerId,
+    currency,
+    key: idempotencyKey,
+  }));
+  const [{ amounts }] = await tx.$queryRaw<[{ amounts: (number | null)[] }]>`${PREPARED}
+    SELECT json_agg(coalesce(
+      -- Put so that only the index by key can serve it: a busy wallet has very many entries.
+      (SELECT l.amount FROM wallets w, LATERAL (
+          SELECT * FROM ledger WHERE (idempotency_key, wallet_id) >= (k.key, w.id) ORDER BY idempotency_key, wallet_id LIMIT 1) l
+        WHERE w.buyer_id = k.buyer_id AND w.currency = k.currency AND l.idempotency_key = k.key AND l.wallet_id = w.id),
+      (SELECT amount FROM erased_keys WHERE digest = ${DIGEST})) ORDER BY n) AS amounts
+    FROM json_to_recordset(${JSON.stringify(keys)}::json) k(n int, buyer_id text, currency text, key text)`;
+  return amounts;
+}
+
+/** Moves locked wallets to an alias. Their keys go on counting for the old id, which a digest does not give away. */
+export async function renameWallets(tx: Tx, walletIds: bigint[], alias: string): Promise<void> {
+  await tx.$executeRaw`
+    WITH keys AS (
+      INSERT INTO erased_keys SELECT ${DIGEST}, amount FROM (
+        SELECT w.currency, w.buyer_id, l.idempotency_key AS key, l.amount FROM wallets w JOIN ledger l ON l.wallet_id = w.id
+        WHERE w.id = ANY (${walletIds}::bigint[]) AND l.idempotency_key IS NOT NULL) k)
+    UPDATE wallets SET buyer_id = ${alias} WHERE id = ANY (${walletIds}::bigint[])`;
+}

@@ -1,0 +1,38 @@
+import { expect, it } from 'vitest';
+import { ADDRESS, heldOrder } from './support/money.ts';
+import { inMs, useShop } from './support/shop.ts';
+
+const shop = useShop();
+
+it('goes by index once tables have grown, though its plans and the statistics date from when they had one row', async () => {
+  const tables = ['orders', 'wallets', 'ledger'];
+  for (const table of tables) await shop.sql(`ALTER TABLE ${table} SET (autovacuum_enabled = false)`);
+  const { buyer, order } = await heldOrder(shop);
+  await shop.money.credit(buyer, 1000);
+  await shop.sql('VACUUM ANALYZE');
+  const node = await shop.addNode();
+  const work = async (rounds) => {
+    for (let i = 0; i < rounds; i++) {
+      await node.money.setAddress(order, { ...ADDRESS, line1: crypto.randomUUID() });
+      await node.money.debit(buyer, 1);
+    }
+  };
+  await work(30);
+  await shop.sql(`
+    INSERT INTO orders (id, sale_id, buyer_id, idempotency_key, lines, total, currency, status, created_at, updated_at, paid_from_wallet, history)
+    SELECT gen_random_uuid(), sale_id, n, 'k', lines, total, currency, 'EXPIRED', now(), now(), false, '[]' FROM orders, generate_series(1, 20000) n;
+    INSERT INTO ledger (wallet_id, seq, kind, amount, balance_after, idempotency_key)
+    SELECT id, last_seq + n, 'CREDIT', 0, balance, n FROM wallets, generate_series(1, 20000) n;
+    UPDATE wallets SET last_seq = last_seq + 20000;
+    INSERT INTO wallets (buyer_id, currency) SELECT n, 'USD' FROM generate_series(1, 20000) n`);
+  await shop.reach(inMs(1000));
+  await shop.sql('SELECT pg_stat_reset()');
+  await work(10);
+
+  // A connection reports its counts as it closes.
+  await node.stop();
+  const totals =
+    'SELECT relname, n_tup_upd::int AS updated, (seq_tup_read + idx_tup_fetch)::int AS read FROM pg_stat_user_tables WHERE relname = ANY ($1)';
+  await expect.poll(async () => (await shop.sql(totals, [['orders']]))[0].updated).toBeGreaterThanOrEqual(10);
+  expect((await shop.sql(totals, [tables])).filter(({ read }) => read > 10_000)).toEqual([]);
+});
