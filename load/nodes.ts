@@ -5,6 +5,7 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
+import type { Readable } from 'node:stream';
 import pg from 'pg';
 import { readStoreConfig } from '../src/platform/config.js';
 import { provideStores } from '../src/platform/embedded/index.js';
@@ -51,16 +52,28 @@ export interface Node {
 export async function startNode(env: NodeJS.ProcessEnv, nodeArgs: string[] = []): Promise<Node> {
   const child = spawn(process.execPath, [...nodeArgs, packageFile('dist/src/cli/main.js'), 'serve'], {
     env: { ...process.env, HOST: '127.0.0.1', PORT: '0', ...env },
-    stdio: ['ignore', 'pipe', 'inherit'],
+    stdio: ['ignore', 'pipe', 'inherit', 'ipc'],
   });
   const exited = once(child, 'exit');
   const kill = async (signal: NodeJS.Signals): Promise<void> => {
     child.kill(signal);
     await exited;
   };
-  for await (const line of createInterface({ input: child.stdout })) {
+  for await (const line of createInterface({ input: child.stdout as Readable })) {
     const url = /listening on (\S+)/.exec(line)?.[1];
     if (url) return { url, process: child, kill };
   }
   throw new Error('The server exited before it listened.');
+}
+
+/** Node's arguments for a server whose `liveMegabytes` will be asked for. */
+export const WITH_MEMORY_PROBE = [
+  '--expose-gc',
+  '--import',
+  new URL('./memory-probe.js', import.meta.url).href,
+];
+
+export async function liveMegabytes(node: Node): Promise<number> {
+  node.process.send('measure');
+  return (await once(node.process, 'message'))[0] as number;
 }

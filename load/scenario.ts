@@ -4,16 +4,17 @@ import { type ApiOptions, request } from '../src/client/api.js';
 import type { Tally } from '../src/crowd/tally.js';
 import { SetupError } from '../src/platform/errors.js';
 import { type OnStop, startInSteps } from '../src/platform/lifetime.js';
-import { startNode, throwawayDatabase, throwawayStores } from './nodes.js';
+import { type Node, startNode, throwawayDatabase, throwawayStores } from './nodes.js';
 
 export interface Stage {
   urls: string[];
+  nodes: Node[];
   admin: ApiOptions;
   env: Record<'DATABASE_URL' | 'REDIS_URL' | 'FLASHGATE_ADMIN_TOKEN' | 'FLASHGATE_JWT_SECRET', string>;
   onStop: OnStop;
 }
 
-async function setStage(servers: number, onStop: OnStop): Promise<Stage> {
+async function setStage(servers: number, nodeArgs: string[], onStop: OnStop): Promise<Stage> {
   const stores = await throwawayStores(onStop);
   const env = {
     DATABASE_URL: await throwawayDatabase(stores.databaseUrl, onStop),
@@ -21,19 +22,29 @@ async function setStage(servers: number, onStop: OnStop): Promise<Stage> {
     FLASHGATE_ADMIN_TOKEN: randomBytes(24).toString('hex'),
     FLASHGATE_JWT_SECRET: randomBytes(24).toString('hex'),
   };
-  const urls: string[] = [];
-  while (urls.length < servers) {
-    const node = await startNode({ ...env, FLASHGATE_WEBHOOK_ALLOWED_NETWORKS: '127.0.0.1/32' });
+  const nodes: Node[] = [];
+  while (nodes.length < servers) {
+    const node = await startNode(
+      { ...env, FLASHGATE_WEBHOOK_ALLOWED_NETWORKS: '127.0.0.1/32', FLASHGATE_LOG_LEVEL: 'warn' },
+      nodeArgs,
+    );
     process.on('exit', () => node.process.kill());
     onStop(() => node.kill('SIGTERM'));
-    urls.push(node.url);
+    nodes.push(node);
   }
-  return { urls, env, onStop, admin: { url: urls[0] as string, bearer: () => env.FLASHGATE_ADMIN_TOKEN } };
+  const urls = nodes.map(({ url }) => url);
+  return {
+    urls,
+    nodes,
+    env,
+    onStop,
+    admin: { url: urls[0] as string, bearer: () => env.FLASHGATE_ADMIN_TOKEN },
+  };
 }
 
 /** Runs a scenario on servers of its own, for a bounded time. Exits with 1 if it, or the audit after it, names a problem. */
 export async function runScenario(
-  { servers, timeout }: { servers: number; timeout: number },
+  { servers, timeout, nodeArgs = [] }: { servers: number; timeout: number; nodeArgs?: string[] },
   scenario: (stage: Stage) => Promise<string[]>,
 ): Promise<never> {
   const interrupted = new Promise<never>((_resolve, reject) => {
@@ -42,7 +53,7 @@ export async function runScenario(
       process.on(signal, () => reject(new SetupError('Interrupted.')));
   });
   const play = async (onStop: OnStop): Promise<{ problems: string[] }> => {
-    const stage = await setStage(servers, onStop);
+    const stage = await setStage(servers, nodeArgs, onStop);
     const problems = await scenario(stage);
     const { audit } = await request<{ audit: { problems: string[] } }>(stage.admin, '{ audit { problems } }');
     return { problems: [...problems, ...audit.problems] };

@@ -3,22 +3,24 @@
 --
 -- KEYS[1]  the gate, a hash: `version` and `free` (a snapshot of Postgres's free counts, as JSON),
 --          and one field `claim:<batch id>` for each batch in flight
--- KEYS[2]  spent tickets, a sorted set scored by when each may be forgotten
+-- KEYS[2]  wrong answers, a hash from each buyer to `<how many> <time of the last>`
 -- ARGV[1]  version of the caller's snapshot
 -- ARGV[2]  the caller's snapshot, {counter: free units}; used if the gate has none as new
 -- ARGV[3]  batch id
 -- ARGV[4]  how long the claims last, in ms
--- ARGV[5]  how long a spent ticket is remembered, in ms
--- ARGV[6]  the requests, [[owner or '', [counter, units, ...], ticket or '', 1 to only spend the ticket]]
+-- ARGV[5]  the caller's time, to note wrong answers with
+-- ARGV[6]  the requests, [[owner or '', [counter, units, ...], buyer or '', guess, 1 if it is wrong]]
+--          `guess` is how many wrong answers the buyer had given when their challenge was dealt
 -- Reply    a JSON list with one verdict per request:
 --            granted  the units are claimed
 --            short    Postgres had too few
 --            wait     only claims in flight stand in the way: of these units, or by this owner
---            spent    the ticket had been spent
---            spoiled  the ticket has now been spent, as asked
+--            spent    the buyer has given a wrong answer since
+--            spoiled  this wrong answer has now been counted
 
-local gate, spent_tickets = KEYS[1], KEYS[2]
-local batch_field, claim_ms, ticket_ms = 'claim:' .. ARGV[3], tonumber(ARGV[4]), tonumber(ARGV[5])
+local WRONG_ANSWERS_KEPT_MS = 86400000
+local gate, wrong_answers = KEYS[1], KEYS[2]
+local batch_field, claim_ms = 'claim:' .. ARGV[3], tonumber(ARGV[4])
 local time = redis.call('TIME')
 local now_ms = time[1] * 1000 + math.floor(time[2] / 1000)
 
@@ -50,15 +52,20 @@ for field, value in pairs(stored) do
   end
 end
 
-local any_spent, spoiled = redis.call('EXISTS', spent_tickets) == 1, {}
+local any_wrong, spoiled = redis.call('EXISTS', wrong_answers) == 1, {}
 local batch = { until_ms = now_ms + claim_ms, units = {}, owners = {} }
 
-local function judge(owner, wants, ticket, spoil)
-  if ticket ~= '' and (spoiled[ticket] or (any_spent and redis.call('ZSCORE', spent_tickets, ticket))) then
+local function wrong_count(buyer)
+  local noted = any_wrong and redis.call('HGET', wrong_answers, buyer)
+  return spoiled[buyer] or tonumber(string.match(noted or '0', '%d+'))
+end
+
+local function judge(owner, wants, buyer, guess, is_wrong)
+  if buyer ~= '' and guess < wrong_count(buyer) then
     return 'spent'
   end
-  if spoil == 1 then
-    spoiled[ticket] = true
+  if is_wrong == 1 then
+    spoiled[buyer] = guess + 1
     return 'spoiled'
   end
   local must_wait = busy[owner]
@@ -85,7 +92,7 @@ end
 
 local verdicts = {}
 for i, request in ipairs(cjson.decode(ARGV[6])) do
-  verdicts[i] = judge(request[1], request[2], request[3], request[4])
+  verdicts[i] = judge(unpack(request))
 end
 batch.reply = cjson.encode(verdicts)
 
@@ -103,11 +110,8 @@ if is_newer or next(batch.units) then
   -- A gate that grants nothing soon lapses, so even a snapshot that is wrong cannot strand stock.
   redis.call('PEXPIRE', gate, 2 * claim_ms)
 end
-if next(spoiled) then
-  redis.call('ZREMRANGEBYSCORE', spent_tickets, '-inf', now_ms)
-  for ticket in pairs(spoiled) do
-    redis.call('ZADD', spent_tickets, now_ms + ticket_ms, ticket)
-  end
-  redis.call('PEXPIRE', spent_tickets, ticket_ms)
+for buyer, count in pairs(spoiled) do
+  redis.call('HSET', wrong_answers, buyer, count .. ' ' .. ARGV[5])
+  redis.call('PEXPIRE', wrong_answers, WRONG_ANSWERS_KEPT_MS)
 end
 return batch.reply

@@ -1,5 +1,10 @@
 import 'reflect-metadata';
+import { AbuseResolver } from './abuse/abuse-resolver.js';
+import { Blocks } from './abuse/blocks.js';
+import { Sightings } from './abuse/sightings.js';
 import { AccessResolver } from './admission/access-resolver.js';
+import { PresaleResolver } from './admission/presale-resolver.js';
+import { Presales } from './admission/presales.js';
 import { SaleKeys } from './admission/sale-keys.js';
 import { Tokens } from './admission/tokens.js';
 import { RateLimit } from './api/rate-limit.js';
@@ -10,11 +15,15 @@ import { ProductResolver } from './catalog/product-resolver.js';
 import { SaleAdminResolver } from './catalog/sale-admin-resolver.js';
 import { SaleEditor } from './catalog/sale-editor.js';
 import { SaleResolver } from './catalog/sale-resolver.js';
-import { Captcha } from './challenge/captcha.js';
 import { ChallengeResolver } from './challenge/challenge-resolver.js';
 import { Challenges } from './challenge/challenges.js';
-import { Quiz } from './challenge/quiz.js';
-import { CLAIM_MS, Gate } from './gate/gate.js';
+import { puzzlesOf } from './challenge/puzzles.js';
+import { Entrance } from './entrance/entrance.js';
+import { EntranceResolver } from './entrance/entrance-resolver.js';
+import { SocketQuota } from './entrance/socket-quota.js';
+import { Gate } from './gate/gate.js';
+import { ApiKeys } from './keys/api-keys.js';
+import { KeyResolver } from './keys/key-resolver.js';
 import { startExpiry } from './orders/expiry.js';
 import { OrderDesk } from './orders/order-desk.js';
 import type { OrderEvent } from './orders/order-events.js';
@@ -25,6 +34,7 @@ import { postponeDeadlines } from './orders/postpone-deadlines.js';
 import { startRelay } from './outbox/outbox.js';
 import { PaymentResolver } from './payments/payment-resolver.js';
 import type { Config } from './platform/config.js';
+import { Controls } from './platform/controls.js';
 import { type Stoppable, startInSteps } from './platform/lifetime.js';
 import { log } from './platform/log.js';
 import { migrate } from './platform/migrate.js';
@@ -40,6 +50,7 @@ import { StockResolver } from './stock/stock-resolver.js';
 import { WalletGate } from './wallet/wallet-gate.js';
 import { WalletResolver } from './wallet/wallet-resolver.js';
 import { Wallets } from './wallet/wallets.js';
+import { warmUp } from './warm-up.js';
 import { AddressPolicy } from './webhooks/address-policy.js';
 import { queueDeliveries } from './webhooks/deliveries.js';
 import { startSenders } from './webhooks/senders.js';
@@ -65,15 +76,32 @@ export function startApp(
     await migrate(urls.databaseUrl);
     const stores = await openStores(urls, onStop);
     const { db, backOfficeDb, redis, clock } = stores;
-    const challengeMs = config.FLASHGATE_CHALLENGE_SECONDS * 1000;
+
+    const controls = new Controls(backOfficeDb);
+    const blocks = new Blocks(controls);
+    const apiKeys = new ApiKeys(controls, config.FLASHGATE_ADMIN_TOKEN);
+    const entrance = new Entrance(controls, clock, config);
+    onStop(() => entrance.stop());
+    await controls.start();
+    onStop(() => controls.stop());
+    const quota = new SocketQuota(config.FLASHGATE_MAX_SOCKETS, config.FLASHGATE_MAX_SOCKETS_PER_ADDRESS);
+    const sightings = new Sightings(backOfficeDb);
+    onStop(() => sightings.stop());
 
     const catalog = new Catalog(stores);
-    const rateLimit = new RateLimit(redis, config.FLASHGATE_RATE_LIMIT);
-    const tokens = new Tokens(new SaleKeys(db, catalog), clock, config.FLASHGATE_TOKEN_SECONDS * 1000);
-    const captcha = new Captcha();
-    onStop(() => captcha.stop());
-    const challenges = new Challenges({ QUIZ: new Quiz(db), CAPTCHA: captcha }, clock, challengeMs);
-    const gate = new Gate(redis, challengeMs + CLAIM_MS);
+    const rateLimit = new RateLimit(redis, {
+      perBuyer: config.FLASHGATE_RATE_LIMIT,
+      perAddress: config.FLASHGATE_ADDRESS_RATE_LIMIT,
+    });
+    const tokens = new Tokens(
+      new SaleKeys(db, catalog),
+      new Presales(db),
+      clock,
+      config.FLASHGATE_TOKEN_SECONDS * 1000,
+    );
+    const gate = new Gate(redis, clock);
+    const puzzles = puzzlesOf(config, stores, onStop);
+    const challenges = new Challenges(puzzles, gate, clock, config.FLASHGATE_CHALLENGE_SECONDS * 1000);
     const wallets = new WalletGate(db, gate);
     const desk = new OrderDesk(stores, wallets);
     const addressPolicy = new AddressPolicy(config.FLASHGATE_WEBHOOK_ALLOWED_NETWORKS);
@@ -107,24 +135,40 @@ export function startApp(
     onStop(() => expiry.stop());
     onStop(startSenders(backOfficeDb, addressPolicy, config).stop);
 
-    const schema = buildSchema([
-      new ProductResolver(backOfficeDb, catalog),
-      new SaleResolver(stores, catalog),
-      new SaleAdminResolver(stores, new SaleEditor(backOfficeDb, catalog, postponeDeadlines)),
-      new StockResolver(stores, catalog),
-      new AccessResolver(catalog, tokens, rateLimit),
-      new ChallengeResolver(catalog, tokens, challenges, rateLimit),
-      new OrderResolver(stores, catalog, desk, orderFeed, rateLimit),
-      new OrderLifeResolver(desk, rateLimit),
-      new PaymentResolver(backOfficeDb, desk, wallets, rateLimit),
-      new BuyerResolver(stores, desk, rateLimit),
-      new WalletResolver(stores, new Wallets(stores, wallets), rateLimit),
-      new WebhookResolver(backOfficeDb, addressPolicy),
-      new AuditResolver(stores),
-      new PurchaseResolver(
-        new Purchases({ stores, catalog, tokens, challenges, rateLimit, gate, wallets, desk }),
+    const schema = buildSchema(
+      [
+        new ProductResolver(backOfficeDb, catalog),
+        new SaleResolver(stores, catalog),
+        new SaleAdminResolver(
+          stores,
+          new SaleEditor(backOfficeDb, catalog, postponeDeadlines, Object.keys(puzzles)),
+        ),
+        new StockResolver(stores, catalog),
+        new AccessResolver(catalog, tokens),
+        new ChallengeResolver(catalog, tokens, challenges),
+        new OrderResolver(stores, catalog, desk, orderFeed),
+        new OrderLifeResolver(desk),
+        new PaymentResolver(backOfficeDb, desk, wallets),
+        new BuyerResolver(stores, desk),
+        new WalletResolver(stores, new Wallets(stores, wallets)),
+        new WebhookResolver(backOfficeDb, addressPolicy),
+        new AuditResolver(stores),
+        new AbuseResolver(backOfficeDb, blocks, desk),
+        new PresaleResolver(backOfficeDb, catalog),
+        new KeyResolver(apiKeys),
+        new EntranceResolver(entrance, quota),
+        new PurchaseResolver(
+          new Purchases({ stores, catalog, tokens, challenges, rateLimit, gate, wallets, desk, sightings }),
+        ),
+      ],
+      { rateLimit, blocks },
+    );
+    await warmUp(stores, catalog, tokens, challenges);
+    return {
+      origin: await listen(
+        { config, stores, schema, sharedReplies, apiKeys, entrance, quota, extraRoutes },
+        onStop,
       ),
-    ]);
-    return { origin: await listen({ config, stores, schema, sharedReplies, extraRoutes }, onStop) };
+    };
   });
 }

@@ -46,22 +46,55 @@ describe('a quiz', () => {
       { prompt: 'Which?', answers: ['right'], choices: ['right', 'b', 'c'] },
       { prompt: 'What?', answers: ['secretword'] },
     ];
-    const { sale, answer, deal } = await setUp({ questions });
-    const dealt = await times(120, deal);
+    const { sale } = await setUp({ questions });
+    const dealt = await times(120, async () => {
+      const buyer = await shop.node.enter(sale);
+      return { buyer, challenge: await shop.node.challenge(buyer, sale) };
+    });
     const [multiple, free] = ['Which?', 'What?'].map((prompt) =>
-      dealt.filter((challenge) => challenge.prompt === prompt),
+      dealt.filter(({ challenge }) => challenge.prompt === prompt),
     );
-    expect(new Set(multiple.map((challenge) => challenge.choices.indexOf('right')))).toEqual(
+    expect(new Set(multiple.map(({ challenge }) => challenge.choices.indexOf('right')))).toEqual(
       new Set([0, 1, 2]),
     );
-    expect(free[0].choices).toBeNull();
+    expect(free[0].challenge.choices).toBeNull();
     expect(JSON.stringify(dealt)).not.toContain('secretword');
-    expect([await answer(multiple[0], 'right'), await answer(free[0], 'secretword')]).toEqual([
-      'ORDER',
-      'ORDER',
-    ]);
+    for (const [{ buyer, challenge }, answer] of [
+      [multiple[0], 'right'],
+      [free[0], 'secretword'],
+    ]) {
+      expect(outcomeOf(await shop.node.purchase(buyer, { challengeId: challenge.id, answer }))).toBe('ORDER');
+    }
     const bank = await shop.node.admin(`{ questions(saleId: "${sale.id}") { prompt answers choices } }`);
     expect(bank.questions).toEqual([questions[0], { ...questions[1], choices: null }]);
+  });
+
+  it('deals a buyer the same question until they get it wrong, which spends all that they were dealt', async () => {
+    const questions = Array.from({ length: 500 }, (_, n) => ({ prompt: `${n}`, answers: [`${n}`] }));
+    const { answer, deal } = await setUp({ questions });
+    const prompts = new Set();
+    for (let round = 0; round < 4; round++) {
+      const [first, second] = [await deal(), await deal()];
+      expect(second.prompt).toBe(first.prompt);
+      expect([await answer(first, 'wrong'), await answer(second, second.prompt)]).toEqual([
+        'WRONG_ANSWER',
+        'INVALID_CHALLENGE',
+      ]);
+      prompts.add(first.prompt);
+    }
+    expect(prompts.size).toBeGreaterThan(1);
+  });
+
+  it('caps guessing at five wrong answers, on every node, and then makes the buyer wait', async () => {
+    const other = await shop.addNode();
+    const { sale, buyer, answer, deal } = await setUp();
+    for (let guess = 0; guess < 5; guess++) expect(await answer(await deal(), 'wrong')).toBe('WRONG_ANSWER');
+    const refusal = await other.challenge(buyer, sale);
+    expect([refusal.code, refusal.retryAfterMs > 40_000]).toEqual(['RATE_LIMITED', true]);
+    // As if the minute had passed.
+    await shop.redis.hset(`${shop.keyPrefix}{${sale.id}}:wrong`, buyer.id, `5 ${Date.now() - 61_000}`);
+    expect(await answer(await deal(), 'wrong')).toBe('WRONG_ANSWER');
+    expect((await deal()).retryAfterMs).toBeGreaterThan(100_000);
   });
 
   it('takes a corrected bank mid-sale, which voids the challenges dealt before', async () => {
@@ -167,7 +200,7 @@ describe('a challenge', () => {
     const { sale, deal } = await setUp({ minAnswerMs: 10_000, answerSpreadMs: 60_000 });
     const range = (challenges) =>
       [Math.min, Math.max].map((pick) => pick(...challenges.map(({ waitMs }) => waitMs)));
-    const [soonest, latest] = range(await times(10, deal));
+    const [soonest, latest] = range([await deal(), await deal(), await deal()]);
     expect(latest - soonest).toBeLessThan(2000);
     const [first, last] = range(
       await times(60, async () => shop.node.challenge(await shop.node.enter(sale), sale)),
@@ -192,22 +225,20 @@ describe('a captcha', () => {
   /** Tests cannot read, so this works the answer out from the sale's secret, as the server does. */
   async function solve(sale, buyer, challenge) {
     const [{ secret }] = await shop.sql('SELECT secret FROM sales WHERE id = $1', [sale.id]);
-    const [nonce, notBefore] = challenge.id.split('.');
-    return captchaText(
-      seedOf(new SaleKey(secret).derive('challenge', buyer.id, 'CAPTCHA', 1, nonce, notBefore)),
-    );
+    const ticket = challenge.id.slice(0, challenge.id.lastIndexOf('.'));
+    return captchaText(seedOf(new SaleKey(secret).derive('challenge', buyer.id, 'CAPTCHA', 1, ticket)));
   }
 
   it('is pixels alone, and takes its characters in any case and spacing', async () => {
     const { sale, buyer, answer, deal } = await setUp({ challenge: 'CAPTCHA' });
-    const [challenge, another] = await times(2, deal);
+    const [challenge, another] = [await deal(), await deal()];
     const text = await solve(sale, buyer, challenge);
     const [prefix, base64] = challenge.image.split(',');
     const png = Buffer.from(base64, 'base64');
     expect([prefix, png.toString('latin1', 1, 4)]).toEqual(['data:image/png;base64', 'PNG']);
     expect(JSON.stringify({ ...challenge, image: png.toString('latin1') })).not.toContain(text);
-    expect(await answer(another, text)).toBe('WRONG_ANSWER');
     expect(await answer(challenge, ` ${[...text.toLowerCase()].join(' ')} `)).toBe('ORDER');
+    expect(await answer(another, text)).toBe('WRONG_ANSWER');
   });
 
   it('is drawn off the event loop, so a purchase overtakes a queue of them', async () => {
@@ -215,7 +246,7 @@ describe('a captcha', () => {
     const plain = await shop.node.enter(await shop.createSale());
     const many = `mutation { ${Array.from({ length: 5 }, (_, n) => `c${n}: requestChallenge(saleId: "${sale.id}") { ... on Challenge { id } }`).join(' ')} }`;
     let drawn = 0;
-    const drawing = times(150, () => shop.node.ask(many, {}, buyer.jwt).then(() => drawn++));
+    const drawing = times(150, (unused) => shop.node.ask(many, { unused }, buyer.jwt).then(() => drawn++));
     expect(outcomeOf(await shop.node.purchase(plain))).toBe('ORDER');
     expect(drawn).toBeLessThan(150);
     await drawing;

@@ -6,7 +6,7 @@ const shop = useShop({ FLASHGATE_RATE_LIMIT: '1000' });
 
 /** Found in the commit's parameters, and in nothing else that a node sends. */
 const COMMIT = 'deadline_ms":';
-const CLAIM = ':spent';
+const CLAIM = ':wrong';
 
 const gateKey = (sale) => `${shop.keyPrefix}{${sale.id}}:gate`;
 const claimsOn = async (sale) =>
@@ -141,8 +141,13 @@ describe('a draft that has just been published', () => {
     const order = await shop.node.purchase(buyer);
     const node = await shop.addNode();
     const missing = JSON.stringify({ value: null, expiresAtMs: Date.now() + 60_000 });
-    await shop.redis.set(`${shop.keyPrefix}{reads}:sale:${sale.id}`, missing, 'PX', 60_000);
-    expect(await node.ask(`{ sale(id: "${sale.id}") { id } }`)).toEqual({ sale: null });
+    const key = `${shop.keyPrefix}{reads}:sale:${sale.id}`;
+    await expect
+      .poll(
+        async () =>
+          (await shop.redis.set(key, missing, 'PX', 60_000)) && node.ask(`{ sale(id: "${sale.id}") { id } }`),
+      )
+      .toEqual({ sale: null });
     expect(await node.purchase(buyer)).toEqual(order);
   });
 });

@@ -115,7 +115,18 @@ describe('GraphQL over HTTP', () => {
       ['{"query":', 400, 'not JSON'],
       [{ query: '{ nope }' }, 400, 'nope'],
       [{ query: '{' }, 400, 'Syntax Error'],
-      [{ query: bomb }, 400, 'at most 2000 fields'],
+      [
+        { query: `{ ${Array.from({ length: 101 }, (_, n) => `t${n}: serverTime`).join(' ')} }` },
+        400,
+        'aliases 101',
+      ],
+      [
+        { query: `{ __type(name: "Sale") { ${'ofType { '.repeat(15)}name${' }'.repeat(16)} }` },
+        400,
+        'depth 17',
+      ],
+      [{ query: `{ ${'serverTime '.repeat(21)}}` }, 400, 'repeated more than 20 times'],
+      [{ query: bomb }, 400, 'too big: fields'],
       [
         {
           query: `{ sales { nodes { items { product { a: description b: description c: description d: description } } } } }`,

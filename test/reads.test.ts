@@ -19,12 +19,12 @@ describe('public reads', () => {
       ['sale', crypto.randomUUID(), false],
     ]) {
       const query = (index) =>
-        `query ($id: ID!) { ${Array.from({ length: 250 }, (_, n) => `r${index}_${n}:${field}(id:$id){id}`).join(' ')} }`;
+        `query ($id: ID!) { ${Array.from({ length: 100 }, (_, n) => `r${index}_${n}:${field}(id:$id){id}`).join(' ')} }`;
       // Validated and compiled beforehand, so that the misses truly overlap.
       for (let warmUp = 0; warmUp < 2; warmUp++)
-        await times(4, (index) => node.ask(query(index), { id: `warm-${warmUp}` }));
+        await times(10, (index) => node.ask(query(index), { id: `warm-${warmUp}` }));
       node.postgres.forgetSent();
-      const replies = await times(4, (index) => node.ask(query(index), { id }));
+      const replies = await times(10, (index) => node.ask(query(index), { id }));
       expect(replies.flatMap(Object.values)).toEqual(Array(1000).fill(found ? { id } : null));
       expect(node.postgres.timesSent(id)).toBe(1);
     }

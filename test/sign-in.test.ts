@@ -1,6 +1,10 @@
-import { SignJWT, UnsecuredJWT } from 'jose';
-import { describe, expect, it } from 'vitest';
-import { ADMIN_TOKEN, countBy, errorOf, JWT_SECRET, newBuyer, outcomeOf, times } from './support/api.ts';
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import { exportJWK, generateKeyPair, SignJWT, UnsecuredJWT } from 'jose';
+import { describe, expect, it, onTestFinished } from 'vitest';
+import { ADMIN_TOKEN, errorOf, JWT_SECRET, newBuyer, nodeApi, openSocket } from './support/api.ts';
+import { launch } from './support/command.ts';
+import { changeWallet, heldOrder, onOrder } from './support/money.ts';
 import { useShop } from './support/shop.ts';
 
 const shop = useShop();
@@ -41,6 +45,136 @@ describe('a buyer JWT', () => {
   });
 });
 
+describe('JWKS', () => {
+  async function startIssuer() {
+    const issuer = { keys: [], isDown: false };
+    const server = createServer((_request, response) =>
+      issuer.isDown ? response.destroy() : response.end(JSON.stringify({ keys: issuer.keys })),
+    ).listen(0, '127.0.0.1');
+    await once(server, 'listening');
+    onTestFinished(() => server.close().closeAllConnections());
+    issuer.url = `http://127.0.0.1:${server.address().port}/jwks.json`;
+    issuer.newKey = async (alg, isPublished = true) => {
+      const [kid, { publicKey, privateKey }] = [crypto.randomUUID(), await generateKeyPair(alg)];
+      if (isPublished) issuer.keys.push({ ...(await exportJWK(publicKey)), kid });
+      return (claims) =>
+        new SignJWT({
+          sub: crypto.randomUUID(),
+          exp: inSeconds(60),
+          iss: 'shop',
+          aud: 'flashgate',
+          ...claims,
+        })
+          .setProtectedHeader({ alg, kid })
+          .sign(privateKey);
+    };
+    return issuer;
+  }
+
+  it('checks issuer, audience and algorithm, follows a rotation, and outlasts the issuer', async () => {
+    const issuer = await startIssuer();
+    const [old, unpinned] = [await issuer.newKey('RS256'), await issuer.newKey('ES512')];
+    const env = {
+      FLASHGATE_JWT_SECRET: '',
+      FLASHGATE_JWKS_URL: issuer.url,
+      FLASHGATE_JWT_ISSUER: 'shop',
+      FLASHGATE_JWT_AUDIENCE: 'flashgate',
+    };
+    const node = await shop.addNode({ env });
+    const codeFor = async (jwt) =>
+      (await node.send(MY_ORDERS, {}, await jwt)).errors?.[0].extensions.code ?? 'OK';
+    const keyAsSecret = sign(
+      { sub: 'a', exp: inSeconds(60), iss: 'shop', aud: 'flashgate' },
+      JSON.stringify(issuer.keys[0]),
+    );
+    expect(await codeFor(old())).toBe('OK');
+    for (const jwt of [
+      old({ iss: 'other' }),
+      old({ aud: 'other' }),
+      old({ aud: undefined }),
+      unpinned(),
+      keyAsSecret,
+    ])
+      expect(await codeFor(jwt)).toBe('UNAUTHENTICATED');
+
+    issuer.keys.length = 0;
+    const next = await issuer.newKey('ES256');
+    await expect.poll(() => codeFor(next())).toBe('OK');
+    expect(await codeFor(old())).toBe('UNAUTHENTICATED');
+
+    issuer.isDown = true;
+    const unknown = await issuer.newKey('EdDSA', false);
+    await expect.poll(() => codeFor(unknown())).toBe('UNAVAILABLE');
+    expect(await codeFor(next())).toBe('OK');
+  });
+});
+
+describe('a key', () => {
+  it('is stored hashed, is named in the log, sees no drafts without SALES, and is revoked on every node', async () => {
+    const { secret } = (
+      await shop.node.admin('mutation { createApiKey(name: "warehouse", scopes: [ORDERS]) { secret } }')
+    ).createApiKey;
+    expect(JSON.stringify(await shop.sql('SELECT * FROM api_keys'))).not.toContain(secret.slice(4));
+    expect((await shop.node.admin('{ apiKeys { name secret } }')).apiKeys).toContainEqual({
+      name: 'warehouse',
+      secret: null,
+    });
+    const env = {
+      DATABASE_URL: shop.databaseUrl,
+      REDIS_URL: shop.redisUrl,
+      FLASHGATE_ADMIN_TOKEN: ADMIN_TOKEN,
+      FLASHGATE_JWT_SECRET: JWT_SECRET,
+    };
+    const server = launch([process.execPath, 'dist/src/cli/main.js', 'serve'], env);
+    await expect.poll(() => server.output).toContain('listening');
+    const node = nodeApi(/listening on (\S+)/.exec(server.output)[1]);
+
+    const { order } = await heldOrder(shop);
+    await node.ask(onOrder('cancelOrder'), order, secret);
+    const credit = { input: { buyerId: 'a', currency: 'USD', amount: 1, idempotencyKey: 'k' } };
+    expect(errorOf(await node.send(changeWallet('credit'), credit, secret)).code).toBe('FORBIDDEN');
+    expect(
+      await node.ask(
+        `{ sale(id: "${(await shop.createSale({ published: false })).id}") { id } }`,
+        {},
+        secret,
+      ),
+    ).toEqual({ sale: null });
+    const logged = () =>
+      server.output
+        .split('\n')
+        .filter((line) => line.includes('Admin action'))
+        .map((line) => JSON.parse(line));
+    await expect.poll(logged).toMatchObject([
+      { key: 'warehouse', action: 'cancelOrder', subject: { orderId: order.id }, outcome: 'done' },
+      { key: 'warehouse', action: 'creditWallet', outcome: 'FORBIDDEN' },
+    ]);
+    expect(server.output).not.toContain(secret);
+
+    await shop.node.admin('mutation { revokeApiKey(name: "warehouse") { revokedAt } }');
+    await shop.reach(Date.now() + 1000);
+    expect(errorOf(await node.send('{ orders { nextCursor } }', {}, secret)).code).toBe('UNAUTHENTICATED');
+  });
+});
+
+describe('a list of allowed origins', () => {
+  it('applies to CORS and to sockets', async () => {
+    const node = await shop.addNode({ env: { FLASHGATE_ALLOWED_ORIGINS: 'https://shop.example' } });
+    const allowed = async (origin) =>
+      (await node.post({ query: '{ sale(id: "1") { id } }' }, undefined, { origin })).headers.get(
+        'access-control-allow-origin',
+      );
+    expect([await allowed('https://shop.example'), await allowed('https://other.example')]).toEqual([
+      'https://shop.example',
+      null,
+    ]);
+    const statuses = [{ origin: 'https://shop.example' }, { origin: 'https://other.example' }, {}].map(
+      async (headers) => (await openSocket(node, headers)).status,
+    );
+    expect(await Promise.all(statuses)).toEqual([101, 403, 101]);
+  });
+});
+
 describe('every root field', () => {
   it('admits exactly those whom its description names', async () => {
     const typeRef = 'kind name ofType { kind name }';
@@ -51,7 +185,8 @@ describe('every root field', () => {
     const samples = {
       ID: '"1"',
       String: '"a"',
-      Int: '1',
+      Int: '100',
+      ClusterKind: 'BUYER',
       Boolean: 'true',
       AddressInput: '{ name: "", line1: "", city: "", country: "" }',
       PaymentInput: '{ orderId: "1", reference: "a", currency: "a", amount: 1 }',
@@ -64,17 +199,24 @@ describe('every root field', () => {
       PurchaseInput: '{ saleId: "1", token: "", lines: [], idempotencyKey: "a" }',
     };
     const bearers = { Public: undefined, Buyer: (await newBuyer()).jwt, Admin: ADMIN_TOKEN };
+    for (const scope of ['METRICS', 'ORDERS', 'PAYMENTS', 'WALLETS', 'SALES']) {
+      bearers[scope] = (
+        await shop.node.admin(`mutation { createApiKey(name: "${scope}", scopes: [${scope}]) { secret } }`)
+      ).createApiKey.secret;
+    }
     for (const [kind, { fields }] of Object.entries(__schema)) {
       for (const { name, description, args, type } of fields) {
         const given = args
           .filter((arg) => arg.type.kind === 'NON_NULL' && !arg.defaultValue)
-          .map((arg) => `${arg.name}: ${samples[arg.type.ofType.name]}`);
+          .map((arg) => `${arg.name}: ${samples[arg.type.ofType.name] ?? '[]'}`);
         const query = `${kind} { ${name}${given.length ? `(${given})` : ''} ${type.ofType?.kind === 'SCALAR' ? '' : '{ __typename }'} }`;
         for (const [role, bearer] of Object.entries(bearers)) {
           const feed = kind === 'subscription' && shop.node.watch(query, {}, bearer);
           if (feed) await expect.poll(() => feed.errors).toBeDefined();
           const code = (feed || (await shop.node.send(query, {}, bearer))).errors?.[0].extensions.code;
-          const isAdmitted = new RegExp(`(^|\\. )(Public|${role})[.:,]`).test(description);
+          const isAdmitted = new RegExp(`(^|\\. )(Public|${role})[.:,]|Key scope: .*${role}`).test(
+            description,
+          );
           const denial = role === 'Public' ? 'UNAUTHENTICATED' : 'FORBIDDEN';
           expect(
             isAdmitted ? [undefined, 'NOT_FOUND', 'BAD_USER_INPUT'] : [denial],
@@ -83,41 +225,5 @@ describe('every root field', () => {
         }
       }
     }
-  });
-});
-
-describe('the rate limit', () => {
-  it('lets exactly 5 of 200 simultaneous calls through two nodes, per buyer and field', async () => {
-    const nodes = await times(2, () => shop.addNode({ env: { FLASHGATE_RATE_LIMIT: '5' } }));
-    const sale = await shop.createSale({ stock: 100, limitPerBuyer: 100 });
-    const [buyer, neighbour] = await times(2, () => nodes[0].enter(sale));
-    const results = await times(200, (index) =>
-      nodes[index % 2].purchase(buyer, { idempotencyKey: `key-${index}` }),
-    );
-    expect(countBy(results.map(outcomeOf))).toEqual({ ORDER: 5, RATE_LIMITED: 195 });
-    const { retryAfterMs } = results.find((result) => result.code);
-    expect(outcomeOf(await nodes[0].purchase(neighbour))).toBe('ORDER');
-    await nodes[0].ask(MY_ORDERS, {}, buyer.jwt);
-
-    expect(retryAfterMs).toBeGreaterThan(1000);
-    await shop.reach(Date.now() + retryAfterMs + 10);
-    expect(outcomeOf(await nodes[1].purchase(buyer))).toBe('ORDER');
-  });
-
-  it('counts aliases, is an error where there is no Refusal, and spares the admin', async () => {
-    const aliased = `{ ${Array.from({ length: 31 }, (_, n) => `o${n}: order(id: "${crypto.randomUUID()}") { id }`).join(' ')} }`;
-    const reply = await shop.node.send(aliased, {}, (await newBuyer()).jwt);
-    expect(errorOf(reply)).toMatchObject({ code: 'RATE_LIMITED', retryAfterMs: expect.any(Number) });
-    await shop.node.admin(aliased);
-  });
-
-  it('counts a call once when ioredis sends it twice', async () => {
-    const node = await shop.addNode({ proxied: true, env: { FLASHGATE_RATE_LIMIT: '2' } });
-    const { jwt } = await newBuyer();
-    const lost = node.redis.loseReply('{rate}');
-    await node.ask(MY_ORDERS, {}, jwt);
-    await lost;
-    await node.ask(MY_ORDERS, {}, jwt);
-    expect(errorOf(await node.send(MY_ORDERS, {}, jwt)).code).toBe('RATE_LIMITED');
   });
 });

@@ -24,6 +24,11 @@ describe('the socket', () => {
       ['{ serverTime }', {}, 'BAD_USER_INPUT'],
       [`mutation { endSale(saleId: "${sale.id}") { id } }`, {}, 'BAD_USER_INPUT'],
       ['subscription {', {}, 'GRAPHQL_PARSE_FAILED'],
+      [
+        `subscription { saleUpdates(saleId: "1") { ${Array.from({ length: 101 }, (_, n) => `t${n}: serverTime`).join(' ')} } }`,
+        {},
+        'GRAPHQL_VALIDATION_FAILED',
+      ],
       ['subscription { nope }', {}, 'GRAPHQL_VALIDATION_FAILED'],
       ['subscription ($id: ID!) { saleUpdates(saleId: $id) { serverTime } }', {}, 'BAD_USER_INPUT'],
       ['subscription ($id: ID!) { saleUpdates(saleId: $id) { serverTime } }', { id: '\0' }, 'BAD_USER_INPUT'],

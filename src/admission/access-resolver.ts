@@ -1,7 +1,6 @@
 import { Ctx, Query, Resolver } from 'type-graphql';
 import type { Context } from '../api/context.js';
 import { Live } from '../api/live.js';
-import type { RateLimit } from '../api/rate-limit.js';
 import { Allow } from '../api/roles.js';
 import type { Feed } from '../broadcast/feed.js';
 import type { Catalog } from '../catalog/catalog.js';
@@ -17,7 +16,6 @@ export class AccessResolver {
   constructor(
     private readonly catalog: Catalog,
     private readonly tokens: Tokens,
-    private readonly rateLimit: RateLimit,
   ) {
     this.feed = new AccessFeed(catalog, tokens);
   }
@@ -26,10 +24,9 @@ export class AccessResolver {
   @Query(() => PurchaseAccess, {
     description: 'Buyer. The same state as the subscription, for networks that block WebSockets.',
   })
-  async purchaseAccess(@SaleId() saleId: string, @Ctx() { buyerId }: Context): Promise<PurchaseAccess> {
-    await this.rateLimit.enforce(buyerId, 'purchaseAccess');
+  async purchaseAccess(@SaleId() saleId: string, @Ctx() { buyer }: Context): Promise<PurchaseAccess> {
     const sale = await this.catalog.requireSale(saleId);
-    return this.tokens.accessAt(await this.tokens.doorOf(sale), buyerId);
+    return this.tokens.accessAt(await this.tokens.doorOf(sale), buyer);
   }
 
   @Allow('buyer')
@@ -38,8 +35,8 @@ export class AccessResolver {
     'Buyer. The current state at once, then every change. Carries the purchase token.',
     'purchaseAccess',
   )
-  async watchAccess(@SaleId() saleId: string, @Ctx() { buyerId }: Context): Promise<Feed<PurchaseAccess>> {
+  async watchAccess(@SaleId() saleId: string, @Ctx() { buyer }: Context): Promise<Feed<PurchaseAccess>> {
     await this.catalog.requireSale(saleId);
-    return this.feed.open(saleId, buyerId);
+    return this.feed.open(saleId, buyer);
   }
 }

@@ -8,6 +8,7 @@ export const AccessState = defineEnum(
   {
     WAITING_FOR_START: 'The sale has not started.',
     GRANTED: 'The buyer has a token.',
+    NOT_ELIGIBLE: 'The sale is a presale that is not open to this buyer.',
     ENDED: 'The sale is over.',
   },
 );

@@ -1,42 +1,60 @@
+import type { Buyer } from '../api/context.js';
 import { Refusal } from '../api/refusal.js';
 import { phaseOf, type SaleRecord } from '../catalog/records.js';
 import type { Clock } from '../platform/clock.js';
 import type { PurchaseAccess } from './access-types.js';
+import type { GuestList, Presales } from './presales.js';
 import { hasTag, type SaleKey, type SaleKeys, tagOf } from './sale-keys.js';
 
-/** Where a sale stands for everyone: closed, with the reason, or open, with the key to sign tokens. */
-export type Door = 'WAITING_FOR_START' | 'ENDED' | SaleKey;
+/** Where a sale stands for everyone. */
+export interface Door {
+  /** What signs its tokens, or why nothing does. */
+  key: 'WAITING_FOR_START' | 'ENDED' | SaleKey;
+  guests?: GuestList;
+}
+
+export const CLOSED_DOOR: Door = { key: 'WAITING_FOR_START' };
 
 /** A purchase token is its expiry and a MAC over that and the buyer, under the sale's own key. */
 export class Tokens {
   constructor(
     private readonly keys: SaleKeys,
+    private readonly presales: Presales,
     private readonly clock: Clock,
     readonly lifetimeMs: number,
   ) {}
 
   async doorOf(sale: SaleRecord, nowMs = this.clock.nowMs()): Promise<Door> {
-    if (nowMs >= sale.endsAtMs) return 'ENDED';
-    return (await this.keys.keyOf(sale, nowMs)) ?? 'WAITING_FOR_START';
+    if (nowMs >= sale.endsAtMs) return { key: 'ENDED' };
+    const guests = await this.presales.guestListOf(sale);
+    return { key: (await this.keys.keyOf(sale, nowMs)) ?? CLOSED_DOOR.key, guests };
   }
 
-  /** The key of a sale that is taking orders now. */
-  async keyIfOpen(sale: SaleRecord): Promise<SaleKey | Refusal> {
+  /** The key of a sale that is taking this buyer's orders now. */
+  async keyIfOpen(sale: SaleRecord, buyer: Buyer): Promise<SaleKey | Refusal> {
     const nowMs = this.clock.nowMs();
     const phase = phaseOf(sale, nowMs);
     if (phase === 'SCHEDULED')
       return new Refusal('NOT_OPEN', sale.startsAtMs - nowMs, 'The sale has not started.');
     if (phase !== 'OPEN') return new Refusal('NOT_OPEN', undefined, `The sale is ${phase}.`);
+    if (sale.presale && !(await this.presales.guestListOf(sale))?.admits(buyer))
+      return new Refusal('NOT_ELIGIBLE');
     return (await this.keys.keyOf(sale, nowMs)) ?? new Refusal('NOT_OPEN');
   }
 
-  accessAt(door: Door, buyerId: string): PurchaseAccess {
-    if (typeof door === 'string') return { state: door, token: null, expiresAt: null };
+  stateAt({ key, guests }: Door, buyer: Buyer): PurchaseAccess['state'] {
+    if (guests && !guests.admits(buyer)) return 'NOT_ELIGIBLE';
+    return typeof key === 'string' ? key : 'GRANTED';
+  }
+
+  accessAt(door: Door, buyer: Buyer): PurchaseAccess {
+    const state = this.stateAt(door, buyer);
+    if (state !== 'GRANTED') return { state, token: null, expiresAt: null };
     const expiresAt = this.clock.nowMs() + this.lifetimeMs;
     const expiry = expiresAt.toString(36);
     return {
-      state: 'GRANTED',
-      token: `${expiry}.${tagOf(door.derive('token', buyerId, expiry))}`,
+      state,
+      token: `${expiry}.${tagOf((door.key as SaleKey).derive('token', buyer.buyerId, expiry))}`,
       expiresAt,
     };
   }

@@ -1,4 +1,10 @@
 import { Arg, ID } from 'type-graphql';
+import { buyerId, listOf } from './input.js';
 
 export const BuyerId = (): ReturnType<typeof Arg> =>
   Arg('buyerId', () => ID, { description: "The `sub` of the buyer's JWT." });
+
+export const BuyerIds = (): ReturnType<typeof Arg> =>
+  Arg('buyerIds', () => [ID], { description: 'Up to 10,000.' });
+
+export const buyerIdsRule = listOf(buyerId, 1, 10_000);

@@ -1,24 +1,62 @@
-export type Viewer =
-  /** `problem` says why credentials that were sent did not count. */
-  | { role: 'public'; problem?: string }
-  | { role: 'buyer'; buyerId: string; expiresAtMs: number }
-  | { role: 'admin' };
+import type { Scope } from './scopes.js';
+
+export interface Buyer {
+  role: 'buyer';
+  buyerId: string;
+  /** Stands for the person behind the account, where the JWT names one. */
+  personId?: string;
+  claims: Record<string, unknown>;
+  expiresAtMs: number;
+}
+
+export interface Admin {
+  role: 'admin';
+  keyName: string;
+  /** Unset for the admin token, which may do everything. */
+  scopes?: Scope[];
+}
+
+/** `problem` says why credentials that were sent did not count. */
+export type Viewer = { role: 'public'; problem?: string } | Buyer | Admin;
+
+/** Where a request came from. */
+export interface ClientAddress {
+  /** As a 128-bit number, with IPv4 mapped into IPv6. */
+  bits: bigint;
+  /** What one subscriber has: an IPv4 address or an IPv6 /64. Unset where it may well be a proxy's. */
+  line?: string;
+  /** The /24 or /48 around the line. */
+  network?: string;
+}
 
 /** What every resolver gets, on HTTP, the compiled path and the socket alike. */
 export class Context {
   // An object of its own, because Apollo gives resolvers a shallow copy of the context.
   private readonly sharing: { untilMs?: number } = {};
 
-  constructor(readonly viewer: Viewer) {}
+  constructor(
+    readonly viewer: Viewer,
+    readonly address: ClientAddress,
+    /** Let past a shut entrance in order to pay, and for nothing else. */
+    readonly mayOnlyPay = false,
+  ) {}
 
   get isAdmin(): boolean {
     return this.viewer.role === 'admin';
   }
 
+  hasScope(scope: Scope): boolean {
+    return this.viewer.role === 'admin' && (this.viewer.scopes?.includes(scope) ?? true);
+  }
+
   /** For fields that allow buyers alone. */
-  get buyerId(): string {
+  get buyer(): Buyer {
     if (this.viewer.role !== 'buyer') throw new Error('This field must be restricted to buyers.');
-    return this.viewer.buyerId;
+    return this.viewer;
+  }
+
+  get buyerId(): string {
+    return this.buyer.buyerId;
   }
 
   /** Until when anyone who asks the same may be given this response: never, unless a field said otherwise. */

@@ -8,6 +8,7 @@ import { defineEnum } from './enums.js';
 /** Each text is both the code's description in the schema and the refusal's message. */
 const MESSAGES = {
   NOT_OPEN: 'The sale has not started, is paused or has ended.',
+  NOT_ELIGIBLE: 'This presale is not open to this buyer.',
   INVALID_TOKEN: 'The purchase token has expired, or is not for this buyer and this sale.',
   INVALID_CHALLENGE: "The challenge is missing, spent, expired or somebody else's.",
   WRONG_ANSWER: 'The answer is wrong, and the challenge is now spent.',
@@ -19,6 +20,7 @@ const MESSAGES = {
   KEY_REUSED: 'The idempotency key already succeeded with other input.',
   ORDER_CLOSED: 'The order is not in a state that allows this.',
   RATE_LIMITED: 'Too many calls. Try again after retryAfterMs.',
+  BLOCKED: 'The shop has barred this buyer, or their network, from buying.',
   UNAVAILABLE: 'Overloaded, warming up or cut off from a store. Try again after retryAfterMs.',
   OUTCOME_UNKNOWN: 'The attempt may or may not have taken effect. Repeat it after retryAfterMs to find out.',
 };

@@ -1,26 +1,51 @@
 import { Extensions } from 'type-graphql';
 import type { Viewer } from './context.js';
 import { ApiError } from './errors.js';
+import type { Scope } from './scopes.js';
 
-export type Role = Viewer['role'];
+/** A scope admits keys that have it, and the admin token. */
+export type Role = 'public' | 'buyer' | Scope;
 
-export interface Access {
-  roles: Role[];
-  /** Whether one visitor's response may be served to the next. */
+/** How the guard treats one root field. */
+export interface FieldRules {
+  /** With none, only the admin token may call it. */
+  roles?: Role[];
+  /** One visitor's response may be served to the next. */
   shareable?: boolean;
+  /** It leads to an order, so a blocked buyer is refused. */
+  buys?: boolean;
+  /** It goes on working while the entrance is shut. */
+  pays?: boolean;
+  /** It counts its own calls against the rate limit. */
+  limitsItself?: boolean;
 }
 
-/** Says who may call a root field. A field that does not say is for the admin alone. */
-export const Allow = (...roles: Role[]): MethodDecorator =>
-  Extensions({ access: { roles } satisfies Access });
+export const Rules = (rules: FieldRules): MethodDecorator => Extensions({ rules });
+
+export const Allow = (...roles: Role[]): MethodDecorator => Rules({ roles });
 
 /** Opens a root query to all, and lets its response be cached until `Context.shareUntil`. */
-export const Shareable = (): MethodDecorator =>
-  Extensions({ access: { roles: ['public'], shareable: true } satisfies Access });
+export const Shareable = (): MethodDecorator => Rules({ roles: ['public'], shareable: true });
+
+export const scopesAmong = (roles: Role[]): Scope[] =>
+  roles.filter((role) => role !== 'public' && role !== 'buyer');
 
 export function authorise(viewer: Viewer, roles: Role[], fieldName: string): void {
-  if (roles.includes(viewer.role) || roles.includes('public')) return;
-  const needed = roles.map((role) => (role === 'admin' ? 'the admin token' : "a buyer's JWT")).join(' or ');
+  if (roles.includes('public') || (viewer.role === 'buyer' && roles.includes('buyer'))) return;
+  const scopes = scopesAmong(roles);
+  const isForAdmin = scopes.length > 0 || roles.length === 0;
+  if (
+    viewer.role === 'admin' &&
+    isForAdmin &&
+    (viewer.scopes?.some((scope) => scopes.includes(scope)) ?? true)
+  )
+    return;
+
+  const needed = [
+    ...(roles.includes('buyer') ? ["a buyer's JWT"] : []),
+    ...(isForAdmin ? ['the admin token'] : []),
+    ...scopes.map((scope) => `a key with the scope ${scope}`),
+  ].join(' or ');
   if (viewer.role !== 'public') throw new ApiError('FORBIDDEN', `${fieldName} needs ${needed}.`);
   throw new ApiError(
     'UNAUTHENTICATED',

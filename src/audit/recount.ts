@@ -13,7 +13,7 @@ async function problemsOf(db: Db, query: Prisma.Sql): Promise<string[]> {
 }
 
 const linesOf = (saleId: string): Prisma.Sql => Prisma.sql`
-  SELECT o.buyer_id, o.status, l."itemId" AS item_id, l.quantity, coalesce(r.refunded, 0) AS refunded, coalesce(r.restocked, 0) AS restocked
+  SELECT o.buyer_id, o.person_id, o.status, l."itemId" AS item_id, l.quantity, coalesce(r.refunded, 0) AS refunded, coalesce(r.restocked, 0) AS restocked
   FROM orders o CROSS JOIN jsonb_to_recordset(o.lines) l("itemId" uuid, quantity int)
   LEFT JOIN LATERAL (
     SELECT sum(rl.quantity) AS refunded, sum(rl.quantity) FILTER (WHERE f.restocked) AS restocked
@@ -40,7 +40,8 @@ const limitProblems = (saleId: string): Prisma.Sql => Prisma.sql`
     SELECT buyer_id, sum(counted) AS counted, sum(ordered) AS ordered FROM (
       SELECT buyer_id, units AS counted, 0 AS ordered FROM holdings WHERE sale_id = ${saleId}::uuid
       UNION ALL
-      SELECT buyer_id, 0, quantity - refunded FROM (${linesOf(saleId)}) lines WHERE status IN ('HELD', 'PAID')) both_sides
+      SELECT holder, 0, quantity - refunded FROM (${linesOf(saleId)}) lines, LATERAL (VALUES (buyer_id), (person_id)) holders(holder)
+      WHERE holder IS NOT NULL AND status IN ('HELD', 'PAID')) both_sides
     GROUP BY buyer_id) b,
   LATERAL (VALUES
     (counted <> ordered, 'is counted with ' || counted || ' units, but has ordered ' || ordered),

@@ -3,7 +3,6 @@ import { BuyerId } from '../api/buyer-id.js';
 import type { Context } from '../api/context.js';
 import { ApiError, badInput } from '../api/errors.js';
 import { buyerId as buyerIdRule, checked } from '../api/input.js';
-import type { RateLimit } from '../api/rate-limit.js';
 import { Allow } from '../api/roles.js';
 import { Address, addressRule } from '../orders/address.js';
 import type { OrderDesk } from '../orders/order-desk.js';
@@ -18,21 +17,20 @@ export class BuyerResolver {
   constructor(
     private readonly stores: Stores,
     private readonly desk: OrderDesk,
-    private readonly rateLimit: RateLimit,
   ) {}
 
-  @Allow('buyer', 'admin')
+  @Allow('buyer', 'ORDERS')
   @Query(() => Address, {
     nullable: true,
     description: "Buyer: their own. Admin: any buyer's. The address that new orders take.",
   })
   async defaultAddress(@Ctx() context: Context, @Whose() named?: string | null): Promise<Address | null> {
-    const buyerId = await this.whose(context, 'defaultAddress', named);
+    const buyerId = whose(context, named);
     const row = await this.stores.accountDb.defaultAddress.findUnique({ where: { buyerId } });
     return row && (row.address as unknown as Address);
   }
 
-  @Allow('buyer', 'admin')
+  @Allow('buyer', 'ORDERS')
   @Mutation(() => Address, {
     description: "Buyer: their own. Admin: any buyer's. Orders that exist keep the address that they have.",
   })
@@ -42,7 +40,7 @@ export class BuyerResolver {
     @Whose() named?: string | null,
   ): Promise<Address> {
     const address = checked('address', addressRule, input);
-    const buyerId = await this.whose(context, 'setDefaultAddress', named);
+    const buyerId = whose(context, named);
     await this.stores.accountDb.defaultAddress.upsert({
       where: { buyerId },
       create: { buyerId, address },
@@ -58,15 +56,14 @@ export class BuyerResolver {
   eraseBuyer(@BuyerId() buyerId: string, @Ctx() context: Context): Promise<Erasure> {
     return eraseBuyer(this.stores, this.desk, context, checked('buyerId', buyerIdRule, buyerId));
   }
+}
 
-  private async whose(context: Context, fieldName: string, named?: string | null): Promise<string> {
-    if (context.isAdmin) {
-      if (named == null) throw badInput('buyerId', 'must be given by the admin');
-      return checked('buyerId', buyerIdRule, named);
-    }
-    if (named != null && named !== context.buyerId)
-      throw new ApiError('FORBIDDEN', 'A buyer can name only themselves.');
-    await this.rateLimit.enforce(context.buyerId, fieldName);
-    return context.buyerId;
+function whose(context: Context, named?: string | null): string {
+  if (context.isAdmin) {
+    if (named == null) throw badInput('buyerId', 'must be given by the admin');
+    return checked('buyerId', buyerIdRule, named);
   }
+  if (named != null && named !== context.buyerId)
+    throw new ApiError('FORBIDDEN', 'A buyer can name only themselves.');
+  return context.buyerId;
 }

@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { Field, ID, Int, ObjectType } from 'type-graphql';
+import { forgetSightings } from '../abuse/sightings.js';
 import type { Context } from '../api/context.js';
 import { isId } from '../api/input.js';
 import { takeSaleLock } from '../catalog/sale-lock.js';
@@ -65,6 +66,13 @@ async function replaceId(tx: Tx, buyerId: string, nowMs: number): Promise<Omit<E
     UPDATE orders SET buyer_id = ${alias}, idempotency_key = id
     WHERE buyer_id = ${buyerId} AND sale_id = ANY (${saleIds}::uuid[])`;
   await tx.holding.updateMany({ where: theirs, data: { buyerId: alias } });
+  // The person's digest could be matched against guesses. Their other accounts move with it, so the counts stay whole.
+  await tx.$executeRaw`
+    WITH persons AS MATERIALIZED (
+      SELECT sale_id, person_id, ${ALIAS_PREFIX} || gen_random_uuid() AS alias FROM orders
+      WHERE buyer_id = ${alias} AND person_id IS NOT NULL GROUP BY sale_id, person_id),
+    renamed AS (UPDATE holdings h SET buyer_id = p.alias FROM persons p WHERE h.sale_id = p.sale_id AND h.buyer_id = p.person_id)
+    UPDATE orders o SET person_id = p.alias FROM persons p WHERE o.sale_id = p.sale_id AND o.person_id = p.person_id`;
   await renameWallets(
     tx,
     wallets.map(({ id }) => id),
@@ -81,6 +89,11 @@ export async function eraseBuyer(
   buyerId: string,
 ): Promise<Erasure> {
   await db.defaultAddress.deleteMany({ where: { buyerId } });
+  await forgetSightings(db, buyerId);
+  await db.$executeRaw`
+      WITH removed AS (
+        DELETE FROM presale_buyers WHERE buyer_id = ${buyerId} AND sale_id IN (SELECT id FROM sales WHERE presale_version > 1) RETURNING sale_id)
+      UPDATE sales SET presale_version = presale_version + 1 WHERE id IN (SELECT sale_id FROM removed)`;
   const addressed = await db.order.findMany({
     where: { buyerId, address: { not: Prisma.DbNull } },
     select: { id: true },

@@ -18,6 +18,9 @@ export function presentSale(sale: SaleRecord, nowMs: number, audience: 'public' 
     checkout: sale.checkout,
     holdSeconds: sale.holdSeconds,
     challenge: sale.challenge,
+    allowProofOfWork: sale.allowProofOfWork,
+    isPresale: sale.presale !== null,
+    presale: audience === 'admin' ? sale.presale : null,
     minAnswerMs: sale.minAnswerMs,
     answerSpreadMs: sale.answerSpreadMs,
     items: sale.items.map((item) => {

@@ -9,7 +9,7 @@ export interface QuestionRecord {
   choices: string[];
 }
 
-export const MAX_ANSWER_LENGTH = 200;
+const MAX_ANSWER_LENGTH = 200;
 
 /** Folds away how an answer was typed: case, width, spacing and invisible characters. */
 export const foldAnswer = (answer: string): string =>

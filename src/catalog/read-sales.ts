@@ -1,3 +1,5 @@
+import { notFound } from '../api/errors.js';
+import { isId } from '../api/input.js';
 import type { Page, PageRequest } from '../api/paging.js';
 import { msOf } from '../platform/clock.js';
 import { PREPARED, Prisma, type Tx } from '../platform/database.js';
@@ -26,6 +28,7 @@ export async function readSales(tx: Tx, ids: string[]): Promise<Map<string, Sale
       'id', s.id, 'title', s.title, 'hideCounts', s.hide_counts, 'currency', s.currency,
       'checkout', s.checkout, 'holdSeconds', s.hold_seconds, 'challenge', s.challenge, 'minAnswerMs', s.min_answer_ms,
       'answerSpreadMs', s.answer_spread_ms, 'quizVersion', s.quiz_version,
+      'allowProofOfWork', s.allow_proof_of_work, 'presale', s.presale, 'presaleVersion', s.presale_version,
       'items', (
         SELECT jsonb_agg(jsonb_build_object(
           'id', i.id, 'sku', i.sku, 'label', i.label, 'price', i.price,
@@ -35,6 +38,11 @@ export async function readSales(tx: Tx, ids: string[]): Promise<Map<string, Sale
         FROM sale_items i WHERE i.sale_id = s.id)) AS sale
     FROM sales s WHERE s.id = ANY (${ids}::uuid[])`;
   return new Map(rows.map(({ sale }) => [sale.id, sale]));
+}
+
+/** Drafts count. */
+export async function requireSaleRow(tx: Tx, id: string): Promise<void> {
+  if (!isId(id) || !(await tx.sale.count({ where: { id } }))) throw notFound('saleId', 'sale');
 }
 
 /** For a sale that is known to exist. Sales are never deleted. */

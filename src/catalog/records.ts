@@ -1,5 +1,12 @@
 // Plain data, as it travels from Postgres through Redis into memory, and what follows from it.
 
+import type { ChallengeKind } from './sale-types.js';
+
+export interface Presale {
+  claim?: string | null;
+  values?: string[] | null;
+}
+
 export interface ProductRecord {
   id: string;
   name: string;
@@ -45,7 +52,10 @@ export interface SaleRecord extends SaleState {
   currency: string;
   checkout: 'HOLD_THEN_PAY' | 'PAY_FROM_WALLET';
   holdSeconds: number;
-  challenge: 'NONE' | 'QUIZ' | 'CAPTCHA';
+  challenge: ChallengeKind;
+  allowProofOfWork: boolean;
+  presale: Presale | null;
+  presaleVersion: number;
   minAnswerMs: number;
   answerSpreadMs: number;
   quizVersion: number;

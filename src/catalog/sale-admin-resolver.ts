@@ -1,10 +1,10 @@
 import { Arg, Mutation, Query, Resolver } from 'type-graphql';
-import { notFound } from '../api/errors.js';
-import { isId } from '../api/input.js';
+import { Allow } from '../api/roles.js';
 import type { Stores } from '../platform/stores.js';
 import { CreationKey } from './create-once.js';
 import { presentSale } from './present-sale.js';
 import { readQuestions } from './questions.js';
+import { requireSaleRow } from './read-sales.js';
 import type { SaleRecord } from './records.js';
 import type { SaleEditor } from './sale-editor.js';
 import { SaleId } from './sale-id.js';
@@ -18,10 +18,11 @@ export class SaleAdminResolver {
     private readonly editor: SaleEditor,
   ) {}
 
+  @Allow('SALES')
   @Query(() => [Question], { description: "Admin. A sale's question bank, with the answers." })
   async questions(@SaleId() saleId: string): Promise<Question[]> {
     const db = this.stores.backOfficeDb;
-    if (!isId(saleId) || !(await db.sale.count({ where: { id: saleId } }))) throw notFound('saleId', 'sale');
+    await requireSaleRow(db, saleId);
     const questions = await readQuestions(db, saleId);
     return questions.map((question) => ({
       ...question,
@@ -29,6 +30,7 @@ export class SaleAdminResolver {
     }));
   }
 
+  @Allow('SALES')
   @Mutation(() => Sale, { description: 'Admin. Schedules a sale, or saves it as a draft.' })
   createSale(
     @Arg('input', () => SaleInput, { description: 'The sale.' }) input: SaleInput,
@@ -37,6 +39,7 @@ export class SaleAdminResolver {
     return this.present(this.editor.create(input, idempotencyKey));
   }
 
+  @Allow('SALES')
   @Mutation(() => Sale, {
     description: 'Admin. Once a sale is open, changes that would wrong its orders are refused.',
   })
@@ -47,6 +50,7 @@ export class SaleAdminResolver {
     return this.present(this.editor.update(saleId, input));
   }
 
+  @Allow('SALES')
   @Mutation(() => Sale, {
     description: 'Admin. No order commits after the reply. Also stops the clocks of holds.',
   })
@@ -54,6 +58,7 @@ export class SaleAdminResolver {
     return this.present(this.editor.pause(saleId));
   }
 
+  @Allow('SALES')
   @Mutation(() => Sale, {
     description: 'Admin. Ends a pause, and moves the payBy of each held order by its length.',
   })
@@ -61,6 +66,7 @@ export class SaleAdminResolver {
     return this.present(this.editor.resume(saleId));
   }
 
+  @Allow('SALES')
   @Mutation(() => Sale, { description: 'Admin. Ends the sale now, for good. Its orders stand.' })
   endSale(@SaleId() saleId: string): Promise<Sale> {
     return this.present(this.editor.end(saleId));

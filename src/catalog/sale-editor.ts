@@ -1,6 +1,6 @@
 import { badInput } from '../api/errors.js';
 import { checked } from '../api/input.js';
-import type { Db, Prisma, Tx } from '../platform/database.js';
+import { type Db, Prisma, type Tx } from '../platform/database.js';
 import type { Catalog } from './catalog.js';
 import { createOnce } from './create-once.js';
 import type { QuestionRecord } from './questions.js';
@@ -54,16 +54,20 @@ export class SaleEditor {
     private readonly db: Db,
     private readonly catalog: Catalog,
     private readonly onResume: OnResume,
+    /** The kinds of challenge that the configuration can deal. */
+    private readonly challengeKinds: string[],
   ) {}
 
   async create(input: SaleInput, key?: string | null): Promise<SaleRecord> {
     const terms = checked('input', saleRule, input);
-    const { items, questions, ...settings } = terms;
+    const { items, questions, presale, ...settings } = terms;
+    this.requireConfigured(terms.challenge);
     requireWindow(terms.startsAt.getTime(), terms.endsAt.getTime());
     requireQuestions(terms.challenge, questions?.length ?? 0);
     await requireProducts(this.db, items);
     const data = {
       ...settings,
+      presale: presale ?? undefined,
       items: { createMany: { data: positioned(items) } },
       questions: { createMany: { data: positioned(questions ?? []) } },
     };
@@ -78,7 +82,8 @@ export class SaleEditor {
 
   update(saleId: string, input: SaleChanges): Promise<SaleRecord> {
     const changes = checked('input', saleRule.partial(), input);
-    const { items, questions, ...settings } = changes;
+    const { items, questions, presale, ...settings } = changes;
+    if (changes.challenge) this.requireConfigured(changes.challenge);
     return this.change(saleId, async (tx, { sale, nowMs }) => {
       const hasOpened = sale.published && sale.startsAtMs <= nowMs;
       if (phaseOf(sale, nowMs) === 'ENDED') requireStaysEnded(sale, changes);
@@ -97,6 +102,8 @@ export class SaleEditor {
       requireQuestions(changes.challenge ?? sale.challenge, await tx.question.count({ where: { saleId } }));
       return {
         ...settings,
+        presale: presale === null ? Prisma.DbNull : presale,
+        presaleVersion: { increment: presale === undefined ? 0 : 1 },
         termsVersion: { increment: hasOpened ? 0 : 1 },
         stockVersion: { increment: items ? 1 : 0 },
         quizVersion: { increment: questions ? 1 : 0 },
@@ -123,6 +130,14 @@ export class SaleEditor {
         throw badInput('saleId', 'names a draft, which never opens unless it is published');
       return { ...(await this.endPause(tx, locked)), endsAt: new Date(Math.min(sale.endsAtMs, nowMs)) };
     });
+  }
+
+  private requireConfigured(kind: string): void {
+    if (this.challengeKinds.includes(kind)) return;
+    throw badInput(
+      'input.challenge',
+      `needs FLASHGATE_${kind}_SITE_KEY and FLASHGATE_${kind}_SECRET to be set`,
+    );
   }
 
   private async endPause(tx: Tx, { sale, nowMs }: LockedSale): Promise<Prisma.SaleUpdateInput> {

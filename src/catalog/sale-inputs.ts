@@ -1,6 +1,6 @@
 import { Field, ID, InputType, Int } from 'type-graphql';
 import { DateTime, Money } from '../api/scalars.js';
-import { Admission, ChallengeKind, Checkout } from './sale-types.js';
+import { Admission, ChallengeKind, Checkout, PresaleRule } from './sale-types.js';
 
 @InputType({ description: 'One thing to sell.' })
 export class SaleItemInput {
@@ -93,6 +93,18 @@ export class SaleInput {
   })
   challenge!: keyof typeof ChallengeKind;
 
+  @Field(() => Boolean, {
+    defaultValue: false,
+    description: 'Lets any buyer take PROOF_OF_WORK instead: one who cannot see, but also a script.',
+  })
+  allowProofOfWork!: boolean;
+
+  @Field(() => PresaleRule, {
+    nullable: true,
+    description: 'Leave out for a sale that is open to all. `{}` admits its list alone.',
+  })
+  presale?: PresaleRule | null;
+
   @Field(() => [QuestionInput], {
     nullable: true,
     description: 'The bank that QUIZ draws from; at most 2,000.',
@@ -162,6 +174,15 @@ export class SaleChanges {
     description: 'A change voids the challenges that buyers hold.',
   })
   challenge?: keyof typeof ChallengeKind;
+
+  @Field(() => Boolean, { nullable: true, description: 'Applies to later challenges.' })
+  allowProofOfWork?: boolean;
+
+  @Field(() => PresaleRule, {
+    nullable: true,
+    description: 'May change at any time. Null opens the sale to all.',
+  })
+  presale?: PresaleRule | null;
 
   @Field(() => [QuestionInput], {
     nullable: true,

@@ -51,7 +51,7 @@ export class SaleResolver {
   ): Promise<Page<Sale>> {
     const request = new PageRequest(first, after, MAX_SALES_PER_PAGE);
     const [ids] = (
-      context.isAdmin
+      context.hasScope('SALES')
         ? await readSalePages(this.stores.backOfficeDb, [request], true)
         : [context.share(await this.catalog.saleIds(request))]
     ) as [Page<string>];
@@ -71,7 +71,7 @@ export class SaleResolver {
   /** Leaves out the sales that this viewer cannot see. The admin reads Postgres itself. */
   private async read(ids: string[], context: Context): Promise<Sale[]> {
     const { backOfficeDb, clock } = this.stores;
-    const stored = context.isAdmin ? await readSales(backOfficeDb, ids.filter(isId)) : undefined;
+    const stored = context.hasScope('SALES') ? await readSales(backOfficeDb, ids.filter(isId)) : undefined;
     const records = await Promise.all(
       ids.map(async (id) => (stored ? stored.get(id) : context.share(await this.catalog.sale(id)))),
     );

@@ -4,6 +4,7 @@ import { currency, distinctBy, filledText, isId, listOf, MAX_INT, text, whole } 
 import type { Tx } from '../platform/database.js';
 import { questionRule } from './questions.js';
 import type { SaleRecord } from './records.js';
+import { ChallengeKind } from './sale-types.js';
 
 export const MAX_ITEMS = 100;
 
@@ -26,7 +27,12 @@ export const saleRule = z.object({
   limitPerBuyer: whole(1, MAX_INT),
   checkout: z.enum(['HOLD_THEN_PAY', 'PAY_FROM_WALLET']),
   holdSeconds: whole(1, 30 * 86_400),
-  challenge: z.enum(['NONE', 'QUIZ', 'CAPTCHA']),
+  challenge: z.enum(ChallengeKind),
+  allowProofOfWork: z.boolean(),
+  presale: z
+    .object({ claim: filledText(200).nullish(), values: listOf(filledText(200), 1, 100).nullish() })
+    .refine(({ claim, values }) => claim || !values, { path: ['claim'], error: 'must be given with values' })
+    .nullish(),
   questions: listOf(questionRule, 0, 2000).nullish(),
   minAnswerMs: whole(0, 60_000),
   answerSpreadMs: whole(0, 60_000),

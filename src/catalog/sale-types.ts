@@ -1,4 +1,4 @@
-import { Field, ID, Int, ObjectType } from 'type-graphql';
+import { Field, ID, InputType, Int, ObjectType } from 'type-graphql';
 import { defineEnum } from '../api/enums.js';
 import { PageOf } from '../api/paging.js';
 import { DateTime, Money } from '../api/scalars.js';
@@ -31,7 +31,11 @@ export const ChallengeKind = defineEnum('ChallengeKind', 'What a buyer must answ
   NONE: 'Nothing.',
   QUIZ: "A question from the sale's bank.",
   CAPTCHA: 'The characters in a picture.',
+  PROOF_OF_WORK: 'An ALTCHA puzzle, which the browser solves by itself.',
+  TURNSTILE: "Cloudflare's hosted check.",
+  HCAPTCHA: "hCaptcha's hosted check.",
 });
+export type ChallengeKind = keyof typeof ChallengeKind;
 
 @ObjectType({
   description: 'One thing to buy, with its own price and stock: a size, a colour, a ticket tier.',
@@ -69,6 +73,22 @@ export class SaleItem {
 
   @Field(() => Availability, { description: 'Shown even where the sale hides its counts.' })
   availability!: keyof typeof Availability;
+}
+
+const PRESALE =
+  'Limits a sale to the buyers on its list, and those whose JWT has the claim, if one is given.';
+
+@ObjectType({ description: PRESALE })
+@InputType('PresaleInput', { description: PRESALE })
+export class PresaleRule {
+  @Field(() => String, { nullable: true, description: 'The name of a JWT claim, such as "tier".' })
+  claim?: string | null;
+
+  @Field(() => [String], {
+    nullable: true,
+    description: 'The claim must be, or list, one of these. Leave out for any but false, 0 or empty.',
+  })
+  values?: string[] | null;
 }
 
 @ObjectType({ description: 'Items offered for a set time.' })
@@ -114,6 +134,18 @@ export class Sale {
 
   @Field(() => ChallengeKind, { description: 'What buyers must answer.' })
   challenge!: keyof typeof ChallengeKind;
+
+  @Field(() => Boolean, { description: 'Whether a buyer may ask for PROOF_OF_WORK instead.' })
+  allowProofOfWork!: boolean;
+
+  @Field(() => Boolean, { description: 'Whether only some buyers may enter. purchaseAccess tells each.' })
+  isPresale!: boolean;
+
+  @Field(() => PresaleRule, {
+    nullable: true,
+    description: 'Who may enter, besides those on its list. Only the admin sees it.',
+  })
+  presale!: PresaleRule | null;
 
   @Field(() => Int, { description: 'The least time between getting a challenge and answering it.' })
   minAnswerMs!: number;

@@ -16,10 +16,11 @@ export const captchaText = (seed: Buffer): string =>
 
 /** Characters in a picture. A worker thread draws them, so a rush of requests never stalls purchases. */
 export class Captcha implements Puzzle {
+  readonly isForPeople = true;
   private worker?: Worker;
   private readonly drawings = new Batcher<string, string>({
     maxBatch: 32,
-    maxQueue: 5000,
+    maxQueue: 500,
     run: (texts) => this.draw(texts),
   });
 

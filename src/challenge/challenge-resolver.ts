@@ -1,9 +1,9 @@
-import { Ctx, Mutation, Resolver } from 'type-graphql';
+import { Arg, Ctx, Mutation, Resolver } from 'type-graphql';
 import type { Tokens } from '../admission/tokens.js';
 import type { Context } from '../api/context.js';
-import type { RateLimit } from '../api/rate-limit.js';
+import { badInput } from '../api/errors.js';
 import { Refusal } from '../api/refusal.js';
-import { Allow } from '../api/roles.js';
+import { Rules } from '../api/roles.js';
 import type { Catalog } from '../catalog/catalog.js';
 import { SaleId } from '../catalog/sale-id.js';
 import { type Challenge, ChallengeResult } from './challenge-types.js';
@@ -15,16 +15,25 @@ export class ChallengeResolver {
     private readonly catalog: Catalog,
     private readonly tokens: Tokens,
     private readonly challenges: Challenges,
-    private readonly rateLimit: RateLimit,
   ) {}
 
-  @Allow('buyer')
+  @Rules({ roles: ['buyer'], buys: true })
   @Mutation(() => ChallengeResult, { description: 'Buyer. Deals a challenge, once the sale is open.' })
-  requestChallenge(@SaleId() saleId: string, @Ctx() context: Context): Promise<Challenge | Refusal> {
-    return this.rateLimit.run(context, 'requestChallenge', async () => {
-      const sale = await this.catalog.requireSale(saleId);
-      const key = await this.tokens.keyIfOpen(sale);
-      return key instanceof Refusal ? key : this.challenges.issue({ sale, key, buyerId: context.buyerId });
-    });
+  async requestChallenge(
+    @Ctx() { buyer }: Context,
+    @SaleId() saleId: string,
+    @Arg('proofOfWork', () => Boolean, {
+      defaultValue: false,
+      description:
+        'Asks for PROOF_OF_WORK instead, as for a buyer who cannot see a picture. The sale must allow it.',
+    })
+    proofOfWork: boolean,
+  ): Promise<Challenge | Refusal> {
+    const sale = await this.catalog.requireSale(saleId);
+    const kind = proofOfWork ? 'PROOF_OF_WORK' : sale.challenge;
+    if (kind !== sale.challenge && !sale.allowProofOfWork)
+      throw badInput('proofOfWork', 'is not allowed in this sale');
+    const key = await this.tokens.keyIfOpen(sale, buyer);
+    return key instanceof Refusal ? key : this.challenges.issue({ sale, key, buyerId: buyer.buyerId }, kind);
   }
 }

@@ -25,6 +25,19 @@ export class Challenge {
   @Field(() => String, { nullable: true, description: 'For a captcha: a PNG as a data URL.' })
   image?: string;
 
+  @Field(() => String, {
+    nullable: true,
+    description:
+      'For PROOF_OF_WORK: an ALTCHA challenge as JSON. The answer is the base64 of the JSON `{challenge, solution}`.',
+  })
+  proofOfWork?: string;
+
+  @Field(() => String, {
+    nullable: true,
+    description: "For TURNSTILE and HCAPTCHA: what their widget needs. The answer is the widget's token.",
+  })
+  siteKey?: string;
+
   @Field(() => DateTime, { description: 'An answer before this instant is refused with TOO_FAST.' })
   notBefore!: number;
 

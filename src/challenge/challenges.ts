@@ -2,9 +2,17 @@ import { randomUUID } from 'node:crypto';
 import { hasTag, type SaleKey, seedOf, tagOf } from '../admission/sale-keys.js';
 import { Refusal } from '../api/refusal.js';
 import type { SaleRecord } from '../catalog/records.js';
+import type { ChallengeKind } from '../catalog/sale-types.js';
+import type { Gate } from '../gate/gate.js';
 import type { Clock } from '../platform/clock.js';
+import { Unavailable } from '../platform/errors.js';
 import { Challenge } from './challenge-types.js';
 import type { Puzzle } from './puzzle.js';
+import type { Puzzles } from './puzzles.js';
+
+const FREE_GUESSES = 5;
+/** The wait after the last free guess. It doubles with each further one. */
+const PENALTY_MS = 60_000;
 
 /** A buyer in a sale that is open. */
 export interface Entrant {
@@ -13,35 +21,58 @@ export interface Entrant {
   buyerId: string;
 }
 
-/** An answer that was marked. Whether its challenge is spent is for the gate and Postgres to say. */
+/** An answer that came with a genuine challenge. Whether that is spent is for the gate and Postgres to say. */
 export interface Marked {
   nonce?: string;
-  isRight: boolean;
+  /** How many wrong answers the buyer had given when it was dealt. */
+  guess?: number;
+  /** Unset if it came too early to be looked at. */
+  isRight?: boolean;
+  thinkMs?: number;
+  lateMs?: number;
 }
 
 const NOTHING_ASKED: Marked = { isRight: true };
 
-const derive = ({ sale, key, buyerId }: Entrant, nonce: string, notBefore: string): Buffer =>
-  key.derive('challenge', buyerId, sale.challenge, sale.quizVersion, nonce, notBefore);
+const sign = ({ sale, key, buyerId }: Entrant, ticket: string): Buffer =>
+  key.derive('challenge', buyerId, sale.challenge, sale.quizVersion, ticket);
 
-/** A challenge's id is `nonce.notBefore.tag`. The tag and the puzzle's seed are two halves of one MAC. */
+/** A buyer's question changes only with a wrong answer, so asking again never deals an easier one. */
+const seedFor = (kind: string, { key, buyerId }: Entrant, guess: number, signature: Buffer): Buffer =>
+  seedOf(kind === 'QUIZ' ? key.derive('question', buyerId, guess) : signature);
+
+/** A challenge's id is a ticket, `kind.guess.dealtAt.notBefore.nonce`, and half of its MAC. The other half seeds the puzzle. */
 export class Challenges {
   constructor(
-    private readonly puzzles: Record<Exclude<SaleRecord['challenge'], 'NONE'>, Puzzle>,
+    private readonly puzzles: Puzzles,
+    private readonly gate: Gate,
     private readonly clock: Clock,
     private readonly lifetimeMs: number,
   ) {}
 
-  async issue(entrant: Entrant): Promise<Challenge> {
+  async issue(entrant: Entrant, kind: ChallengeKind): Promise<Challenge | Refusal> {
     const { sale, key, buyerId } = entrant;
-    const kind = sale.challenge;
+    const { count: guess, lastAtMs } =
+      kind === 'NONE' ? { count: 0, lastAtMs: 0 } : await this.gate.wrongAnswersOf(sale.id, buyerId);
+    const dealtAtMs = this.clock.nowMs();
+    const penaltyMs =
+      guess < FREE_GUESSES ? 0 : lastAtMs + PENALTY_MS * 2 ** (guess - FREE_GUESSES) - dealtAtMs;
+    if (penaltyMs > 0)
+      return new Refusal('RATE_LIMITED', penaltyMs, 'Too many wrong answers. Try again after retryAfterMs.');
+
     const spreadMs = key.derive('spread', buyerId).readUInt32BE() % (sale.answerSpreadMs + 1);
-    const notBefore = this.clock.nowMs() + (kind === 'NONE' ? 0 : sale.minAnswerMs + spreadMs);
-    const nonce = randomUUID().slice(-12);
-    const derived = derive(entrant, nonce, notBefore.toString(36));
-    const posed = kind === 'NONE' ? { prompt: '' } : await this.puzzles[kind].pose(sale, seedOf(derived));
+    const notBefore = dealtAtMs + (kind === 'NONE' ? 0 : sale.minAnswerMs + spreadMs);
+    const ticket = [
+      kind,
+      guess,
+      dealtAtMs.toString(36),
+      notBefore.toString(36),
+      randomUUID().slice(-12),
+    ].join('.');
+    const signature = sign(entrant, ticket);
+    const posed = await this.puzzleOf(kind).pose(sale, seedFor(kind, entrant, guess, signature));
     return Object.assign(new Challenge(), posed, {
-      id: `${nonce}.${notBefore.toString(36)}.${tagOf(derived)}`,
+      id: `${ticket}.${tagOf(signature)}`,
       kind,
       notBefore,
       waitMs: Math.max(notBefore - this.clock.nowMs(), 0),
@@ -49,19 +80,45 @@ export class Challenges {
     });
   }
 
-  async mark(entrant: Entrant, id?: string | null, answer?: string | null): Promise<Marked | Refusal> {
-    const { sale } = entrant;
-    if (sale.challenge === 'NONE') return NOTHING_ASKED;
-    const [nonce = '', notBefore = '', tag = '', ...rest] = id?.split('.') ?? [];
-    const derived = derive(entrant, nonce, notBefore);
-    const ageMs = this.clock.nowMs() - Number.parseInt(notBefore, 36);
-    if (!hasTag(derived, tag) || rest.length > 0 || ageMs >= this.lifetimeMs)
-      return new Refusal('INVALID_CHALLENGE');
-    // The answer is not looked at, so that asking early reveals nothing and spends nothing.
-    if (ageMs < 0) return new Refusal('TOO_FAST', -ageMs);
+  /** Nothing for a challenge that is missing, forged, somebody else's or expired. */
+  async mark(entrant: Entrant, id?: string | null, answer?: string | null): Promise<Marked | undefined> {
+    if (entrant.sale.challenge === 'NONE') return NOTHING_ASKED;
+    if (!id) return undefined;
+    const dot = id.lastIndexOf('.');
+    const signature = sign(entrant, id.slice(0, dot));
+    if (!hasTag(signature, id.slice(dot + 1))) return undefined;
+    const [kind, guess, dealtAt, notBefore, nonce] = id.split('.') as [
+      ChallengeKind,
+      string,
+      string,
+      string,
+      string,
+    ];
+    const nowMs = this.clock.nowMs();
+    const lateMs = nowMs - Number.parseInt(notBefore, 36);
+    if (lateMs >= this.lifetimeMs) return undefined;
+
+    const puzzle = this.puzzleOf(kind);
+    const seed = seedFor(kind, entrant, Number(guess), signature);
+    // An early answer is not looked at, so that asking early reveals nothing and spends nothing.
+    const isRight = lateMs < 0 ? undefined : await puzzle.accepts(entrant.sale, seed, answer ?? '');
     return {
       nonce,
-      isRight: await this.puzzles[sale.challenge].accepts(sale, seedOf(derived), answer ?? ''),
+      guess: Number(guess),
+      isRight,
+      lateMs,
+      thinkMs: puzzle.isForPeople ? nowMs - Number.parseInt(dealtAt, 36) : undefined,
     };
+  }
+
+  /** Loads a sale's questions, or starts the thread that draws its pictures. */
+  async warmUp(sale: SaleRecord): Promise<void> {
+    await this.puzzles[sale.challenge]?.pose(sale, Buffer.alloc(16));
+  }
+
+  private puzzleOf(kind: ChallengeKind): Puzzle {
+    const puzzle = this.puzzles[kind];
+    if (!puzzle) throw new Unavailable(`This node has no settings for ${kind}.`);
+    return puzzle;
   }
 }

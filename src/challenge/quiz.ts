@@ -13,6 +13,7 @@ function shuffled<T>(entries: T[]): T[] {
 }
 
 export class Quiz implements Puzzle {
+  readonly isForPeople = true;
   private readonly banks: LRUCache<string, QuestionRecord[], string>;
 
   constructor(db: Db) {

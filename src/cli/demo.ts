@@ -10,10 +10,11 @@ import type { OnStop } from '../platform/lifetime.js';
 export async function demo(options: DemoOptions, onStop: OnStop): Promise<void> {
   const { env } = process;
   const folder = dataFolder(readStoreConfig(env).FLASHGATE_DATA_DIR, 'demo');
+  const jwtSecret = env.FLASHGATE_JWT_SECRET || keptSecret(folder, 'demo-jwt-secret');
   const config = readConfig({
     ...env,
     FLASHGATE_ADMIN_TOKEN: env.FLASHGATE_ADMIN_TOKEN || keptSecret(folder, 'demo-admin-token'),
-    FLASHGATE_JWT_SECRET: env.FLASHGATE_JWT_SECRET || keptSecret(folder, 'demo-jwt-secret'),
+    FLASHGATE_JWT_SECRET: jwtSecret,
   });
   if (!isLoopbackHost(config.HOST)) {
     throw new SetupError(
@@ -25,7 +26,7 @@ export async function demo(options: DemoOptions, onStop: OnStop): Promise<void> 
   const app = await startApp(
     config,
     await provideStores(config, folder, onStop),
-    demoRoutes(config.FLASHGATE_JWT_SECRET, () => guide),
+    demoRoutes(jwtSecret, () => guide),
   );
   onStop(app.stop);
   const url = `${app.origin}/graphql`;
@@ -36,7 +37,7 @@ export async function demo(options: DemoOptions, onStop: OnStop): Promise<void> 
   console.log(`It opens in ${options.opensIn} s, with ${options.crowd} simulated buyers. Ctrl-C stops it.\n`);
   narrate(url, sale.id, onStop);
   if (options.crowd > 0)
-    releaseCrowd(url, config, sale, options.crowd, onStop).catch((error: Error) =>
+    releaseCrowd(url, jwtSecret, sale, options.crowd, onStop).catch((error: Error) =>
       console.log(error.message),
     );
 }

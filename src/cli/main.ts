@@ -26,7 +26,7 @@ program
 
 program
   .command('serve')
-  .description('run the server; needs FLASHGATE_ADMIN_TOKEN and FLASHGATE_JWT_SECRET')
+  .description('run the server; needs FLASHGATE_ADMIN_TOKEN, and FLASHGATE_JWT_SECRET or FLASHGATE_JWKS_URL')
   .action(() => runUntilSignal(async (onStop) => (await import('./serve.js')).serve(onStop)));
 
 program

@@ -57,7 +57,8 @@ export async function request<Data>(
       headers,
       JSON.stringify({ query, variables }),
     );
-    if (status >= 500) throw new Error(`HTTP ${status}`);
+    // A 503 from Flashgate itself says, in its body, that nothing was done.
+    if (status >= 500 && status !== 503) throw new Error(`HTTP ${status}`);
     reply = JSON.parse(text);
     // A gateway's own JSON, say.
     if (!reply.data && !reply.errors?.[0]) throw new Error(`HTTP ${status}`);

@@ -1,5 +1,5 @@
 export interface Access {
-  state: 'WAITING_FOR_START' | 'GRANTED' | 'ENDED';
+  state: 'WAITING_FOR_START' | 'GRANTED' | 'NOT_ELIGIBLE' | 'ENDED';
   token: string | null;
 }
 
@@ -16,6 +16,8 @@ export interface Challenge {
   prompt: string;
   choices: string[] | null;
   image: string | null;
+  proofOfWork: string | null;
+  siteKey: string | null;
   waitMs: number;
 }
 
@@ -38,5 +40,5 @@ const REFUSAL = '... on Refusal { code message retryAfterMs }';
 
 export const WATCH_ACCESS = `subscription ${ACCESS}`;
 export const POLL_ACCESS = `query ${ACCESS}`;
-export const REQUEST_CHALLENGE = `mutation Challenge($saleId: ID!) { result: requestChallenge(saleId: $saleId) { __typename ... on Challenge { id prompt choices image waitMs } ${REFUSAL} } }`;
+export const REQUEST_CHALLENGE = `mutation Challenge($saleId: ID!) { result: requestChallenge(saleId: $saleId) { __typename ... on Challenge { id prompt choices image proofOfWork siteKey waitMs } ${REFUSAL} } }`;
 export const PURCHASE = `mutation Purchase($input: PurchaseInput!) { result: purchase(input: $input) { __typename ... on Order { id status total currency payBy } ${REFUSAL} } }`;

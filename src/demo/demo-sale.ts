@@ -66,7 +66,7 @@ export function narrate(url: string, saleId: string, onStop: OnStop): void {
 
 export async function releaseCrowd(
   url: string,
-  config: Config,
+  jwtSecret: string,
   sale: DemoSale,
   size: number,
   onStop: OnStop,
@@ -76,7 +76,7 @@ export async function releaseCrowd(
     urls: [url],
     saleId: sale.id,
     size,
-    jwtSecret: config.FLASHGATE_JWT_SECRET,
+    jwtSecret,
     connections: 64,
     wishOf,
   });

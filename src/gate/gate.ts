@@ -1,3 +1,6 @@
+import { Batcher, ROW_LIMITS } from '../platform/batcher.js';
+import type { Clock } from '../platform/clock.js';
+import { Unavailable } from '../platform/errors.js';
 import { warnSparingly } from '../platform/log.js';
 import { defineScript, type Redis, type Script } from '../platform/redis.js';
 
@@ -14,10 +17,13 @@ export interface GateRequest {
   /** One owner has at most one claim in flight. */
   owner?: string;
   wants: { counter: string; units: number }[];
-  /** A single-use ticket that must not have been spent. */
-  ticket?: string;
-  /** Spend the ticket and claim nothing. */
-  spoil?: boolean;
+  /** A wrong answer claims nothing, and spends every challenge that the buyer was dealt before it. */
+  answer?: { buyerId: string; guess: number; isRight?: boolean };
+}
+
+export interface WrongAnswers {
+  count: number;
+  lastAtMs: number;
 }
 
 /** Explained in lua/gate-claim.lua. */
@@ -31,14 +37,20 @@ export interface GateBatch {
 
 export const gateKey = (gateId: string): string => `{${gateId}}:gate`;
 
+const wrongAnswersKey = (gateId: string): string => `{${gateId}}:wrong`;
+
 /** Redis's "go ahead". It keeps the queue in front of Postgres no longer than the stock. */
 export class Gate {
   private readonly claimScript: Script<string>;
   private readonly settleScript: Script<null>;
+  private readonly lookups = new Batcher<[gateId: string, buyerId: string], WrongAnswers>({
+    ...ROW_LIMITS,
+    run: (asked) => this.lookUp(asked),
+  });
 
   constructor(
-    redis: Redis,
-    private readonly ticketLifetimeMs: number,
+    private readonly redis: Redis,
+    private readonly clock: Clock,
   ) {
     this.claimScript = defineScript(redis, 'gate-claim');
     this.settleScript = defineScript(redis, 'gate-settle');
@@ -49,24 +61,43 @@ export class Gate {
     snapshot: Snapshot,
     requests: GateRequest[],
   ): Promise<Verdict[]> {
-    const packed = requests.map(({ owner, wants, ticket, spoil }) => [
+    const packed = requests.map(({ owner, wants, answer }) => [
       owner ?? '',
       wants.flatMap(({ counter, units }) => [counter, units]),
-      ticket ?? '',
-      spoil ? 1 : 0,
+      answer?.buyerId ?? '',
+      answer?.guess ?? 0,
+      answer?.isRight === false ? 1 : 0,
     ]);
     const reply = await this.claimScript(
-      [gateKey(gateId), `{${gateId}}:spent`],
+      [gateKey(gateId), wrongAnswersKey(gateId)],
       [
         snapshot.version,
         JSON.stringify(snapshot.free),
         batchId,
         CLAIM_MS,
-        this.ticketLifetimeMs,
+        this.clock.nowMs(),
         JSON.stringify(packed),
       ],
     );
     return JSON.parse(reply) as Verdict[];
+  }
+
+  wrongAnswersOf(gateId: string, buyerId: string): Promise<WrongAnswers> {
+    return this.lookups.add([gateId, buyerId]);
+  }
+
+  private async lookUp(asked: [gateId: string, buyerId: string][]): Promise<WrongAnswers[]> {
+    const notes = new Map<string, (string | null)[]>();
+    for (const gateId of new Set(asked.map(([id]) => id))) {
+      const buyerIds = asked.flatMap(([id, buyerId]) => (id === gateId ? buyerId : []));
+      const found = await this.redis.hmget(wrongAnswersKey(gateId), ...buyerIds).catch(() => undefined);
+      if (!found) throw new Unavailable('Redis is unreachable.');
+      notes.set(gateId, found.reverse());
+    }
+    return asked.map(([gateId]) => {
+      const [count = 0, lastAtMs = 0] = notes.get(gateId)?.pop()?.split(' ').map(Number) ?? [];
+      return { count, lastAtMs };
+    });
   }
 
   /** Nobody waits for this: the next claim follows it on the connection, and a lost one only lets claims expire. */

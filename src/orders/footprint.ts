@@ -18,6 +18,10 @@ export const unrefundedLines = ({ lines, refunds }: Order): Line[] =>
 
 export const unitsOf = (lines: Line[]): number => lines.reduce((units, line) => units + line.quantity, 0);
 
+/** Whose allowances it uses: its buyer's, and the person's behind the account, if that is known. */
+export const holdersOf = ({ buyerId, personId }: { buyerId: string; personId?: string | null }): string[] =>
+  personId ? [buyerId, personId] : [buyerId];
+
 export function allowanceUsedBy(order: Order): number {
   return order.status === 'HELD' || order.status === 'PAID' ? unitsOf(unrefundedLines(order)) : 0;
 }

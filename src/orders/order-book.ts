@@ -1,7 +1,7 @@
 import { type Counts, freeUnits, type SaleState } from '../catalog/records.js';
 import type { Tx } from '../platform/database.js';
 import { type ItemMove, moveStock } from '../stock/move-stock.js';
-import { allowanceUsedBy, stockUsedBy, unitsOf } from './footprint.js';
+import { allowanceUsedBy, holdersOf, stockUsedBy, unitsOf } from './footprint.js';
 import type { Actor, HistoryEntry } from './order-types.js';
 import { type Revision, saveOrders } from './save-orders.js';
 import { type StoredOrder, toOrder } from './stored-order.js';
@@ -51,9 +51,12 @@ export class OrderBook {
     return after;
   }
 
-  /** Whether an order that holds nothing could have its units again. `storedAllowance` is its buyer's, before this book. */
-  hasRoomFor({ buyerId, lines }: StoredOrder, storedAllowance: number): boolean {
-    const allowanceUsed = storedAllowance + (this.allowanceMoves.get(buyerId) ?? 0);
+  /** Whether an order that holds nothing could have its units again. `stored` has its holders' allowances from before this book. */
+  hasRoomFor(order: StoredOrder, stored: Map<string, number>): boolean {
+    const { lines } = order;
+    const allowanceUsed = Math.max(
+      ...holdersOf(order).map((holder) => (stored.get(holder) ?? 0) + (this.allowanceMoves.get(holder) ?? 0)),
+    );
     const isFree = ({ itemId, quantity }: StoredOrder['lines'][number]): boolean => {
       const { held = 0, sold = 0 } = this.itemMoves.get(itemId) ?? {};
       return quantity <= freeUnits(this.sale.stock.items[itemId] as Counts) - held - sold;
@@ -75,9 +78,8 @@ export class OrderBook {
       const move = this.itemMoves.get(itemId) ?? { itemId, held: 0, sold: 0 };
       this.itemMoves.set(itemId, { itemId, held: move.held + sign * held, sold: move.sold + sign * sold });
     }
-    this.allowanceMoves.set(
-      order.buyerId,
-      (this.allowanceMoves.get(order.buyerId) ?? 0) + sign * allowanceUsedBy(order),
-    );
+    for (const holder of holdersOf(order)) {
+      this.allowanceMoves.set(holder, (this.allowanceMoves.get(holder) ?? 0) + sign * allowanceUsedBy(order));
+    }
   }
 }

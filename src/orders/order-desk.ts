@@ -12,6 +12,7 @@ import type { Stores } from '../platform/stores.js';
 import { readAllowancesUsed } from '../stock/move-stock.js';
 import { WalletBook } from '../wallet/wallet-book.js';
 import type { WalletGate } from '../wallet/wallet-gate.js';
+import { holdersOf } from './footprint.js';
 import { OrderBook } from './order-book.js';
 import { type BuyerQuery, readBuyersOrders, readOrders, readOverdueOrders } from './read-orders.js';
 import type { StoredOrder } from './stored-order.js';
@@ -117,11 +118,7 @@ export class OrderDesk {
       const payers = stored.filter((_, index) => entries[index]?.command.reference !== undefined);
       const books: Books = {
         orders,
-        allowancesUsed: await readAllowancesUsed(
-          tx,
-          saleId,
-          payers.map((order) => order.buyerId),
-        ),
+        allowancesUsed: await readAllowancesUsed(tx, saleId, payers.flatMap(holdersOf)),
         usedReferences: await readUsedReferences(
           tx,
           entries.flatMap(({ command }) => command.reference ?? []),

@@ -1,18 +1,10 @@
 import { Arg, Ctx, Int, Mutation, Resolver } from 'type-graphql';
 import type { Context } from '../api/context.js';
 import { checked, idempotencyKey, whole } from '../api/input.js';
-import type { RateLimit } from '../api/rate-limit.js';
 import type { Refusal } from '../api/refusal.js';
 import { Allow } from '../api/roles.js';
 import { Address, addressRule } from './address.js';
-import {
-  cancel,
-  extendHold,
-  fulfil,
-  MAX_EXTENSION_SECONDS,
-  type OrderCommand,
-  setAddress,
-} from './order-commands.js';
+import { cancel, extendHold, fulfil, MAX_EXTENSION_SECONDS, setAddress } from './order-commands.js';
 import type { OrderDesk } from './order-desk.js';
 import { OrderId } from './order-id.js';
 import { type Actor, type Order, OrderResult } from './order-types.js';
@@ -21,19 +13,17 @@ const actorOf = (context: Context): Actor => (context.isAdmin ? 'ADMIN' : 'BUYER
 
 @Resolver()
 export class OrderLifeResolver {
-  constructor(
-    private readonly desk: OrderDesk,
-    private readonly rateLimit: RateLimit,
-  ) {}
+  constructor(private readonly desk: OrderDesk) {}
 
-  @Allow('buyer', 'admin')
+  @Allow('buyer', 'ORDERS')
   @Mutation(() => OrderResult, {
     description: 'Buyer: their own held order. Admin: any held order. Its units go back on sale.',
   })
   cancelOrder(@OrderId() orderId: string, @Ctx() context: Context): Promise<Order | Refusal> {
-    return this.run(context, 'cancelOrder', orderId, cancel(actorOf(context)));
+    return this.desk.run(context, orderId, cancel(actorOf(context)));
   }
 
+  @Allow('PAYMENTS')
   @Mutation(() => OrderResult, {
     description:
       'Admin. Keeps an order held while a card check runs. All extensions of one order add up to 30 minutes at most, so read the new payBy.',
@@ -46,9 +36,8 @@ export class OrderLifeResolver {
     key: string,
     @Ctx() context: Context,
   ): Promise<Order | Refusal> {
-    return this.run(
+    return this.desk.run(
       context,
-      'extendHold',
       orderId,
       extendHold(
         checked('seconds', whole(1, MAX_EXTENSION_SECONDS), seconds),
@@ -57,7 +46,7 @@ export class OrderLifeResolver {
     );
   }
 
-  @Allow('buyer', 'admin')
+  @Allow('buyer', 'ORDERS')
   @Mutation(() => OrderResult, {
     description: 'Buyer: their own order. Admin: any. It must be held or paid, and not yet fulfilled.',
   })
@@ -66,27 +55,18 @@ export class OrderLifeResolver {
     @Arg('address', () => Address, { description: 'The whole new address.' }) address: Address,
     @Ctx() context: Context,
   ): Promise<Order | Refusal> {
-    return this.run(
+    return this.desk.run(
       context,
-      'setOrderAddress',
       orderId,
       setAddress(actorOf(context), checked('address', addressRule, address)),
     );
   }
 
+  @Allow('ORDERS')
   @Mutation(() => OrderResult, {
     description: 'Admin. Marks a paid order as sent. The address in the reply is final.',
   })
   fulfillOrder(@OrderId() orderId: string, @Ctx() context: Context): Promise<Order | Refusal> {
-    return this.run(context, 'fulfillOrder', orderId, fulfil);
-  }
-
-  private run(
-    context: Context,
-    fieldName: string,
-    orderId: string,
-    command: OrderCommand,
-  ): Promise<Order | Refusal> {
-    return this.rateLimit.run(context, fieldName, () => this.desk.run(context, orderId, command));
+    return this.desk.run(context, orderId, fulfil);
   }
 }

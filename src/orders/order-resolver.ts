@@ -16,7 +16,6 @@ import { badInput } from '../api/errors.js';
 import { checked, isId, whole } from '../api/input.js';
 import { Live } from '../api/live.js';
 import { After, First, MAX_PAGE, type Page, PageRequest } from '../api/paging.js';
-import type { RateLimit } from '../api/rate-limit.js';
 import { Allow } from '../api/roles.js';
 import { DateTime } from '../api/scalars.js';
 import type { Feed } from '../broadcast/feed.js';
@@ -73,16 +72,14 @@ export class OrderResolver {
     private readonly catalog: Catalog,
     private readonly desk: OrderDesk,
     private readonly feed: OrderFeed,
-    private readonly rateLimit: RateLimit,
   ) {}
 
-  @Allow('buyer', 'admin')
+  @Allow('buyer', 'ORDERS', 'PAYMENTS')
   @Query(() => Order, { nullable: true, description: 'Buyer: their own order. Admin: any.' })
   async order(
     @Arg('id', () => ID, { description: "The order's id." }) id: string,
     @Ctx() context: Context,
   ): Promise<Order | null> {
-    if (!context.isAdmin) await this.rateLimit.enforce(context.buyerId, 'order');
     return this.desk.find(context, id);
   }
 
@@ -96,7 +93,6 @@ export class OrderResolver {
   ): Promise<Page<Order>> {
     checked('first', whole(1, MAX_BUYER_PAGE), first);
     if (after != null && !isId(after)) throw badInput('after', 'must be the nextCursor of an earlier page');
-    await this.rateLimit.enforce(buyerId, 'myOrders');
     const orders = await this.desk.findByBuyer({ buyerId, saleId, afterId: after, limit: first + 1 });
     // An id, not the usual row number, which would tell a buyer how many orders others have placed.
     return {
@@ -105,6 +101,7 @@ export class OrderResolver {
     };
   }
 
+  @Allow('ORDERS')
   @Query(() => OrderPage, { description: "Admin. Every buyer's orders that match all of the filters given." })
   async orders(
     @SaleFilter() saleId: string | undefined,

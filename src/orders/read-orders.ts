@@ -4,7 +4,7 @@ import { type StoredOrder, toOrder } from './stored-order.js';
 
 /** A `StoredOrder`, from a row of `orders` named `o`. */
 const ORDER_JSON = Prisma.sql`json_build_object(
-  'id', o.id, 'version', o.version, 'saleId', o.sale_id, 'buyerId', o.buyer_id,
+  'id', o.id, 'version', o.version, 'saleId', o.sale_id, 'buyerId', o.buyer_id, 'personId', o.person_id,
   'idempotencyKey', o.idempotency_key, 'challengeNonce', o.challenge_nonce, 'lines', o.lines,
   'total', o.total, 'currency', o.currency, 'status', o.status,
   'createdAt', ${msOf('o.created_at')}, 'updatedAt', ${msOf('o.updated_at')}, 'payBy', ${msOf('o.pay_by')},

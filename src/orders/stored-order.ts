@@ -3,6 +3,7 @@ import { Order } from './order-types.js';
 
 /** An order with the columns that the API does not show. */
 export interface StoredOrder extends Order {
+  personId: string | null;
   challengeNonce: string | null;
   extendedMs: number;
   address: Address | null;

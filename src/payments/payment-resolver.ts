@@ -4,9 +4,8 @@ import type { Context } from '../api/context.js';
 import { notFound } from '../api/errors.js';
 import * as rules from '../api/input.js';
 import { After, First, MAX_PAGE, type Page, PageRequest } from '../api/paging.js';
-import type { RateLimit } from '../api/rate-limit.js';
-import { type Refusal, refuseOutage } from '../api/refusal.js';
-import { Allow } from '../api/roles.js';
+import type { Refusal } from '../api/refusal.js';
+import { Allow, Rules } from '../api/roles.js';
 import type { OrderDesk } from '../orders/order-desk.js';
 import { OrderId } from '../orders/order-id.js';
 import { PaymentOutcome } from '../orders/order-payment.js';
@@ -28,19 +27,17 @@ export class PaymentResolver {
     private readonly db: Db,
     private readonly desk: OrderDesk,
     private readonly walletGate: WalletGate,
-    private readonly rateLimit: RateLimit,
   ) {}
 
-  @Allow('buyer')
+  @Rules({ roles: ['buyer'], buys: true, pays: true })
   @Mutation(() => OrderResult, {
     description: 'Buyer. Pays a held order from the wallet. A repeat returns the order.',
   })
   payOrder(@OrderId() orderId: string, @Ctx() context: Context): Promise<Order | Refusal> {
-    return this.rateLimit.run(context, 'payOrder', () =>
-      payFromWallet(this.desk, this.walletGate, context, orderId),
-    );
+    return payFromWallet(this.desk, this.walletGate, context, orderId);
   }
 
+  @Allow('PAYMENTS')
   @Mutation(() => Payment, {
     description: "Admin. Records a payment that the shop's own provider took. Safe to repeat.",
   })
@@ -52,6 +49,7 @@ export class PaymentResolver {
     return this.desk.submit(await this.desk.errand(context, input.orderId, 'input.orderId'), confirm(input));
   }
 
+  @Allow('PAYMENTS')
   @Mutation(() => Payment, {
     description: 'Admin. Records that the shop has given back a payment that was OWED_BACK.',
   })
@@ -64,6 +62,7 @@ export class PaymentResolver {
     return this.desk.run(context, payment.orderId, settle(paymentId));
   }
 
+  @Allow('PAYMENTS')
   @Mutation(() => OrderResult, {
     description: "Admin. Gives wallet payments back; for others it only records the shop's own refund.",
   })
@@ -84,9 +83,10 @@ export class PaymentResolver {
       idempotencyKey: rules.checked('idempotencyKey', rules.idempotencyKey, idempotencyKey),
       lines: rules.checked('lines', linesRule.nullish(), lines),
     });
-    return this.desk.run(context, orderId, command).catch(refuseOutage);
+    return this.desk.run(context, orderId, command);
   }
 
+  @Allow('PAYMENTS')
   @Query(() => PaymentPage, {
     description:
       "Admin. The provider's payments. `outcome: OWED_BACK, settled: false` is what the shop still owes.",

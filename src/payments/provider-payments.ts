@@ -15,8 +15,7 @@ function obstacleTo(
   if (order.status === 'CANCELLED') return 'CANCELLED';
   if (isErased(order.buyerId)) return 'BUYER_ERASED';
   if (input.amount !== order.total || input.currency !== order.currency) return 'WRONG_AMOUNT';
-  if (order.status === 'EXPIRED' && !orders.hasRoomFor(order, allowancesUsed.get(order.buyerId) ?? 0))
-    return 'TOO_LATE';
+  if (order.status === 'EXPIRED' && !orders.hasRoomFor(order, allowancesUsed)) return 'TOO_LATE';
   return null;
 }
 

@@ -1,7 +1,7 @@
 import { type Db, Prisma } from './database.js';
 import { Loop } from './loop.js';
 
-const RESYNC_MS = 5000;
+const RESYNC_MS = 500;
 const FIRST_SAMPLES = 5;
 
 /** Postgres's time at the moment that this is evaluated, in whole milliseconds since 1970. */
@@ -16,7 +16,9 @@ export const timeOf = (ms: string): Prisma.Sql => Prisma.raw(`to_timestamp(${ms}
 /** Postgres's clock, carried forward on this process's monotonic one. It errs on the late side. */
 export class Clock {
   private offsetMs = Number.NEGATIVE_INFINITY;
-  private readonly loop = new Loop('Reading the clock', () => this.sample().then(() => RESYNC_MS));
+  private readonly loop = new Loop('Reading the clock', () => this.resync());
+
+  private failuresInARow = 0;
 
   private constructor(private readonly db: Db) {}
 
@@ -31,8 +33,24 @@ export class Clock {
     return Math.floor(performance.now() + this.offsetMs);
   }
 
+  /** Twice in a row, because one failure can be this process's own stall. */
+  get hasLostPostgres(): boolean {
+    return this.failuresInARow >= 2;
+  }
+
   stop(): Promise<void> {
     return this.loop.stop();
+  }
+
+  private async resync(): Promise<number> {
+    try {
+      await this.sample();
+    } catch (error) {
+      this.failuresInARow++;
+      throw error;
+    }
+    this.failuresInARow = 0;
+    return RESYNC_MS;
   }
 
   private async sample(): Promise<void> {

@@ -31,6 +31,19 @@ const seconds = z
   .regex(/^\d{1,6}(\.\d+)?$/, 'must be numbers of seconds, separated by commas')
   .transform(Number);
 
+const origin = z
+  .string()
+  .refine(
+    (text) => URL.canParse(text) && new URL(text).origin === text,
+    'must be origins, such as https://shop.example, separated by commas',
+  );
+const safeUrl = z
+  .string()
+  .refine(
+    (text) => URL.canParse(text) && /^(https:\/\/|http:\/\/(localhost|127\.[\d.]+|\[::1\])[:/])/.test(text),
+    'must be an https URL, or http on this machine',
+  );
+
 const storeVariables = z.object({
   DATABASE_URL: urlOf('postgresql', /^postgres(ql)?:\/\//),
   REDIS_URL: urlOf('redis', /^rediss?:\/\//),
@@ -41,7 +54,27 @@ const serverVariables = storeVariables.extend({
   HOST: z.string().default('127.0.0.1'),
   PORT: whole(0, 65_535, 4000),
   FLASHGATE_ADMIN_TOKEN: secret,
-  FLASHGATE_JWT_SECRET: secret,
+  FLASHGATE_JWT_SECRET: secret.optional(),
+  FLASHGATE_JWKS_URL: safeUrl.optional(),
+  FLASHGATE_JWT_ISSUER: z.string().optional(),
+  FLASHGATE_JWT_AUDIENCE: z.string().optional(),
+  FLASHGATE_JWT_PERSON_CLAIM: z.string().optional(),
+  FLASHGATE_TRUSTED_PROXIES: commaSeparated(network, []),
+  FLASHGATE_ALLOWED_ORIGINS: commaSeparated(origin, []),
+  FLASHGATE_ADDRESS_RATE_LIMIT: whole(1, 10_000_000, 3000),
+  FLASHGATE_MAX_SOCKETS: whole(1, 10_000_000, 50_000),
+  FLASHGATE_MAX_SOCKETS_PER_ADDRESS: whole(1, 10_000_000, 3000),
+  FLASHGATE_MAX_IN_FLIGHT: whole(1, 20_000, 1500),
+  FLASHGATE_MAX_LOOP_DELAY_MS: whole(10, 60_000, 250),
+  FLASHGATE_PROOF_OF_WORK_TRIES: whole(2, 10_000_000, 10_000),
+  FLASHGATE_TURNSTILE_SITE_KEY: z.string().optional(),
+  FLASHGATE_TURNSTILE_SECRET: z.string().optional(),
+  FLASHGATE_TURNSTILE_VERIFY_URL: safeUrl.default(
+    'https://challenges.cloudflare.com/turnstile/v0/siteverify',
+  ),
+  FLASHGATE_HCAPTCHA_SITE_KEY: z.string().optional(),
+  FLASHGATE_HCAPTCHA_SECRET: z.string().optional(),
+  FLASHGATE_HCAPTCHA_VERIFY_URL: safeUrl.default('https://api.hcaptcha.com/siteverify'),
   FLASHGATE_RATE_LIMIT: whole(1, 1000, 30),
   FLASHGATE_TOKEN_SECONDS: whole(2, 86_400, 600),
   FLASHGATE_CHALLENGE_SECONDS: whole(1, 3600, 120),
@@ -66,4 +99,15 @@ function read<T>(variables: z.ZodType<T>, env: NodeJS.ProcessEnv): T {
 }
 
 export const readStoreConfig = (env: NodeJS.ProcessEnv): StoreConfig => read(storeVariables, env);
-export const readConfig = (env: NodeJS.ProcessEnv): Config => read(serverVariables, env);
+
+const serverRule = serverVariables.refine(
+  (config) => config.FLASHGATE_JWT_SECRET || config.FLASHGATE_JWKS_URL,
+  {
+    path: ['FLASHGATE_JWT_SECRET'],
+    error: 'is not set, and nor is FLASHGATE_JWKS_URL',
+    // Also when other variables are wrong, so that everything is named at once.
+    when: () => true,
+  },
+);
+
+export const readConfig = (env: NodeJS.ProcessEnv): Config => read(serverRule, env);

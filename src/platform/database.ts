@@ -24,6 +24,8 @@ export interface PoolLimits {
   statementMs: number;
   /** For a pool whose statements all look rows up by key, and are worth preparing. */
   byIndexOnly: boolean;
+  /** While this holds, statements fail at once instead of each waiting out its own timeout. */
+  isDown?: () => boolean;
 }
 
 // Plans are made while a sale's tables are empty, and must still be good a second later.
@@ -43,6 +45,7 @@ const sessionSettings = ({ statementMs, byIndexOnly }: PoolLimits): string => `
 type Connected = (error: Error | undefined, client: pg.PoolClient | undefined, release: () => void) => void;
 
 class Pool extends pg.Pool {
+  isDown?: () => boolean;
   private readonly plannedAtMs = new WeakMap<pg.PoolClient, number>();
 
   override connect(): Promise<pg.PoolClient>;
@@ -60,6 +63,7 @@ class Pool extends pg.Pool {
   }
 
   private async checkOut(): Promise<pg.PoolClient> {
+    if (this.isDown?.()) throw new Error('It has stopped answering.');
     const client = await super.connect();
     if (performance.now() < (this.plannedAtMs.get(client) ?? 0) + PLAN_LIFETIME_MS) return client;
     if (!this.plannedAtMs.has(client)) client.on('error', () => {});
@@ -84,6 +88,7 @@ export function connectDatabase(url: string, limits: PoolLimits): Db {
     query_timeout: limits.statementMs + 500,
     onConnect: (client) => client.query(sessionSettings(limits)),
   });
+  pool.isDown = limits.isDown;
   const names = new Map<string, string>();
   const nameOf = (sql: string): string => {
     if (!names.has(sql)) names.set(sql, createHash('sha1').update(sql).digest('hex'));

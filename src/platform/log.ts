@@ -1,6 +1,12 @@
 import { destination, pino } from 'pino';
 
-export const log = pino({ base: { pid: process.pid } }, destination({ fd: 2, sync: true }));
+/** Lines past this are dropped, so that a slow reader of the log can neither stall nor fill the process. */
+const MAX_UNWRITTEN_BYTES = 16_000_000;
+
+export const log = pino(
+  { base: { pid: process.pid } },
+  destination({ fd: 2, sync: false, maxLength: MAX_UNWRITTEN_BYTES }),
+);
 
 const lastWarnedAtMs = new Map<string, number>();
 

@@ -15,3 +15,15 @@ export const isInAny = (ip: Ip, networks: Network[]): boolean =>
 
 export const isPublic = (ip: Ip): boolean =>
   ip.range() === 'unicast' && (ip.kind() === 'ipv4' || ip.match(GLOBAL_IPV6));
+
+/** An address as a 128-bit number, with IPv4 mapped into IPv6. */
+export function bitsOf(ip: Ip): bigint {
+  const bytes = (ip instanceof ipaddr.IPv4 ? ip.toIPv4MappedAddress() : ip).toByteArray();
+  return BigInt(`0x${Buffer.from(bytes).toString('hex')}`);
+}
+
+/** The network of that size around an address, in its one canonical spelling. */
+export function networkAround(ip: Ip, prefixLength: number): string {
+  const family = ip instanceof ipaddr.IPv4 ? ipaddr.IPv4 : ipaddr.IPv6;
+  return `${family.networkAddressFromCIDR(`${ip.toString().split('%')[0]}/${prefixLength}`)}/${prefixLength}`;
+}

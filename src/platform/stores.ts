@@ -1,5 +1,5 @@
 import { Clock } from './clock.js';
-import { connectDatabase, type Db } from './database.js';
+import { connectDatabase, type Db, type PoolLimits } from './database.js';
 import type { OnStop } from './lifetime.js';
 import { connectRedis, type Redis } from './redis.js';
 
@@ -19,22 +19,24 @@ export interface Stores {
   /** A second connection, for pub/sub alone. */
   redisListener: Redis;
   clock: Clock;
+  /** Random, and never shown in full. */
+  deploymentId: string;
 }
 
 /** Connects to a database that is migrated. Each step that will need undoing is handed to `onStop`. */
 export async function openStores(urls: StoreUrls, onStop: OnStop): Promise<Stores> {
-  const db = connectDatabase(urls.databaseUrl, { connections: 10, statementMs: 4500, byIndexOnly: true });
-  const backOfficeDb = connectDatabase(urls.databaseUrl, {
-    connections: 6,
-    statementMs: 60_000,
-    byIndexOnly: false,
-  });
-  const accountDb = connectDatabase(urls.databaseUrl, {
-    connections: 4,
-    statementMs: 4500,
-    byIndexOnly: true,
-  });
-  onStop(() => Promise.all([db, backOfficeDb, accountDb].map((client) => client.$disconnect())));
+  const connect = (limits: PoolLimits): Db => {
+    const client = connectDatabase(urls.databaseUrl, limits);
+    onStop(() => client.$disconnect());
+    return client;
+  };
+  // The clock has a connection to itself, so its failures mean that Postgres is gone and not that a pool is busy.
+  const clock = await Clock.start(connect({ connections: 1, statementMs: 500, byIndexOnly: false }));
+  onStop(() => clock.stop());
+  const isDown = (): boolean => clock.hasLostPostgres;
+  const db = connect({ connections: 10, statementMs: 4500, byIndexOnly: true, isDown });
+  const backOfficeDb = connect({ connections: 6, statementMs: 60_000, byIndexOnly: false, isDown });
+  const accountDb = connect({ connections: 4, statementMs: 4500, byIndexOnly: true, isDown });
 
   const deployment = await backOfficeDb.deployment.findFirstOrThrow();
   const keyPrefix = `flashgate:${deployment.id.slice(0, 8)}:`;
@@ -43,7 +45,5 @@ export async function openStores(urls: StoreUrls, onStop: OnStop): Promise<Store
   const redisListener = await connectRedis(urls.redisUrl, keyPrefix);
   onStop(() => redisListener.disconnect());
 
-  const clock = await Clock.start(db);
-  onStop(() => clock.stop());
-  return { db, backOfficeDb, accountDb, redis, redisListener, clock };
+  return { db, backOfficeDb, accountDb, redis, redisListener, clock, deploymentId: deployment.id };
 }

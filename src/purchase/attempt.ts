@@ -1,7 +1,7 @@
 import { z } from 'zod';
+import type { Buyer } from '../api/context.js';
 import { type ApiError, badInput } from '../api/errors.js';
 import { checked, idempotencyKey, text } from '../api/input.js';
-import { MAX_ANSWER_LENGTH } from '../catalog/questions.js';
 import type { SaleRecord } from '../catalog/records.js';
 import type { Marked } from '../challenge/challenges.js';
 import type { OrderLine } from '../orders/order-types.js';
@@ -11,6 +11,7 @@ import type { PurchaseInput } from './purchase-input.js';
 /** One request to buy, checked and priced, so that nothing in it can fail a batch. */
 export interface Attempt {
   buyerId: string;
+  personId?: string;
   idempotencyKey: string;
   lines: OrderLine[];
   units: number;
@@ -28,7 +29,7 @@ const inputRule = z.object({
   token: text(200),
   lines: linesRule,
   challengeId: text(200).nullish(),
-  answer: text(5 * MAX_ANSWER_LENGTH).nullish(),
+  answer: text(10_000).nullish(),
   idempotencyKey,
 });
 
@@ -39,7 +40,7 @@ export function checkInput(input: PurchaseInput): void {
 /** Gives an error if the input does not fit the sale as this process knows it. */
 export function toAttempt(
   sale: SaleRecord,
-  buyerId: string,
+  { buyerId, personId }: Buyer,
   input: PurchaseInput,
   deadlineMs: number,
 ): Attempt | ApiError {
@@ -57,6 +58,7 @@ export function toAttempt(
   const { currency, termsVersion } = sale;
   return {
     buyerId,
+    personId,
     idempotencyKey: input.idempotencyKey,
     lines,
     units,

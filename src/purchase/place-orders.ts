@@ -28,7 +28,7 @@ interface Reply {
 }
 
 /**
- * Commits a batch that has each buyer once. It is one statement, so the sale's lock is held for no
+ * Commits a batch that has each buyer and person once. It is one statement, so the sale's lock is held for no
  * round trip, and a process that freezes cannot keep it. It only says yes or no; verdict.ts says why.
  */
 export async function placeOrders(tx: Tx, saleId: string, attempts: Attempt[]): Promise<Placed> {
@@ -36,6 +36,7 @@ export async function placeOrders(tx: Tx, saleId: string, attempts: Attempt[]): 
     n,
     id: randomUUID(),
     buyer_id: attempt.buyerId,
+    person_id: attempt.personId,
     idempotency_key: attempt.idempotencyKey,
     challenge_nonce: attempt.answer?.nonce,
     lines: attempt.lines,
@@ -52,7 +53,7 @@ export async function placeOrders(tx: Tx, saleId: string, attempts: Attempt[]): 
     WITH ${lockedSale(saleId)},
     entries AS MATERIALIZED (
       SELECT * FROM jsonb_to_recordset(${JSON.stringify(entries)}::jsonb) e(
-        n int, id uuid, buyer_id text, idempotency_key text, challenge_nonce text, lines jsonb,
+        n int, id uuid, buyer_id text, person_id text, idempotency_key text, challenge_nonce text, lines jsonb,
         units bigint, total bigint, terms_version int, deadline_ms float8)),
     open AS MATERIALIZED (
       SELECT sale.*, now_ms, now, checkout = 'PAY_FROM_WALLET' AS is_paid FROM sale, clock, ${timeOf('now_ms')} now
@@ -73,9 +74,9 @@ export async function placeOrders(tx: Tx, saleId: string, attempts: Attempt[]): 
         FROM unnest(ARRAY['ORDER_CREATED', CASE WHEN is_paid THEN 'ORDER_PAID' END]) event WHERE event IS NOT NULL) AS history
       FROM open, cast(CASE WHEN is_paid THEN 'PAID' ELSE 'HELD' END AS order_status) status),
     placed AS (
-      INSERT INTO orders (id, sale_id, buyer_id, idempotency_key, challenge_nonce, lines, total, currency,
+      INSERT INTO orders (id, sale_id, buyer_id, person_id, idempotency_key, challenge_nonce, lines, total, currency,
         status, paid_from_wallet, history, created_at, updated_at, pay_by, address)
-      SELECT a.id, open.id, a.buyer_id, a.idempotency_key, a.challenge_nonce, a.lines, a.total, a.currency,
+      SELECT a.id, open.id, a.buyer_id, a.person_id, a.idempotency_key, a.challenge_nonce, a.lines, a.total, a.currency,
         start.status, a.is_paid, start.history, open.now, open.now,
         CASE WHEN NOT a.is_paid THEN open.now + open.hold_seconds * interval '1 second' END,
         (SELECT address FROM default_addresses d WHERE d.buyer_id = a.buyer_id)

@@ -1,7 +1,7 @@
 import { Arg, Ctx, Mutation, Resolver } from 'type-graphql';
 import type { Context } from '../api/context.js';
-import { type Refusal, refuseOutage } from '../api/refusal.js';
-import { Allow } from '../api/roles.js';
+import type { Refusal } from '../api/refusal.js';
+import { Rules } from '../api/roles.js';
 import { type Order, OrderResult } from '../orders/order-types.js';
 import { PurchaseInput } from './purchase-input.js';
 import type { Purchases } from './purchases.js';
@@ -10,14 +10,14 @@ import type { Purchases } from './purchases.js';
 export class PurchaseResolver {
   constructor(private readonly purchases: Purchases) {}
 
-  @Allow('buyer')
+  @Rules({ roles: ['buyer'], buys: true, limitsItself: true })
   @Mutation(() => OrderResult, {
     description: 'Buyer. All lines or none. An Order in the result is already committed in Postgres.',
   })
   purchase(
     @Arg('input', () => PurchaseInput, { description: 'What to buy, and the proofs.' }) input: PurchaseInput,
-    @Ctx() { buyerId }: Context,
+    @Ctx() context: Context,
   ): Promise<Order | Refusal> {
-    return this.purchases.purchase(buyerId, input).catch(refuseOutage);
+    return this.purchases.purchase(context, input);
   }
 }

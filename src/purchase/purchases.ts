@@ -1,19 +1,22 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { LRUCache } from 'lru-cache';
+import type { Sightings } from '../abuse/sightings.js';
 import type { SaleKey } from '../admission/sale-keys.js';
 import type { Tokens } from '../admission/tokens.js';
+import type { Buyer, Context } from '../api/context.js';
 import { ApiError, notFound } from '../api/errors.js';
 import type { RateLimit } from '../api/rate-limit.js';
 import { Refusal, retrySoonMs } from '../api/refusal.js';
 import type { Catalog } from '../catalog/catalog.js';
-import type { SaleRecord } from '../catalog/records.js';
-import type { Challenges } from '../challenge/challenges.js';
+import { phaseOf, type SaleRecord } from '../catalog/records.js';
+import type { Challenges, Entrant } from '../challenge/challenges.js';
 import { CLAIM_MS, type Gate } from '../gate/gate.js';
 import type { OrderDesk } from '../orders/order-desk.js';
 import type { Order } from '../orders/order-types.js';
 import type { Stores } from '../platform/stores.js';
 import type { WalletGate } from '../wallet/wallet-gate.js';
 import { type Attempt, checkInput, toAttempt } from './attempt.js';
+import { LastingRefusals } from './lasting-refusals.js';
 import type { PurchaseInput } from './purchase-input.js';
 import { type Outcome, Till } from './till.js';
 import { replayOf, verdictOn } from './verdict.js';
@@ -28,6 +31,7 @@ export interface PurchaseServices {
   challenges: Challenges;
   rateLimit: RateLimit;
   gate: Gate;
+  sightings: Sightings;
   desk: OrderDesk;
   wallets: WalletGate;
 }
@@ -35,50 +39,106 @@ export interface PurchaseServices {
 /** Takes one purchase from its checks in memory, through the gate, to Postgres. */
 export class Purchases {
   private readonly tills = new LRUCache<string, Till>({ max: 5000, ttl: 600_000, ttlAutopurge: true });
+  private readonly lasting = new LastingRefusals();
 
   constructor(private readonly services: PurchaseServices) {}
 
-  async purchase(buyerId: string, input: PurchaseInput): Promise<Order | Refusal> {
-    const { stores, catalog, challenges, rateLimit } = this.services;
+  async purchase(context: Context, input: PurchaseInput): Promise<Order | Refusal> {
+    const { stores, catalog, rateLimit } = this.services;
+    const { buyer } = context;
     const deadlineMs = stores.clock.nowMs() + CLAIM_MS;
+    const repeated = this.lasting.find(buyer.buyerId, input);
+    if (repeated) return repeated;
     checkInput(input);
     const { value: sale } = await catalog.sale(input.saleId);
-    if (!sale) return this.replayOr(notFound('input.saleId', 'sale'), buyerId, input);
-    const attempt = toAttempt(sale, buyerId, input, deadlineMs);
-    if (attempt instanceof ApiError) return this.replayOr(attempt, buyerId, input);
+    if (!sale) return this.replayOr(notFound('input.saleId', 'sale'), context, input);
+    const attempt = toAttempt(sale, buyer, input, deadlineMs);
+    if (attempt instanceof ApiError) return this.replayOr(attempt, context, input);
     const till = this.tillOf(sale);
 
-    const key = await this.admit(sale, attempt, input.token);
+    const key = await this.admit(sale, buyer, attempt, input.token);
     // Ahead of the rate limit, so that the crowd which lost costs the stores nothing.
     const soldOut = key instanceof Refusal ? undefined : await till.soldOut(attempt);
-    const early = soldOut ?? (await rateLimit.refusal(buyerId, 'purchase'));
+    const early = soldOut ?? (await rateLimit.refusal(context, 'purchase'));
     if (early) return early;
-    if (key instanceof Refusal) return replayOf(attempt, (await till.standingOf(buyerId)).orders) ?? key;
 
-    const answer = await challenges.mark({ sale, key, buyerId }, input.challengeId, input.answer);
-    if (answer instanceof Refusal) return verdictOn(attempt, await till.standingOf(buyerId)) ?? answer;
-    attempt.answer = answer;
-    return this.pursue(till, attempt);
+    if (key instanceof Refusal) {
+      const standing = await till.standingOf(attempt);
+      const result = replayOf(attempt, standing.orders) ?? key;
+      return this.reply(
+        attempt,
+        input,
+        result,
+        result === key && key.code === 'NOT_OPEN' && phaseOf(standing.sale, standing.nowMs) === 'ENDED',
+      );
+    }
+    const unfit = await this.mark({ sale, key, buyerId: buyer.buyerId }, attempt, context, input);
+    const result = unfit
+      ? (verdictOn(attempt, await till.standingOf(attempt)) ?? unfit)
+      : await this.pursue(till, attempt);
+    return this.reply(attempt, input, result, result === unfit && unfit.code === 'TOO_FAST');
+  }
+
+  /** Remembers a refusal that the same input would be sure to get again. */
+  private reply(
+    { buyerId }: Attempt,
+    input: PurchaseInput,
+    result: Order | Refusal,
+    lasts: boolean,
+  ): Order | Refusal {
+    return result instanceof Refusal && (lasts || result.code === 'KEY_REUSED')
+      ? this.lasting.keep(buyerId, input, result)
+      : result;
   }
 
   /** The checks that need nothing but the sale. Passing them gives its key. */
   private async admit(
     sale: SaleRecord,
-    { buyerId, units }: Attempt,
+    buyer: Buyer,
+    { units }: Attempt,
     token: string,
   ): Promise<SaleKey | Refusal> {
     const { tokens } = this.services;
-    const key = await tokens.keyIfOpen(sale);
+    const key = await tokens.keyIfOpen(sale, buyer);
     if (key instanceof Refusal) return key;
-    if (!tokens.isValid(token, key, buyerId)) return new Refusal('INVALID_TOKEN');
+    if (!tokens.isValid(token, key, buyer.buyerId)) return new Refusal('INVALID_TOKEN');
     return units > sale.limitPerBuyer ? new Refusal('LIMIT_REACHED') : key;
   }
 
+  /** Gives the attempt its marked answer, right or wrong, or else says why there is none. */
+  private async mark(
+    entrant: Entrant,
+    attempt: Attempt,
+    { address }: Context,
+    input: PurchaseInput,
+  ): Promise<Refusal | undefined> {
+    const answer = await this.services.challenges.mark(entrant, input.challengeId, input.answer);
+    if (!answer) return new Refusal('INVALID_CHALLENGE');
+    const { nonce, isRight, thinkMs, lateMs = 0 } = answer;
+    const { line, network } = address;
+    if (nonce || line) {
+      this.services.sightings.note({
+        saleId: entrant.sale.id,
+        buyerId: entrant.buyerId,
+        line,
+        network,
+        nonce,
+        isWrong: isRight === false,
+        thinkMs,
+        lateMs: thinkMs && lateMs,
+      });
+    }
+    if (isRight === undefined) return new Refusal('TOO_FAST', -lateMs);
+    attempt.answer = answer;
+    return undefined;
+  }
+
   /** A sale or item can be too new for this process to know, and yet have been bought through another. */
-  private async replayOr(error: ApiError, buyerId: string, input: PurchaseInput): Promise<Order | Refusal> {
+  private async replayOr(error: ApiError, context: Context, input: PurchaseInput): Promise<Order | Refusal> {
     const { rateLimit, desk } = this.services;
-    const limited = await rateLimit.refusal(buyerId, 'purchase');
-    const result = limited ?? replayOf(input, await desk.findByBuyer({ buyerId, saleId: input.saleId }));
+    const limited = await rateLimit.refusal(context, 'purchase');
+    const result =
+      limited ?? replayOf(input, await desk.findByBuyer({ buyerId: context.buyerId, saleId: input.saleId }));
     if (!result) throw error;
     return result;
   }
@@ -92,8 +152,7 @@ export class Purchases {
       if (typeof outcome !== 'string') return outcome;
       if (outcome === 'next') continue;
       if (outcome !== 'wait') {
-        const verdict =
-          (await till.soldOut(attempt)) ?? verdictOn(attempt, await till.standingOf(attempt.buyerId));
+        const verdict = (await till.soldOut(attempt)) ?? verdictOn(attempt, await till.standingOf(attempt));
         if (verdict) return verdict;
         if (outcome === 'spent') return new Refusal('INVALID_CHALLENGE');
         if (outcome === 'spoiled') return new Refusal('WRONG_ANSWER');
@@ -112,7 +171,7 @@ export class Purchases {
       (await this.services.wallets.ifAffordable({ buyerId, currency, amount, isInDoubt }, () =>
         till.submit(attempt),
       )) ??
-      verdictOn(attempt, await till.standingOf(buyerId)) ??
+      verdictOn(attempt, await till.standingOf(attempt)) ??
       new Refusal('INSUFFICIENT_BALANCE')
     );
   }

@@ -3,12 +3,14 @@ import { Refusal, retrySoonMs } from '../api/refusal.js';
 import type { Stock } from '../catalog/records.js';
 import { readSettledState } from '../catalog/sale-lock.js';
 import type { Gate, GateBatch, GateRequest, Verdict } from '../gate/gate.js';
+import { holdersOf } from '../orders/footprint.js';
 import type { Order } from '../orders/order-types.js';
 import { readBuyersOrders } from '../orders/read-orders.js';
 import { Batcher, ROW_LIMITS } from '../platform/batcher.js';
 import { changedNothing, isConflict } from '../platform/database-errors.js';
 import { warnSparingly } from '../platform/log.js';
 import type { Stores } from '../platform/stores.js';
+import { readAllowancesUsed } from '../stock/move-stock.js';
 import { shortageOf, snapshotOf } from '../stock/stock.js';
 import type { WalletGate } from '../wallet/wallet-gate.js';
 import type { Attempt } from './attempt.js';
@@ -18,15 +20,14 @@ import type { Standing } from './verdict.js';
 
 /**
  * Besides the gate's verdicts: `declined` by Postgres, and `next`, for an attempt that stood behind
- * one of the same buyer in its own batch.
+ * one of the same buyer or person in its own batch.
  */
 export type Outcome = Order | Refusal | Exclude<Verdict, 'granted'> | 'declined' | 'next';
 
-const toRequest = ({ buyerId, lines, answer }: Attempt): GateRequest => ({
-  owner: buyerId,
+const toRequest = ({ buyerId, personId, lines, answer }: Attempt): GateRequest => ({
+  owner: personId ?? buyerId,
   wants: lines.map(({ itemId, quantity }) => ({ counter: itemId, units: quantity })),
-  ticket: answer?.nonce,
-  spoil: answer?.isRight === false,
+  answer: answer?.guess === undefined ? undefined : { buyerId, guess: answer.guess, isRight: answer.isRight },
 });
 
 /** One process's dealings with the stores for one sale. */
@@ -34,11 +35,11 @@ export class Till {
   private readonly view: SoldOutView;
   private readonly commits = new Batcher<Attempt, Outcome>({
     ...ROW_LIMITS,
-    run: (attempts) => this.claimAndCommit(attempts),
+    run: (attempts) => this.takeTurns(attempts),
   });
-  private readonly standings = new Batcher<string, Standing>({
+  private readonly standings = new Batcher<Attempt, Standing>({
     ...ROW_LIMITS,
-    run: (buyerIds) => this.readStandings(buyerIds),
+    run: (attempts) => this.readStandings(attempts),
   });
 
   constructor(
@@ -65,8 +66,21 @@ export class Till {
     return this.commits.add(attempt);
   }
 
-  standingOf(buyerId: string): Promise<Standing> {
-    return this.standings.add(buyerId);
+  standingOf(attempt: Attempt): Promise<Standing> {
+    return this.standings.add(attempt);
+  }
+
+  /** The commit needs each buyer and person once. */
+  private async takeTurns(attempts: Attempt[]): Promise<(Outcome | Error)[]> {
+    const seen = new Set<string>();
+    const firsts = attempts.filter((attempt) =>
+      holdersOf(attempt).every((holder) => !seen.has(holder) && seen.add(holder)),
+    );
+    const outcomes = await this.claimAndCommit(firsts);
+    let taken = 0;
+    return attempts.map((attempt) =>
+      attempt === firsts[taken] ? (outcomes[taken++] as Outcome | Error) : 'next',
+    );
   }
 
   private async claimAndCommit(attempts: Attempt[]): Promise<(Outcome | Error)[]> {
@@ -84,14 +98,10 @@ export class Till {
       });
     const granted = attempts.filter((_, index) => verdicts[index] === 'granted');
     const outcomes = granted.length > 0 ? await this.commit(batch, granted) : [];
-    const outcomeByBuyer = new Map(
-      granted.map(({ buyerId }, index) => [buyerId, outcomes[index] as Outcome | Error]),
+    let taken = 0;
+    return verdicts.map((verdict) =>
+      verdict === 'granted' ? (outcomes[taken++] as Outcome | Error) : verdict,
     );
-    return verdicts.map((verdict, index) => {
-      const buyersOutcome = outcomeByBuyer.get(attempts[index]?.buyerId as string);
-      if (verdict === 'granted') return buyersOutcome as Outcome | Error;
-      return verdict === 'wait' && buyersOutcome ? 'next' : verdict;
-    });
   }
 
   private async commit(batch: GateBatch, attempts: Attempt[]): Promise<(Outcome | Error)[]> {
@@ -116,16 +126,26 @@ export class Till {
     return outcomes;
   }
 
-  private async readStandings(buyerIds: string[]): Promise<Standing[]> {
+  private async readStandings(attempts: Attempt[]): Promise<Standing[]> {
     const { db, clock } = this.stores;
     const nowMs = clock.nowMs();
     // The sale first, so that an order which explains its state is among the orders read next.
     const sale = await readSettledState(db, this.saleId);
     const orders = await readBuyersOrders(
       db,
-      buyerIds.map((buyerId) => ({ buyerId, saleId: this.saleId })),
+      attempts.map(({ buyerId }) => ({ buyerId, saleId: this.saleId })),
+    );
+    const byPerson = await readAllowancesUsed(
+      db,
+      this.saleId,
+      attempts.flatMap(({ personId }) => personId ?? []),
     );
     this.learn(sale.stock);
-    return orders.map((theirs) => ({ sale, orders: theirs, nowMs }));
+    return orders.map((theirs, index) => ({
+      sale,
+      orders: theirs,
+      personsUnits: byPerson.get(attempts[index]?.personId ?? '') ?? 0,
+      nowMs,
+    }));
   }
 }

@@ -11,6 +11,8 @@ import type { Attempt } from './attempt.js';
 export interface Standing {
   sale: SaleState;
   orders: StoredOrder[];
+  /** Over all of the person's accounts. */
+  personsUnits: number;
   nowMs: number;
 }
 
@@ -24,15 +26,18 @@ export function replayOf(
 }
 
 /** The final answer to an attempt that did not commit, or nothing if it deserves another try. */
-export function verdictOn(attempt: Attempt, { sale, orders, nowMs }: Standing): Order | Refusal | undefined {
+export function verdictOn(
+  attempt: Attempt,
+  { sale, orders, personsUnits, nowMs }: Standing,
+): Order | Refusal | undefined {
   const replay = replayOf(attempt, orders);
   if (replay) return replay;
   if (phaseOf(sale, nowMs) !== 'OPEN') return new Refusal('NOT_OPEN');
   // Edited in the last moment before the opening: the attempt was priced from the old terms.
   if (sale.termsVersion !== attempt.termsVersion) return new Refusal('UNAVAILABLE', READ_LIFETIME_MS);
-  if (orders.reduce((units, order) => units + allowanceUsedBy(order), attempt.units) > sale.limitPerBuyer) {
+  const buyersUnits = orders.reduce((units, order) => units + allowanceUsedBy(order), 0);
+  if (Math.max(buyersUnits, personsUnits) + attempt.units > sale.limitPerBuyer)
     return new Refusal('LIMIT_REACHED');
-  }
   const shortage = shortageOf(sale.stock, attempt.lines);
   if (shortage) return new Refusal(shortage);
   const nonce = attempt.answer?.nonce;

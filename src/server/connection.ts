@@ -2,18 +2,24 @@ import type { Duplex } from 'node:stream';
 import type { ExecutionResult } from 'graphql';
 import { CloseCode } from 'graphql-ws';
 import type { WebSocket } from 'ws';
-import { Context } from '../api/context.js';
+import type { Context } from '../api/context.js';
 import type { Outlet } from '../broadcast/feed.js';
 import { formatError } from './format-error.js';
 import { type Operation, resultText, type Variables } from './operations.js';
 import type { SignIn } from './sign-in.js';
 
+const SUBSCRIPTION_BURST = 40;
+const SUBSCRIPTIONS_PER_BEAT = 3;
+
 /** One client's socket. */
 export class Connection {
-  context = new Context({ role: 'public' });
+  /** Set while it counts against its buyer's quota. */
+  countedBuyerId?: string;
   answeredPing = true;
   /** Of the heartbeat, counted up each second. It starts anywhere, which spreads the pings. */
   beats = Math.floor(Math.random() * 1000);
+  private subscribedAtBeat = 0;
+  private recentSubscriptions = 0;
   /** What waits for a slow reader: the latest frame for each subscription and slot. */
   private unsent?: Map<string, string>;
 
@@ -21,7 +27,19 @@ export class Connection {
     readonly socket: WebSocket,
     private readonly stream: Duplex,
     private readonly signIn: SignIn,
+    /** Anonymous until the client has said who it is. */
+    public context: Context,
   ) {}
+
+  /** Each subscription is validated, and may read a store, so a socket cannot churn through them. */
+  maySubscribe(): boolean {
+    const elapsed = this.beats - this.subscribedAtBeat;
+    this.subscribedAtBeat = this.beats;
+    this.recentSubscriptions = Math.max(this.recentSubscriptions - elapsed * SUBSCRIPTIONS_PER_BEAT, 0);
+    if (this.recentSubscriptions >= SUBSCRIPTION_BURST) return false;
+    this.recentSubscriptions++;
+    return true;
+  }
 
   /** Closes the socket of a buyer whose JWT has expired. graphql-ws clients then connect again. */
   closeIfExpired(): boolean {

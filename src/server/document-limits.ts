@@ -1,4 +1,6 @@
 import {
+  type DefinitionNode,
+  type DocumentNode,
   GraphQLError,
   type GraphQLNamedType,
   getNamedType,
@@ -10,12 +12,14 @@ import {
   type SelectionNode,
   type SelectionSetNode,
   type ValidationRule,
+  visit,
 } from 'graphql';
 
 export const PARSE_OPTIONS: ParseOptions = { maxTokens: 5000 };
 
-const MAX_FIELDS = 2000;
-const MAX_COST = 20_000;
+const MOST: Size = { fields: 1500, aliases: 100, depth: 16, cost: 20_000 };
+/** Checking that fields of one name can be merged takes time for each pair of them. */
+const MAX_REPEATS = 20;
 const LIST_FACTOR = 10;
 /** Fields whose one value is large. Any other costs 1. */
 const COSTS: Record<string, number> = {
@@ -26,10 +30,12 @@ const COSTS: Record<string, number> = {
 
 interface Size {
   fields: number;
+  aliases: number;
+  depth: number;
   cost: number;
 }
 
-const NOTHING: Size = { fields: 0, cost: 0 };
+const NOTHING: Size = { fields: 0, aliases: 0, depth: 0, cost: 0 };
 
 /**
  * A few short fragments can spread into millions of fields, each of which would be compiled; and
@@ -70,6 +76,8 @@ const limitSize: ValidationRule = (context) => {
     const ownCost = COSTS[`${parent?.name}.${node.name.value}`] ?? 1;
     return {
       fields: 1 + inner.fields,
+      aliases: (node.alias ? 1 : 0) + inner.aliases,
+      depth: 1 + inner.depth,
       cost: ownCost + inner.cost * (isListType(getNullableType(type)) ? LIST_FACTOR : 1),
     };
   }
@@ -77,22 +85,58 @@ const limitSize: ValidationRule = (context) => {
   function sizeOfSet(set: SelectionSetNode | undefined, parent?: GraphQLNamedType | null): Size {
     const sizes = set?.selections.map((node) => sizeOf(node, parent)) ?? [];
     return sizes.reduce(
-      (sum, size) => ({ fields: sum.fields + size.fields, cost: sum.cost + size.cost }),
+      (sum, size) => ({
+        fields: sum.fields + size.fields,
+        aliases: sum.aliases + size.aliases,
+        depth: Math.max(sum.depth, size.depth),
+        cost: sum.cost + size.cost,
+      }),
       NOTHING,
     );
   }
 
+  function faultOf(definition: DefinitionNode): string | undefined {
+    if (definition.kind !== Kind.OPERATION_DEFINITION) return undefined;
+    const size = sizeOfSet(definition.selectionSet, schema.getRootType(definition.operation));
+    const measure = (Object.keys(MOST) as (keyof Size)[]).find((name) => size[name] > MOST[name]);
+    return (
+      measure &&
+      `This operation is too big: ${measure} ${size[measure]}, and ${MOST[measure]} is the most allowed.`
+    );
+  }
+
   return {
-    OperationDefinition(operation) {
-      const { fields, cost } = sizeOfSet(operation.selectionSet, schema.getRootType(operation.operation));
-      const refuse = (message: string): void =>
-        context.reportError(new GraphQLError(message, { nodes: operation }));
-      if (fields > MAX_FIELDS) refuse(`An operation may select at most ${MAX_FIELDS} fields.`);
-      else if (cost > MAX_COST)
-        refuse(`This operation has a cost of ${cost}, and ${MAX_COST} is the most allowed.`);
+    Document(document) {
+      const fault = document.definitions.map(faultOf).find(Boolean) ?? repeatFaultOf(document);
+      if (fault) context.reportError(new GraphQLError(fault));
+      // Null takes the document out of the visit, so the other rules spend no time on it.
+      return fault ? null : undefined;
     },
   };
 };
+
+/** Counts, over the whole document, the fields that would land in the same place. */
+function repeatFaultOf(document: DocumentNode): string | undefined {
+  const counts = new Map<string, number>();
+  const parents = [''];
+  let fault: string | undefined;
+  visit(document, {
+    Field: {
+      enter(node) {
+        const name = (node.alias ?? node.name).value;
+        const path = `${parents.at(-1)}.${name}`;
+        counts.set(path, (counts.get(path) ?? 0) + 1);
+        // Apollo Client adds it to every fragment.
+        const most = name === '__typename' ? 10 * MAX_REPEATS : MAX_REPEATS;
+        if ((counts.get(path) as number) > most)
+          fault = `The field ${name} is repeated more than ${most} times.`;
+        parents.push(path);
+      },
+      leave: () => void parents.pop(),
+    },
+  });
+  return fault;
+}
 
 /** On top of the specification's own. */
 export const VALIDATION_RULES: ValidationRule[] = [limitSize];

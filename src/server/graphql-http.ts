@@ -1,10 +1,13 @@
-import type { IncomingMessage, ServerResponse } from 'node:http';
+import type { IncomingMessage } from 'node:http';
 import { type ApolloServer, HeaderMap } from '@apollo/server';
 import { LRUCache } from 'lru-cache';
 import { Context } from '../api/context.js';
-import { ANY_ORIGIN, JSON_TYPE, readBody, sendError, sendPrivate } from './http-io.js';
-import { type Operations, resultText } from './operations.js';
-import { paramsOfBody, paramsOfSearch, parseJson } from './request-params.js';
+import type { Entrance } from '../entrance/entrance.js';
+import type { ClientAddresses } from './client-address.js';
+import { JSON_TYPE, type Response, readBody, sendError, sendPrivate, sendUnavailable } from './http-io.js';
+import type { Operations } from './operations.js';
+import { resultText } from './operations.js';
+import { type Params, paramsOfBody, paramsOfSearch, parseJson } from './request-params.js';
 import type { SharedReplies, SharedReply } from './shared-replies.js';
 import type { SignIn } from './sign-in.js';
 
@@ -12,89 +15,169 @@ const MAX_BODY_BYTES = 100_000;
 /** Room for a large question bank. */
 const MAX_ADMIN_BODY_BYTES = 4_000_000;
 const IS_JSON = /^application\/json\s*(;|$)/i;
+const PAYING_FIELD = 'payOrder';
+
+export interface HttpParts {
+  apollo: ApolloServer<Context>;
+  operations: Operations;
+  sharedReplies: SharedReplies;
+  signIn: SignIn;
+  addresses: ClientAddresses;
+  entrance: Entrance;
+}
+
+/** A request that has been read. */
+interface Asked {
+  request: IncomingMessage;
+  search: string;
+  /** The body of a POST in JSON. */
+  json?: string;
+  /** The method, and the body or the query string. */
+  key: string;
+  /** Of the reply. Set only for a request that is plain enough to take the short cuts. */
+  type?: string;
+}
 
 interface Reply {
   status: number;
   type: string;
   text: string;
   headers?: string[];
+  shared?: SharedReply;
 }
+
+const NOT_JSON: Reply = {
+  status: 400,
+  type: JSON_TYPE,
+  text: JSON.stringify({
+    errors: [{ message: 'The body is not JSON.', extensions: { code: 'BAD_REQUEST' } }],
+  }),
+};
 
 /** Answers from ready bytes if it can, else from a compiled operation, else through Apollo. */
 export class GraphqlHttp {
   /** The media type that Apollo chose for each Accept header. */
   private readonly replyTypes = new LRUCache<string, string>({ max: 200 });
+  /** Each buyer's latest request only, so that a read never joins one from before the buyer's own write. */
+  private readonly inFlight = new Map<string, { asked: Asked; context: Context; reply: Promise<Reply> }>();
 
-  constructor(
-    private readonly apollo: ApolloServer<Context>,
-    private readonly operations: Operations,
-    private readonly shared: SharedReplies,
-    private readonly signIn: SignIn,
-  ) {}
+  constructor(private readonly parts: HttpParts) {}
 
-  async handle(request: IncomingMessage, response: ServerResponse, search: string): Promise<void> {
+  async handle(request: IncomingMessage, response: Response, search: string): Promise<void> {
+    const { signIn, sharedReplies, entrance, addresses } = this.parts;
     const { method, headers } = request;
-    const context = new Context(await this.signIn.viewerOf(headers.authorization));
-    const maxBytes = context.isAdmin ? MAX_ADMIN_BODY_BYTES : MAX_BODY_BYTES;
+    const admin = signIn.adminOf(headers.authorization);
+    const maxBytes = admin ? MAX_ADMIN_BODY_BYTES : MAX_BODY_BYTES;
     const text = method === 'POST' ? await readBody(request, maxBytes) : search;
     if (text === undefined)
       return sendError(response, 413, 'BAD_USER_INPUT', `The body is over ${maxBytes} bytes.`);
 
-    const sentType = headers['content-type'];
-    const isJson = sentType !== undefined && IS_JSON.test(sentType);
-    const isPlain = method === 'POST' ? isJson : method === 'GET' && (isJson || sentType === undefined);
-    const type = isPlain ? this.replyTypes.get(headers.accept ?? '') : undefined;
-    const key = method + text;
-    const ready = type && !context.isAdmin && this.shared.find(key);
-    if (ready) return sendShared(request, response, type, ready);
+    const mayOnlyPay = !admin && !entrance.admits(headers.authorization);
+    if (mayOnlyPay && !(headers.authorization && this.mayBePayment(text))) {
+      entrance.turnedAway++;
+      return sendUnavailable(response);
+    }
+    const asked = this.describe(request, search, text);
+    if (admin)
+      return send(request, response, await this.execute(asked, new Context(admin, addresses.of(request))));
+    const shared = asked.type && sharedReplies.find(asked.key);
+    if (shared) return sendShared(request, response, asked.type as string, shared);
 
-    const body = method === 'POST' && isJson ? parseJson(text) : undefined;
-    if (method === 'POST' && isJson && body === undefined)
-      return sendError(response, 400, 'BAD_REQUEST', 'The body is not JSON.');
-    const { generation } = this.shared;
-    const reply =
-      (type && (await this.runCompiled(method === 'POST', body, search, context, type))) ||
-      (await this.runApollo(request, body, search, context));
-
-    // Errors come first in a reply, so this one has none.
-    if (context.shareableUntilMs > 0 && reply.text.startsWith('{"data"')) {
-      sendShared(
+    entrance.inFlight++;
+    try {
+      const context = new Context(
+        await signIn.visitorOf(headers.authorization),
+        addresses.of(request),
+        mayOnlyPay,
+      );
+      send(
         request,
         response,
-        reply.type,
-        this.shared.keep(key, reply.text, context.shareableUntilMs, generation),
+        await (context.viewer.role === 'buyer'
+          ? this.executeOnce(asked, context)
+          : this.execute(asked, context)),
       );
-    } else {
-      sendPrivate(response, reply.status, reply.type, reply.text, reply.headers);
+    } finally {
+      entrance.inFlight--;
     }
   }
 
+  /** A cheap guess. What it lets past can still do nothing but pay, since the guard checks each field. */
+  private mayBePayment(text: string): boolean {
+    if (text.includes(PAYING_FIELD)) return true;
+    const params = text.includes('persistedQuery') ? paramsOfBody(parseJson(text)) : undefined;
+    const operation = params && this.parts.operations.find(params.source, params.operationName);
+    return operation?.document.loc?.source.body.includes(PAYING_FIELD) ?? false;
+  }
+
+  private describe(request: IncomingMessage, search: string, text: string): Asked {
+    const { method, headers } = request;
+    const sentType = headers['content-type'];
+    const isJson = sentType !== undefined && IS_JSON.test(sentType);
+    const json = method === 'POST' && isJson ? text : undefined;
+    const isPlain = json !== undefined || (method === 'GET' && (isJson || sentType === undefined));
+    return {
+      request,
+      search,
+      json,
+      key: method + text,
+      type: isPlain ? this.replyTypes.get(headers.accept ?? '') : undefined,
+    };
+  }
+
+  /** A buyer's identical requests share one answer while it is being worked out. */
+  private async executeOnce(asked: Asked, context: Context): Promise<Reply> {
+    const { buyerId } = context;
+    const twin = this.inFlight.get(buyerId);
+    const isSame =
+      twin?.asked.key === asked.key &&
+      twin.asked.type === asked.type &&
+      twin.context.viewer === context.viewer;
+    if (twin && isSame && asked.type) return twin.reply;
+    const entry = { asked, context, reply: this.execute(asked, context) };
+    this.inFlight.set(buyerId, entry);
+    try {
+      return await entry.reply;
+    } finally {
+      if (this.inFlight.get(buyerId) === entry) this.inFlight.delete(buyerId);
+    }
+  }
+
+  private async execute(asked: Asked, context: Context): Promise<Reply> {
+    const { sharedReplies } = this.parts;
+    const { json, search, type, key } = asked;
+    const body = json === undefined ? undefined : parseJson(json);
+    if (json !== undefined && body === undefined) return NOT_JSON;
+    const { generation } = sharedReplies;
+    const params = type && (json === undefined ? paramsOfSearch(search) : paramsOfBody(body));
+    const reply =
+      (params && (await this.runCompiled(asked, params, context))) ||
+      (await this.runApollo(asked, body, context));
+    // Errors come first in a reply, so this one has none.
+    if (context.shareableUntilMs > 0 && reply.text.startsWith('{"data"')) {
+      reply.shared = sharedReplies.keep(key, reply.text, context.shareableUntilMs, generation);
+    }
+    return reply;
+  }
+
   private async runCompiled(
-    isPost: boolean,
-    body: unknown,
-    search: string,
+    { json, type }: Asked,
+    params: Params,
     context: Context,
-    type: string,
   ): Promise<Reply | undefined> {
-    const params = isPost ? paramsOfBody(body) : paramsOfSearch(search);
-    const operation = params && this.operations.find(params.source, params.operationName);
-    if (!params || !(operation?.kind === 'query' || (operation?.kind === 'mutation' && isPost)))
+    const operation = this.parts.operations.find(params.source, params.operationName);
+    if (!(operation?.kind === 'query' || (operation?.kind === 'mutation' && json !== undefined)))
       return undefined;
     const result = await operation.run(undefined, context, params.variables);
     // Only a request of which nothing ran may go on to Apollo: any other would run twice.
-    return 'data' in result ? { status: 200, type, text: resultText(result) } : undefined;
+    return 'data' in result ? { status: 200, type: type as string, text: resultText(result) } : undefined;
   }
 
-  private async runApollo(
-    request: IncomingMessage,
-    body: unknown,
-    search: string,
-    context: Context,
-  ): Promise<Reply> {
+  private async runApollo({ request, search }: Asked, body: unknown, context: Context): Promise<Reply> {
     const headers = new HeaderMap(
       Object.entries(request.headers).map(([name, value]) => [name, String(value)]),
     );
-    const reply = await this.apollo.executeHTTPGraphQLRequest({
+    const reply = await this.parts.apollo.executeHTTPGraphQLRequest({
       httpGraphQLRequest: { method: request.method ?? '', headers, search, body },
       context: async () => context,
     });
@@ -112,14 +195,19 @@ export class GraphqlHttp {
   }
 }
 
-function sendShared(
+function send(
   request: IncomingMessage,
-  response: ServerResponse,
-  type: string,
-  reply: SharedReply,
+  response: Response,
+  { status, type, text, headers, shared }: Reply,
 ): void {
-  const headers = ['content-type', type, ...ANY_ORIGIN];
-  if (request.method === 'GET') {
+  if (shared) sendShared(request, response, type, shared);
+  else sendPrivate(response, status, type, text, headers);
+}
+
+function sendShared(request: IncomingMessage, response: Response, type: string, reply: SharedReply): void {
+  const headers = ['content-type', type, ...response.commonHeaders];
+  const isGet = request.method === 'GET';
+  if (isGet)
     headers.push(
       'cache-control',
       'public, max-age=1',
@@ -130,11 +218,7 @@ function sendShared(
       'vary',
       'accept, authorization',
     );
-    if (request.headers['if-none-match']?.includes(reply.etag))
-      return void response.writeHead(304, headers).end();
-  } else {
-    headers.push('cache-control', 'no-store');
-  }
-  headers.push('content-length', String(reply.body.length));
-  response.writeHead(200, headers).end(reply.body);
+  else headers.push('cache-control', 'no-store');
+  if (isGet && request.headers['if-none-match']?.includes(reply.etag)) response.writeHead(304, headers).end();
+  else response.writeHead(200, [...headers, 'content-length', String(reply.body.length)]).end(reply.body);
 }

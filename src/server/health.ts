@@ -8,7 +8,7 @@ const succeeds = (call: Promise<unknown>): Promise<boolean> =>
     () => false,
   );
 
-export function healthRoutes({ db, redis }: Stores): Record<string, Route> {
+export function healthRoutes({ db, redis }: Stores, isListening: () => boolean): Record<string, Route> {
   // Batched, so that however many ask, one probe is in flight.
   const probes = new Batcher<null, { postgres: boolean; redis: boolean }>({
     maxBatch: 10_000,
@@ -27,7 +27,7 @@ export function healthRoutes({ db, redis }: Stores): Record<string, Route> {
       const reachable = await probes.add(null);
       sendPrivate(
         response,
-        reachable.postgres && reachable.redis ? 200 : 503,
+        reachable.postgres && reachable.redis && isListening() ? 200 : 503,
         JSON_TYPE,
         JSON.stringify(reachable),
       );

@@ -1,12 +1,17 @@
-import type { IncomingMessage, ServerResponse } from 'node:http';
+import { type IncomingMessage, ServerResponse } from 'node:http';
+import { retryLaterMs } from '../entrance/entrance.js';
 
 export const JSON_TYPE = 'application/json; charset=utf-8';
 
-/** Any origin may call: there are no cookies, so a page can do only what its own token allows. */
-export const ANY_ORIGIN = ['access-control-allow-origin', '*'];
+export class Response<Request extends IncomingMessage = IncomingMessage> extends ServerResponse<Request> {
+  /** Names and values that go on whatever the reply turns out to be. `setHeader` would cost more. */
+  commonHeaders: string[] = [];
+}
+
+export type Route = (request: IncomingMessage, response: Response, search: string) => Promise<void>;
 
 export function sendPrivate(
-  response: ServerResponse,
+  response: Response,
   status: number,
   type: string,
   body: string,
@@ -20,14 +25,21 @@ export function sendPrivate(
     length,
     'cache-control',
     'no-store',
-    ...ANY_ORIGIN,
+    ...response.commonHeaders,
     ...headers,
   ]);
   response.end(body);
 }
 
-export function sendError(response: ServerResponse, status: number, code: string, message: string): void {
+export function sendError(response: Response, status: number, code: string, message: string): void {
   sendPrivate(response, status, JSON_TYPE, JSON.stringify({ errors: [{ message, extensions: { code } }] }));
+}
+
+/** Written out by hand, since under overload this is most of what a node does. */
+export function sendUnavailable(response: Response): void {
+  const ms = retryLaterMs();
+  const body = `{"errors":[{"message":"Too busy, and nothing was done. Try again after retryAfterMs.","extensions":{"code":"UNAVAILABLE","retryAfterMs":${ms}}}]}`;
+  sendPrivate(response, 503, JSON_TYPE, body, ['retry-after', String(Math.ceil(ms / 1000))]);
 }
 
 /** Resolves to nothing, at once, when the body passes `maxBytes`; the rest is dropped as it arrives. */
@@ -46,5 +58,3 @@ export function readBody(request: IncomingMessage, maxBytes: number): Promise<st
     );
   });
 }
-
-export type Route = (request: IncomingMessage, response: ServerResponse, search: string) => Promise<void>;

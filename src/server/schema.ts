@@ -1,6 +1,5 @@
 import 'reflect-metadata';
 import {
-  type GraphQLField,
   type GraphQLSchema,
   isIntrospectionType,
   isObjectType,
@@ -8,16 +7,17 @@ import {
   printSchema,
 } from 'graphql';
 import { buildSchemaSync, type ClassType } from 'type-graphql';
+import { AbuseResolver } from '../abuse/abuse-resolver.js';
 import { AccessResolver } from '../admission/access-resolver.js';
-import type { Context } from '../api/context.js';
-import { requireStorable } from '../api/input.js';
-import { type Access, authorise } from '../api/roles.js';
+import { PresaleResolver } from '../admission/presale-resolver.js';
 import { AuditResolver } from '../audit/audit-resolver.js';
 import { BuyerResolver } from '../buyers/buyer-resolver.js';
 import { ProductResolver } from '../catalog/product-resolver.js';
 import { SaleAdminResolver } from '../catalog/sale-admin-resolver.js';
 import { SaleResolver } from '../catalog/sale-resolver.js';
 import { ChallengeResolver } from '../challenge/challenge-resolver.js';
+import { EntranceResolver } from '../entrance/entrance-resolver.js';
+import { KeyResolver } from '../keys/key-resolver.js';
 import { OrderLifeResolver } from '../orders/order-life-resolver.js';
 import { OrderResolver } from '../orders/order-resolver.js';
 import { PaymentResolver } from '../payments/payment-resolver.js';
@@ -25,6 +25,7 @@ import { PurchaseResolver } from '../purchase/purchase-resolver.js';
 import { StockResolver } from '../stock/stock-resolver.js';
 import { WalletResolver } from '../wallet/wallet-resolver.js';
 import { WebhookResolver } from '../webhooks/webhook-resolver.js';
+import { type Guards, guard } from './guard.js';
 
 const RESOLVERS = [
   ProductResolver,
@@ -41,26 +42,14 @@ const RESOLVERS = [
   WalletResolver,
   WebhookResolver,
   AuditResolver,
+  AbuseResolver,
+  PresaleResolver,
+  KeyResolver,
+  EntranceResolver,
 ] as const;
 
-const ADMIN_ONLY: Access = { roles: ['admin'] };
-
-type RootField = GraphQLField<unknown, Context>;
-
-/** In the schema itself, so that no way of executing it can miss the guard. */
-function guard(field: RootField): void {
-  const { roles, shareable } = (field.extensions.access as Access | undefined) ?? ADMIN_ONLY;
-  const resolve = field.resolve as NonNullable<RootField['resolve']>;
-  field.resolve = (root, args, context, info) => {
-    if (!shareable || context.isAdmin) context.shareUntil(0);
-    authorise(context.viewer, roles, field.name);
-    requireStorable(args);
-    return resolve(root, args, context, info);
-  };
-}
-
 /** `resolvers` has an instance of each resolver class. With none, the schema can only be printed. */
-export function buildSchema(resolvers: object[]): GraphQLSchema {
+export function buildSchema(resolvers: object[], guards: Guards): GraphQLSchema {
   const instances = new Map(resolvers.map((resolver) => [resolver.constructor, resolver]));
   const schema = buildSchemaSync({
     resolvers: RESOLVERS,
@@ -72,7 +61,7 @@ export function buildSchema(resolvers: object[]): GraphQLSchema {
   for (const type of Object.values(schema.getTypeMap())) {
     if (!isObjectType(type) || isIntrospectionType(type)) continue;
     for (const field of Object.values(type.getFields())) {
-      if (roots.includes(type)) guard(field);
+      if (roots.includes(type)) guard(field, type.name as 'Query' | 'Mutation' | 'Subscription', guards);
       // Below the root all is plain data, which compiles to property reads once no resolver wraps it.
       else if (!field.extensions.computed) field.resolve = undefined;
     }
@@ -85,4 +74,4 @@ export function buildSchema(resolvers: object[]): GraphQLSchema {
 }
 
 export const schemaText = (): string =>
-  `# Generated from the classes in src/ by \`npm run schema\`.\n\n${printSchema(lexicographicSortSchema(buildSchema([])))}\n`;
+  `# Generated from the classes in src/ by \`npm run schema\`.\n\n${printSchema(lexicographicSortSchema(buildSchema([], {} as Guards)))}\n`;

@@ -1,17 +1,23 @@
 import { once } from 'node:events';
-import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
+import { createServer, type IncomingMessage, type Server } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import type { GraphQLSchema } from 'graphql';
+import type { Entrance } from '../entrance/entrance.js';
+import type { SocketQuota } from '../entrance/socket-quota.js';
+import type { ApiKeys } from '../keys/api-keys.js';
 import type { Config } from '../platform/config.js';
-import { SetupError } from '../platform/errors.js';
+import { SetupError, Unavailable } from '../platform/errors.js';
 import type { OnStop } from '../platform/lifetime.js';
 import { log } from '../platform/log.js';
 import type { Stores } from '../platform/stores.js';
 import { startApollo } from './apollo.js';
+import { ClientAddresses } from './client-address.js';
 import { GraphqlHttp } from './graphql-http.js';
 import { healthRoutes } from './health.js';
-import { ANY_ORIGIN, type Route, sendError } from './http-io.js';
+import { Response, type Route, sendError, sendUnavailable } from './http-io.js';
+import { loadJwtKeys } from './jwt-keys.js';
 import { Operations } from './operations.js';
+import { Origins } from './origins.js';
 import type { SharedReplies } from './shared-replies.js';
 import { SignIn } from './sign-in.js';
 import { Sockets } from './sockets.js';
@@ -19,25 +25,35 @@ import { subscriptionServer } from './subscriptions.js';
 
 /** Past the deadline of any purchase that is in flight. */
 const DRAIN_MS = 10_000;
-/** Longer than load balancers keep an idle connection, or they would reuse one as it closes. */
-const KEEP_ALIVE_MS = 75_000;
+/** Besides a socket and an HTTP connection for each buyer. */
+const SPARE_CONNECTIONS = 1000;
+const TIMEOUTS = {
+  // Longer than load balancers keep an idle connection, or they would reuse one as it closes.
+  keepAliveTimeout: 75_000,
+  headersTimeout: 10_000,
+  requestTimeout: 30_000,
+  connectionsCheckingInterval: 1000,
+};
 
 export interface ServerParts {
   config: Config;
   stores: Stores;
   schema: GraphQLSchema;
   sharedReplies: SharedReplies;
+  apiKeys: ApiKeys;
+  entrance: Entrance;
+  quota: SocketQuota;
   /** By path. */
   extraRoutes: Record<string, Route>;
 }
 
-function allowPreflight(request: IncomingMessage, response: ServerResponse): void {
+function allowPreflight(request: IncomingMessage, response: Response): void {
   const asked = request.headers['access-control-request-headers'] ?? '';
   const allowed = ['access-control-allow-methods', 'GET, POST', 'access-control-allow-headers', asked];
-  response.writeHead(204, [...ANY_ORIGIN, ...allowed, 'access-control-max-age', '86400']).end();
+  response.writeHead(204, [...response.commonHeaders, ...allowed, 'access-control-max-age', '86400']).end();
 }
 
-function dispatch(routes: Map<string, Route>, request: IncomingMessage, response: ServerResponse): void {
+function dispatch(routes: Map<string, Route>, request: IncomingMessage, response: Response): void {
   const url = request.url ?? '';
   const mark = url.indexOf('?');
   const route = routes.get(mark < 0 ? url : url.slice(0, mark));
@@ -45,6 +61,7 @@ function dispatch(routes: Map<string, Route>, request: IncomingMessage, response
   else if (request.method === 'OPTIONS') allowPreflight(request, response);
   else {
     route(request, response, mark < 0 ? '' : url.slice(mark)).catch((error: unknown) => {
+      if (error instanceof Unavailable) return sendUnavailable(response);
       log.error({ err: error }, 'A request failed');
       if (response.headersSent) response.destroy();
       else sendError(response, 500, 'INTERNAL_SERVER_ERROR', 'Internal server error.');
@@ -52,7 +69,10 @@ function dispatch(routes: Map<string, Route>, request: IncomingMessage, response
   }
 }
 
-async function drain(server: Server, sockets: Sockets): Promise<void> {
+async function drain(
+  server: Server<typeof IncomingMessage, typeof Response>,
+  sockets: Sockets,
+): Promise<void> {
   sockets.close();
   const sweep = setInterval(() => server.closeIdleConnections(), 20);
   const giveUp = setTimeout(() => {
@@ -66,23 +86,37 @@ async function drain(server: Server, sockets: Sockets): Promise<void> {
 
 /** Opens the HTTP and WebSocket entrances, and returns their origin. */
 export async function listen(
-  { config, stores, schema, sharedReplies, extraRoutes }: ServerParts,
+  { config, stores, schema, sharedReplies, apiKeys, entrance, quota, extraRoutes }: ServerParts,
   onStop: OnStop,
 ): Promise<string> {
   const operations = new Operations(schema);
-  const signIn = new SignIn(config, stores.clock);
+  const signIn = new SignIn(config, stores, apiKeys, await loadJwtKeys(config, onStop));
+  const origins = new Origins(config.FLASHGATE_ALLOWED_ORIGINS);
+  const addresses = new ClientAddresses(config.FLASHGATE_TRUSTED_PROXIES);
   const apollo = await startApollo(schema, operations);
   onStop(() => apollo.stop());
-  const graphql = new GraphqlHttp(apollo, operations, sharedReplies, signIn);
-  const sockets = new Sockets(subscriptionServer(schema, operations, signIn), signIn);
-  const routes = new Map(
-    Object.entries({ '/graphql': graphql.handle.bind(graphql), ...healthRoutes(stores), ...extraRoutes }),
+  const graphql = new GraphqlHttp({ apollo, operations, sharedReplies, signIn, addresses, entrance });
+  const sockets = new Sockets(subscriptionServer(schema, operations, signIn, quota), {
+    signIn,
+    origins,
+    addresses,
+    entrance,
+    quota,
+  });
+  const routes: Map<string, Route> = new Map(
+    Object.entries({
+      '/graphql': graphql.handle.bind(graphql),
+      ...healthRoutes(stores, () => server.listening),
+      ...extraRoutes,
+    }),
   );
 
-  const server = createServer(
-    { keepAliveTimeout: KEEP_ALIVE_MS, headersTimeout: 30_000, requestTimeout: 60_000 },
-    (request, response) => dispatch(routes, request, response),
-  );
+  const server = createServer({ ServerResponse: Response, ...TIMEOUTS }, (request, response) => {
+    response.commonHeaders = origins.headersFor(request.headers.origin);
+    if (!server.listening) response.shouldKeepAlive = false;
+    dispatch(routes, request, response);
+  });
+  server.maxConnections = 2 * config.FLASHGATE_MAX_SOCKETS + SPARE_CONNECTIONS;
   server.on('upgrade', (request, stream, head) => {
     if (request.url?.split('?')[0] === '/graphql') sockets.upgrade(request, stream, head);
     else stream.destroy();

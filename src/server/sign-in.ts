@@ -1,70 +1,92 @@
-import { createHash, timingSafeEqual, webcrypto } from 'node:crypto';
+import { createHmac } from 'node:crypto';
 import { errors, jwtVerify } from 'jose';
 import { LRUCache } from 'lru-cache';
-import type { Viewer } from '../api/context.js';
+import type { Admin, Buyer, Viewer } from '../api/context.js';
 import { isBuyerId } from '../api/input.js';
-import type { Clock } from '../platform/clock.js';
+import type { ApiKeys } from '../keys/api-keys.js';
 import type { Config } from '../platform/config.js';
+import type { Stores } from '../platform/stores.js';
+import type { JwtKeys } from './jwt-keys.js';
 
 const ANONYMOUS: Viewer = { role: 'public' };
+/** So that a JWT does not long outlive the key that signed it. */
+const REVERIFY_MS = 600_000;
 
 const stranger = (problem: string): Viewer => ({ role: 'public', problem });
-const digest = (text: string): Buffer => createHash('sha256').update(text).digest();
+const tokenOf = (authorization: string): string | undefined =>
+  /^Bearer /i.test(authorization) ? authorization.slice('Bearer '.length).trim() : undefined;
 
 /** Turns an Authorization value into a viewer. Bad credentials fail only the fields that need good ones. */
 export class SignIn {
   // Verifying a JWT costs more than all the rest of a hot request.
-  private readonly verified = new LRUCache<string, Viewer>({
-    max: 200_000,
-    maxSize: 128_000_000,
-    sizeCalculation: (_viewer, authorization) => authorization.length,
+  private readonly verified = new LRUCache<string, Buyer>({
+    max: 150_000,
+    maxSize: 64_000_000,
+    sizeCalculation: (_buyer, authorization) => authorization.length,
+    ttl: REVERIFY_MS,
+    ttlResolution: 1000,
   });
-  private readonly adminDigest: Buffer;
-  private readonly jwtKey: Promise<webcrypto.CryptoKey>;
 
   constructor(
-    config: Config,
-    private readonly clock: Clock,
-  ) {
-    this.adminDigest = digest(config.FLASHGATE_ADMIN_TOKEN);
-    const secret = Buffer.from(config.FLASHGATE_JWT_SECRET);
-    this.jwtKey = webcrypto.subtle.importKey('raw', secret, { name: 'HMAC', hash: 'SHA-256' }, false, [
-      'verify',
-    ]);
+    private readonly config: Config,
+    private readonly stores: Pick<Stores, 'clock' | 'deploymentId'>,
+    private readonly apiKeys: ApiKeys,
+    private readonly jwtKeys: JwtKeys,
+  ) {}
+
+  /** Costs next to nothing, so it can come before the entrance. */
+  adminOf(authorization: string | undefined): Admin | undefined {
+    const token = authorization && tokenOf(authorization);
+    return token ? this.apiKeys.find(token) : undefined;
   }
 
-  viewerOf(authorization: string | undefined): Viewer | Promise<Viewer> {
+  /** For anyone but an admin. Rejects with `Unavailable` if the keys to check a JWT cannot be had. */
+  visitorOf(authorization: string | undefined): Viewer | Promise<Viewer> {
     if (!authorization) return ANONYMOUS;
-    const viewer = this.verified.get(authorization);
-    return viewer && !this.hasExpired(viewer) ? viewer : this.verify(authorization);
+    const buyer = this.verified.get(authorization);
+    return buyer && !this.hasExpired(buyer) ? buyer : this.verify(authorization);
   }
 
   hasExpired(viewer: Viewer): boolean {
-    return viewer.role === 'buyer' && viewer.expiresAtMs <= this.clock.nowMs();
+    return viewer.role === 'buyer' && viewer.expiresAtMs <= this.stores.clock.nowMs();
   }
 
   private async verify(authorization: string): Promise<Viewer> {
-    const token = /^Bearer +(.+)$/i.exec(authorization)?.[1];
+    const token = tokenOf(authorization);
     if (!token) return stranger('Authorization must have the form "Bearer <token>".');
-    const isAdmin = timingSafeEqual(digest(token), this.adminDigest);
-    const viewer: Viewer = isAdmin ? { role: 'admin' } : await this.verifyJwt(token);
-    if (viewer.role !== 'public') this.verified.set(authorization, viewer);
-    return viewer;
+    try {
+      const { payload: claims } = await jwtVerify(token, this.jwtKeys.keyFor, {
+        algorithms: this.jwtKeys.algorithms,
+        issuer: this.config.FLASHGATE_JWT_ISSUER,
+        audience: this.config.FLASHGATE_JWT_AUDIENCE,
+        requiredClaims: ['sub', 'exp'],
+        currentDate: new Date(this.stores.clock.nowMs()),
+      });
+      if (!isBuyerId(claims.sub))
+        return stranger('The JWT\'s "sub" must be a string of 1 to 255 characters.');
+      const buyer: Buyer = {
+        role: 'buyer',
+        buyerId: claims.sub,
+        personId: this.personOf(claims),
+        claims,
+        expiresAtMs: (claims.exp as number) * 1000,
+      };
+      this.verified.set(authorization, buyer);
+      return buyer;
+    } catch (error) {
+      // jose throws a TypeError for a key of the wrong kind or size.
+      if (!(error instanceof errors.JOSEError || error instanceof TypeError)) throw error;
+      return stranger(
+        `The token is neither the admin's, nor a key in use, nor a valid JWT: ${error.message}.`,
+      );
+    }
   }
 
-  private async verifyJwt(token: string): Promise<Viewer> {
-    try {
-      const { payload } = await jwtVerify(token, await this.jwtKey, {
-        algorithms: ['HS256'],
-        requiredClaims: ['sub', 'exp'],
-        currentDate: new Date(this.clock.nowMs()),
-      });
-      if (!isBuyerId(payload.sub))
-        return stranger('The JWT\'s "sub" must be a string of 1 to 255 characters.');
-      return { role: 'buyer', buyerId: payload.sub, expiresAtMs: (payload.exp as number) * 1000 };
-    } catch (error) {
-      if (!(error instanceof errors.JOSEError)) throw error;
-      return stranger(`The token is neither the admin's nor a valid JWT: ${error.message}.`);
-    }
+  /** A keyed digest, so that the claim is not stored, and no buyer's id can be made to equal it. */
+  private personOf(claims: Record<string, unknown>): string | undefined {
+    const name = this.config.FLASHGATE_JWT_PERSON_CLAIM;
+    const value = name && claims[name];
+    if (!value || (typeof value !== 'string' && typeof value !== 'number')) return undefined;
+    return `person-${createHmac('sha256', this.stores.deploymentId).update(String(value)).digest('base64url').slice(0, 22)}`;
   }
 }

@@ -1,9 +1,16 @@
 import type { IncomingMessage } from 'node:http';
 import type { Duplex } from 'node:stream';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { CloseCode, handleProtocols, type Server } from 'graphql-ws';
 import { type WebSocket, WebSocketServer } from 'ws';
+import { Context } from '../api/context.js';
+import { type Entrance, retryLaterMs } from '../entrance/entrance.js';
+import type { SocketQuota } from '../entrance/socket-quota.js';
+import { Batcher } from '../platform/batcher.js';
 import { log } from '../platform/log.js';
+import type { ClientAddresses } from './client-address.js';
 import { Connection } from './connection.js';
+import type { Origins } from './origins.js';
 import type { SignIn } from './sign-in.js';
 
 const MAX_FRAME_BYTES = 32_000;
@@ -12,6 +19,14 @@ const MAX_UNREAD_BYTES = 4_000_000;
 const BEAT_MS = 1000;
 const BEATS_PER_PING = 30;
 const GOING_AWAY = 1001;
+
+export interface SocketParts {
+  signIn: SignIn;
+  origins: Origins;
+  addresses: ClientAddresses;
+  entrance: Entrance;
+  quota: SocketQuota;
+}
 
 /** Joins WebSockets to graphql-ws, with one heartbeat timer for all of them. */
 export class Sockets {
@@ -24,13 +39,39 @@ export class Sockets {
     handleProtocols,
   });
 
+  // A few in each turn of the event loop, so that a crowd which reconnects at once does not hold up purchases.
+  private readonly handshakes = new Batcher<() => void, undefined>({
+    maxBatch: 50,
+    maxQueue: 10_000,
+    async run(shakes) {
+      for (const shake of shakes) shake();
+      await nextTurn();
+      return [];
+    },
+  });
+
   constructor(
     private readonly protocol: Server<Connection>,
-    private readonly signIn: SignIn,
+    private readonly parts: SocketParts,
   ) {}
 
   upgrade(request: IncomingMessage, stream: Duplex, head: Buffer): void {
-    this.upgrader.handleUpgrade(request, stream, head, (socket) => this.open(socket, stream));
+    const { origins, addresses, entrance, quota } = this.parts;
+    stream.on('error', ignore);
+    if (!origins.allows(request.headers.origin)) return void refuse(stream, '403 Forbidden');
+    const address = addresses.of(request);
+    const turnAway = (): void => {
+      entrance.turnedAway++;
+      refuse(stream, `503 Service Unavailable\r\nretry-after: ${Math.ceil(retryLaterMs() / 1000)}`);
+    };
+    if (!entrance.admits(undefined) || !quota.take(address.line)) return void turnAway();
+    stream.once('close', () => quota.giveBack(address.line));
+    const context = new Context({ role: 'public' }, address);
+    this.handshakes
+      .add(() =>
+        this.upgrader.handleUpgrade(request, stream, head, (socket) => this.open(socket, stream, context)),
+      )
+      .catch(turnAway);
   }
 
   /** Tells every client to connect again, which it will do to another node. */
@@ -44,8 +85,8 @@ export class Sockets {
     for (const { socket } of this.connections) socket.terminate();
   }
 
-  private open(socket: WebSocket, stream: Duplex): void {
-    const connection = new Connection(socket, stream, this.signIn);
+  private open(socket: WebSocket, stream: Duplex, context: Context): void {
+    const connection = new Connection(socket, stream, this.parts.signIn, context);
     this.connections.add(connection);
     const closed = this.protocol.opened(
       {
@@ -64,9 +105,11 @@ export class Sockets {
     );
     // ws closes the socket itself after a bad or oversized frame.
     socket.on('error', ignore);
+    socket.on('ping', () => socket.bufferedAmount > MAX_UNREAD_BYTES && socket.terminate());
     socket.on('pong', () => (connection.answeredPing = true));
     socket.on('close', (code) => {
       this.connections.delete(connection);
+      if (connection.countedBuyerId) this.parts.quota.byBuyer.giveBack(connection.countedBuyerId);
       void closed(code, '');
     });
   }
@@ -80,6 +123,12 @@ export class Sockets {
       connection.answeredPing = false;
     }
   }
+}
+
+function refuse(stream: Duplex, statusAndHeaders: string): void {
+  stream.end(`HTTP/1.1 ${statusAndHeaders}\r\nconnection: close\r\ncontent-length: 0\r\n\r\n`, () =>
+    stream.destroy(),
+  );
 }
 
 function ignore(): void {}

@@ -12,12 +12,14 @@ import { makeServer, type Server, type SubscribePayload } from 'graphql-ws';
 import { Context } from '../api/context.js';
 import { ApiError } from '../api/errors.js';
 import { Feed } from '../broadcast/feed.js';
+import { MAX_SOCKETS_PER_BUYER, type SocketQuota } from '../entrance/socket-quota.js';
 import { type Connection, SocketOutlet } from './connection.js';
 import { PARSE_OPTIONS, VALIDATION_RULES } from './document-limits.js';
 import { formatError } from './format-error.js';
 import { Operation, type Operations } from './operations.js';
 import type { SignIn } from './sign-in.js';
 
+const TRY_AGAIN_LATER = 1013;
 const MAX_SUBSCRIPTIONS_PER_SOCKET = 20;
 /** In a rush, a client's first message can wait behind thousands of others. */
 const INIT_TIMEOUT_MS = 15_000;
@@ -56,15 +58,25 @@ export function subscriptionServer(
   schema: GraphQLSchema,
   operations: Operations,
   signIn: SignIn,
+  quota: SocketQuota,
 ): Server<Connection> {
   return makeServer<Record<string, unknown> | undefined, Connection>({
     connectionInitWaitTimeout: INIT_TIMEOUT_MS,
 
     async onConnect({ connectionParams, extra: connection }) {
-      const authorization = connectionParams?.authorization ?? connectionParams?.Authorization;
-      connection.context = new Context(
-        await signIn.viewerOf(typeof authorization === 'string' ? authorization : undefined),
-      );
+      const given = connectionParams?.authorization ?? connectionParams?.Authorization;
+      const authorization = typeof given === 'string' ? given : undefined;
+      const { socket, context } = connection;
+      try {
+        const viewer = signIn.adminOf(authorization) ?? (await signIn.visitorOf(authorization));
+        connection.context = new Context(viewer, context.address);
+        if (viewer.role !== 'buyer' || socket.readyState !== socket.OPEN) return true;
+        if (quota.byBuyer.take(viewer.buyerId)) connection.countedBuyerId = viewer.buyerId;
+        else socket.close(TRY_AGAIN_LATER, `A buyer may hold at most ${MAX_SOCKETS_PER_BUYER} sockets`);
+      } catch {
+        socket.close(TRY_AGAIN_LATER, 'The JWT cannot be checked just now');
+      }
+      return socket.readyState === socket.OPEN;
     },
 
     async onSubscribe(
@@ -72,6 +84,10 @@ export function subscriptionServer(
       id,
       payload,
     ): Promise<ExecutionArgs | readonly GraphQLError[]> {
+      if (!connection.maySubscribe())
+        return [
+          new ApiError('RATE_LIMITED', 'This socket is subscribing too often.', { retryAfterMs: 1000 }),
+        ];
       if (Object.keys(subscriptions).length > MAX_SUBSCRIPTIONS_PER_SOCKET) {
         return [
           new ApiError(

@@ -1,4 +1,5 @@
 import { Arg, ID, Int, Mutation, Resolver } from 'type-graphql';
+import { Allow } from '../api/roles.js';
 import type { Catalog } from '../catalog/catalog.js';
 import { presentSale } from '../catalog/present-sale.js';
 import { SaleItem } from '../catalog/sale-types.js';
@@ -12,6 +13,7 @@ export class StockResolver {
     private readonly catalog: Catalog,
   ) {}
 
+  @Allow('SALES')
   @Mutation(() => SaleItem, {
     description: 'Admin. Adds units, or with a negative `units` withdraws units that nobody holds.',
   })

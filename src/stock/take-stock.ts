@@ -3,8 +3,8 @@ import { Prisma } from '../platform/database.js';
 import { takeableUnits } from './stock.js';
 
 /**
- * CTEs that follow `lockedSale` and one named `eligible` (n, buyer_id, units, lines, is_paid), which has each
- * buyer once. They take stock, and the buyer's allowance, for as many of its rows as fit, in order.
+ * CTEs that follow `lockedSale` and one named `eligible` (n, buyer_id, person_id, units, lines, is_paid), which has each
+ * buyer and person once. They take stock, and both allowances, for as many of its rows as fit, in order.
  * `admitted` is those rows, and `stock_after.stock` the sale's `Stock` afterwards.
  *
  * The statement may have waited for the lock, so its snapshot can be old. Items are locked, which
@@ -18,7 +18,9 @@ export const TAKE_STOCK = Prisma.sql`
   allowed AS MATERIALIZED (
     SELECT e.* FROM eligible e, sale
     WHERE e.units <= sale.limit_per_buyer
-      - coalesce((SELECT h.units FROM holdings h WHERE h.sale_id = sale.id AND h.buyer_id = e.buyer_id), 0)),
+      - coalesce(greatest(
+        (SELECT h.units FROM holdings h WHERE h.sale_id = sale.id AND h.buyer_id = e.buyer_id),
+        (SELECT h.units FROM holdings h WHERE h.sale_id = sale.id AND h.buyer_id = e.person_id)), 0)),
   wanted AS MATERIALIZED (
     SELECT a.n, a.is_paid, l."itemId" AS item_id, l.quantity,
       sum(l.quantity) OVER (PARTITION BY l."itemId" ORDER BY a.n) AS running_total
@@ -35,7 +37,8 @@ export const TAKE_STOCK = Prisma.sql`
     FROM taken t WHERE i.id = t.item_id AND i.sale_id = (SELECT id FROM sale)),
   use_allowance AS (
     INSERT INTO holdings AS h (sale_id, buyer_id, units, max_units)
-    SELECT sale.id, a.buyer_id, a.units, sale.limit_per_buyer FROM admitted a, sale
+    SELECT sale.id, holder, a.units, sale.limit_per_buyer
+    FROM admitted a, sale, LATERAL (VALUES (a.buyer_id), (a.person_id)) holders(holder) WHERE holder IS NOT NULL
     ON CONFLICT (sale_id, buyer_id) DO UPDATE SET units = h.units + excluded.units, max_units = excluded.max_units),
   new_version AS (
     UPDATE sales SET stock_version = stock_version + 1

@@ -4,8 +4,7 @@ import { BuyerId } from '../api/buyer-id.js';
 import type { Context } from '../api/context.js';
 import * as rules from '../api/input.js';
 import { After, First, MAX_PAGE, type Page, PageRequest } from '../api/paging.js';
-import type { RateLimit } from '../api/rate-limit.js';
-import { type Refusal, refuseOutage } from '../api/refusal.js';
+import type { Refusal } from '../api/refusal.js';
 import { Allow } from '../api/roles.js';
 import type { Stores } from '../platform/stores.js';
 import type { WalletId } from './wallet-book.js';
@@ -34,16 +33,15 @@ export class WalletResolver {
   constructor(
     private readonly stores: Stores,
     private readonly wallets: Wallets,
-    private readonly rateLimit: RateLimit,
   ) {}
 
   @Allow('buyer')
   @Query(() => Wallet, { description: 'Buyer. Their wallet in one currency.' })
-  async myWallet(@Currency() currency: string, @Ctx() { buyerId }: Context): Promise<Wallet> {
-    await this.rateLimit.enforce(buyerId, 'myWallet');
+  myWallet(@Currency() currency: string, @Ctx() { buyerId }: Context): Promise<Wallet> {
     return this.wallet(buyerId, currency);
   }
 
+  @Allow('WALLETS')
   @Query(() => Wallet, { description: "Admin. Any buyer's wallet." })
   wallet(@BuyerId() buyerId: string, @Currency() currency: string): Promise<Wallet> {
     return this.wallets.read(walletId(buyerId, currency));
@@ -57,11 +55,11 @@ export class WalletResolver {
     @First(20, MAX_PAGE) first: number,
     @After() after?: string,
   ): Promise<Page<LedgerEntry>> {
-    await this.rateLimit.enforce(buyerId, 'myLedger');
     const { nodes, nextCursor } = await this.ledger(buyerId, currency, first, after);
     return { nodes: nodes.map((entry) => ({ ...entry, idempotencyKey: null })), nextCursor };
   }
 
+  @Allow('WALLETS')
   @Query(() => LedgerPage, { description: "Admin. The changes to any buyer's wallet." })
   async ledger(
     @BuyerId() buyerId: string,
@@ -81,17 +79,19 @@ export class WalletResolver {
     }));
   }
 
+  @Allow('WALLETS')
   @Mutation(() => WalletResult, {
     description: 'Admin. Puts money in. A repeat returns the current balance.',
   })
   creditWallet(@Change() input: WalletChangeInput): Promise<Wallet | Refusal> {
-    return this.wallets.credit(rules.checked('input', changeRule, input)).catch(refuseOutage);
+    return this.wallets.credit(rules.checked('input', changeRule, input));
   }
 
+  @Allow('WALLETS')
   @Mutation(() => WalletResult, {
     description: 'Admin. Takes money out, all or none. A repeat returns the current balance.',
   })
   debitWallet(@Change() input: WalletChangeInput): Promise<Wallet | Refusal> {
-    return this.wallets.debit(rules.checked('input', changeRule, input)).catch(refuseOutage);
+    return this.wallets.debit(rules.checked('input', changeRule, input));
   }
 }

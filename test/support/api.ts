@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import { createClient } from 'graphql-ws';
+import { SignJWT } from 'jose';
 import { expect } from 'vitest';
 import { WebSocket } from 'ws';
-import { signBuyerJwt } from '../../dist/src/crowd/buyer-jwt.js';
 
 export const ADMIN_TOKEN = 'admin-token-for-tests-0123456789abcdef';
 export const JWT_SECRET = 'jwt-secret-for-tests-0123456789abcdef';
@@ -13,7 +13,7 @@ export const REFUSAL = '... on Refusal { code retryAfterMs }';
 export const PURCHASE = `mutation ($input: PurchaseInput!) { purchase(input: $input) { ... on Order { ${ORDER} } ${REFUSAL} } }`;
 export const ACCESS = '($id: ID!) { purchaseAccess(saleId: $id) { state token expiresAt } }';
 const CHALLENGE = `mutation ($id: ID!) { requestChallenge(saleId: $id) {
-  ... on Challenge { id kind prompt choices image notBefore waitMs expiresAt } ${REFUSAL} } }`;
+  ... on Challenge { id kind prompt choices image proofOfWork siteKey notBefore waitMs expiresAt } ${REFUSAL} } }`;
 
 const sockets = [];
 export const closeSockets = () => Promise.allSettled(sockets.splice(0).map((socket) => socket.dispose()));
@@ -47,10 +47,11 @@ export function nodeApi(url) {
       body: typeof body === 'string' ? body : JSON.stringify(body),
     });
   /** The whole reply, errors and all. */
-  const send = async (query, variables, bearer) => (await post({ query, variables }, bearer)).json();
+  const send = async (query, variables, bearer, headers) =>
+    (await post({ query, variables }, bearer, headers)).json();
   /** The data of a reply that must have no errors. */
-  const ask = async (query, variables, bearer) => {
-    const { data, errors } = await send(query, variables, bearer);
+  const ask = async (query, variables, bearer, headers) => {
+    const { data, errors } = await send(query, variables, bearer, headers);
     expect(errors).toBeUndefined();
     return data;
   };
@@ -91,14 +92,16 @@ export function nodeApi(url) {
     admin: (query, variables) => ask(query, variables, ADMIN_TOKEN),
     sendAsAdmin: (query, variables) => send(query, variables, ADMIN_TOKEN),
     watch: (query, variables, bearer) => connect(bearer).watch(query, variables),
-    access: async (buyer, sale) => (await ask(`query ${ACCESS}`, { id: sale.id }, buyer.jwt)).purchaseAccess,
-    challenge: async (buyer, sale) => (await ask(CHALLENGE, { id: sale.id }, buyer.jwt)).requestChallenge,
+    access: async (buyer, sale) =>
+      (await ask(`query ${ACCESS}`, { id: sale.id }, buyer.jwt, buyer.headers)).purchaseAccess,
+    challenge: async (buyer, sale) =>
+      (await ask(CHALLENGE, { id: sale.id }, buyer.jwt, buyer.headers)).requestChallenge,
     purchase: async (buyer, input) =>
-      (await ask(PURCHASE, { input: { ...buyer.input, ...input } }, buyer.jwt)).purchase,
+      (await ask(PURCHASE, { input: { ...buyer.input, ...input } }, buyer.jwt, buyer.headers)).purchase,
 
     /** A new buyer with a token, whose `input` asks for one unit of the first item under one fixed key. */
-    async enter(sale, id) {
-      const buyer = await newBuyer(id);
+    async enter(sale, id, more) {
+      const buyer = await newBuyer(id, more);
       const { token } = await this.access(buyer, sale);
       return {
         ...buyer,
@@ -108,4 +111,25 @@ export function nodeApi(url) {
   };
 }
 
-export const newBuyer = async (id = randomUUID()) => ({ id, jwt: await signBuyerJwt(JWT_SECRET, id) });
+/** `from` is the address that a trusted proxy would report. */
+export async function newBuyer(id = randomUUID(), { claims, from } = {}) {
+  const jwt = await new SignJWT(claims)
+    .setProtectedHeader({ alg: 'HS256' })
+    .setSubject(id)
+    .setExpirationTime('1h')
+    .sign(Buffer.from(JWT_SECRET));
+  return { id, jwt, headers: from && { 'x-forwarded-for': from } };
+}
+
+/** Asks for a WebSocket, and gives the HTTP status of the answer. */
+export function openSocket(node, headers) {
+  const socket = new WebSocket(node.url.replace('http', 'ws'), 'graphql-transport-ws', { headers });
+  sockets.push({ dispose: () => socket.terminate() });
+  return new Promise((resolve) => {
+    socket.on('error', () => {});
+    socket.on('open', () => resolve({ status: 101, socket }));
+    socket.on('unexpected-response', (_request, { statusCode, headers }) =>
+      resolve({ status: statusCode, headers }),
+    );
+  });
+}

@@ -32,8 +32,9 @@ export const stateOf = (result) => result.code ?? result.status;
 
 /** The calls about money and orders, on one node. */
 export function moneyApi(node) {
+  // An unused variable keeps a buyer's simultaneous repeats from simply sharing one answer.
   const call = async (query, variables, bearer = ADMIN_TOKEN) =>
-    (await node.ask(query, variables, bearer)).result;
+    (await node.ask(query, { ...variables, unused: randomUUID() }, bearer)).result;
   const wallet =
     (verb) =>
     (buyer, amount, { key = randomUUID(), currency = 'USD' } = {}) =>

@@ -8,6 +8,7 @@ export async function startProxy(storeUrl, defaultPort) {
   const traps = [];
   const sent = [];
   let isDown = false;
+  let isSilent = false;
 
   function spring(link, chunk) {
     const trap = traps.find(({ text }) => chunk.includes(text));
@@ -29,6 +30,7 @@ export async function startProxy(storeUrl, defaultPort) {
     links.add(link);
     client.on('data', (chunk) => {
       sent.push(chunk);
+      if (isSilent) return;
       spring(link, chunk);
       if (!link.held) return store.write(chunk);
       link.held.push(chunk);
@@ -69,7 +71,12 @@ export async function startProxy(storeUrl, defaultPort) {
       isDown = true;
       cutAll();
     },
+    /** Swallows every request, as a dead route would. */
+    silence() {
+      isSilent = true;
+    },
     up() {
+      isSilent = false;
       isDown = false;
     },
     close() {

@@ -1,11 +1,15 @@
-CREATE TYPE challenge_kind AS ENUM ('NONE', 'QUIZ', 'CAPTCHA');
+CREATE TYPE challenge_kind AS ENUM ('NONE', 'QUIZ', 'CAPTCHA', 'PROOF_OF_WORK', 'TURNSTILE', 'HCAPTCHA');
 CREATE TYPE checkout AS ENUM ('HOLD_THEN_PAY', 'PAY_FROM_WALLET');
 CREATE TYPE order_status AS ENUM ('HELD', 'PAID', 'EXPIRED', 'CANCELLED', 'REFUNDED');
 CREATE TYPE payment_outcome AS ENUM ('APPLIED', 'OWED_BACK');
 CREATE TYPE ledger_kind AS ENUM ('CREDIT', 'DEBIT', 'PAYMENT', 'REFUND');
 CREATE TYPE delivery_state AS ENUM ('PENDING', 'DELIVERED', 'FAILED');
 
-CREATE TABLE deployment (id uuid PRIMARY KEY);
+CREATE TABLE deployment (
+  id uuid PRIMARY KEY,
+  controls_version integer NOT NULL DEFAULT 1,
+  entrance jsonb
+);
 INSERT INTO deployment VALUES (gen_random_uuid());
 
 CREATE TABLE products (
@@ -32,6 +36,9 @@ CREATE TABLE sales (
   checkout checkout NOT NULL,
   hold_seconds integer NOT NULL CHECK (hold_seconds > 0),
   challenge challenge_kind NOT NULL,
+  allow_proof_of_work boolean NOT NULL,
+  presale jsonb,
+  presale_version integer NOT NULL DEFAULT 1,
   min_answer_ms integer NOT NULL,
   answer_spread_ms integer NOT NULL,
   stock_version bigint NOT NULL DEFAULT 1,
@@ -93,6 +100,7 @@ CREATE TABLE orders (
   sale_id uuid NOT NULL REFERENCES sales ON UPDATE CASCADE ON DELETE RESTRICT,
   buyer_id text NOT NULL,
   idempotency_key text NOT NULL,
+  person_id text,
   challenge_nonce text,
   lines jsonb NOT NULL,
   total bigint NOT NULL CHECK (total BETWEEN 0 AND 9007199254740991),
@@ -188,6 +196,37 @@ CREATE TABLE webhook_deliveries (
   UNIQUE (event_id, endpoint_id)
 );
 CREATE INDEX ON webhook_deliveries (endpoint_id, state, due_at);
+
+CREATE TABLE presale_buyers (
+  sale_id uuid NOT NULL,
+  buyer_id text NOT NULL,
+  PRIMARY KEY (sale_id, buyer_id)
+);
+
+CREATE TABLE api_keys (
+  name text PRIMARY KEY,
+  digest text NOT NULL,
+  scopes text[],
+  created_at timestamptz(3) NOT NULL DEFAULT CURRENT_TIMESTAMP,
+  revoked_at timestamptz(3)
+);
+
+CREATE TABLE blocks (
+  seq bigserial PRIMARY KEY,
+  kind text NOT NULL,
+  value text NOT NULL,
+  reason text NOT NULL,
+  created_at timestamptz(3) NOT NULL DEFAULT CURRENT_TIMESTAMP,
+  UNIQUE (kind, value)
+);
+
+CREATE TABLE sightings (
+  seq bigserial PRIMARY KEY,
+  sale_id uuid NOT NULL,
+  entries jsonb NOT NULL,
+  saved_at timestamptz(3) NOT NULL DEFAULT CURRENT_TIMESTAMP
+);
+CREATE INDEX ON sightings (sale_id);
 
 CREATE TABLE outbox (
   id bigserial PRIMARY KEY,

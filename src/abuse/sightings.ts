@@ -1,0 +1,64 @@
+import type { Db, Tx } from '../platform/database.js';
+import { Loop } from '../platform/loop.js';
+
+const FLUSH_MS = 1000;
+/** Past this, until the next flush, sightings are dropped: they are evidence, and no promise rests on them. */
+const MAX_UNSAVED = 50_000;
+/** They hold network addresses, which are personal data. */
+const KEEP_MS = 7 * 86_400_000;
+const PURGE_MS = 600_000;
+
+/** One attempt to buy that got as far as its challenge. */
+export interface Sighting {
+  saleId: string;
+  buyerId: string;
+  line?: string;
+  network?: string;
+  nonce?: string;
+  isWrong?: boolean;
+  /** From the dealing of the challenge to its answer, for kinds that a person answers. */
+  thinkMs?: number;
+  /** From `notBefore` to the answer. */
+  lateMs?: number;
+}
+
+/** Costs a purchase one push. Each second's sightings become one row per sale, and are scored only when the admin asks. */
+export class Sightings {
+  private unsaved: Sighting[] = [];
+  private purgeAtMs = 0;
+  private readonly loop = new Loop('Saving sightings', () => this.flush());
+
+  constructor(private readonly db: Db) {
+    this.loop.wake();
+  }
+
+  note(sighting: Sighting): void {
+    if (this.unsaved.length < MAX_UNSAVED) this.unsaved.push(sighting);
+  }
+
+  async stop(): Promise<void> {
+    await this.loop.stop();
+    await this.flush().catch(() => {});
+  }
+
+  private async flush(): Promise<number> {
+    const bySale = new Map<string, object[]>();
+    for (const { saleId, ...entry } of this.unsaved.splice(0))
+      if (!bySale.get(saleId)?.push(entry)) bySale.set(saleId, [entry]);
+    for (const [saleId, entries] of bySale) {
+      await this.db
+        .$executeRaw`INSERT INTO sightings (sale_id, entries) VALUES (${saleId}::uuid, ${JSON.stringify(entries)}::jsonb)`;
+    }
+    if (Date.now() >= this.purgeAtMs) {
+      await this.db.sightings.deleteMany({ where: { savedAt: { lt: new Date(Date.now() - KEEP_MS) } } });
+      this.purgeAtMs = Date.now() + PURGE_MS;
+    }
+    return FLUSH_MS;
+  }
+}
+
+export async function forgetSightings(tx: Tx, buyerId: string): Promise<void> {
+  await tx.$executeRaw`
+    UPDATE sightings SET entries = jsonb_path_query_array(entries, '$[*] ? (@.buyerId != $id)', jsonb_build_object('id', ${buyerId}::text))
+    WHERE entries @> jsonb_build_array(jsonb_build_object('buyerId', ${buyerId}::text))`;
+}

@@ -1,0 +1,30 @@
+import type { ChallengeKind } from '../catalog/sale-types.js';
+import type { Config } from '../platform/config.js';
+import type { OnStop } from '../platform/lifetime.js';
+import type { Stores } from '../platform/stores.js';
+import { Captcha } from './captcha.js';
+import { HostedCaptcha } from './hosted-captcha.js';
+import { ProofOfWork } from './proof-of-work.js';
+import type { Puzzle } from './puzzle.js';
+import { Quiz } from './quiz.js';
+
+export type Puzzles = Partial<Record<ChallengeKind, Puzzle>>;
+
+/** Every kind of challenge that this configuration can deal. */
+export function puzzlesOf(config: Config, { db, redis }: Stores, onStop: OnStop): Puzzles {
+  const captcha = new Captcha();
+  onStop(() => captcha.stop());
+  const puzzles: Puzzles = {
+    NONE: { isForPeople: false, pose: async () => ({ prompt: '' }), accepts: async () => true },
+    QUIZ: new Quiz(db),
+    CAPTCHA: captcha,
+    PROOF_OF_WORK: new ProofOfWork(config.FLASHGATE_PROOF_OF_WORK_TRIES),
+  };
+  for (const kind of ['TURNSTILE', 'HCAPTCHA'] as const) {
+    const [siteKey, secret] = [config[`FLASHGATE_${kind}_SITE_KEY`], config[`FLASHGATE_${kind}_SECRET`]];
+    if (!siteKey || !secret) continue;
+    const provider = { siteKey, secret, verifyUrl: config[`FLASHGATE_${kind}_VERIFY_URL`] };
+    puzzles[kind] = new HostedCaptcha(provider, redis, config.FLASHGATE_CHALLENGE_SECONDS * 1000);
+  }
+  return puzzles;
+}

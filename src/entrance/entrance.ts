@@ -1,0 +1,84 @@
+import { hash } from 'node:crypto';
+import type { Clock } from '../platform/clock.js';
+import type { Config } from '../platform/config.js';
+import type { Controls } from '../platform/controls.js';
+
+const TICK_MS = 20;
+
+/** The share of visitors let in: `from` at `sinceMs`, moving evenly to `to` over `rampMs`. */
+type Opening = { from: number; to: number; sinceMs: number; rampMs: number };
+
+const WIDE_OPEN: Opening = { from: 100, to: 100, sinceMs: 0, rampMs: 0 };
+
+/** Long enough, and spread enough, that those turned away do not come back as one wave. */
+export const retryLaterMs = (): number => 1000 + Math.floor(Math.random() * 2000);
+
+/** Decides, before anything is executed, whether this node takes on more work. */
+export class Entrance {
+  /** Visitors' requests being worked on. */
+  inFlight = 0;
+  turnedAway = 0;
+  /** How late the last tick was. */
+  loopDelayMs = 0;
+  private tickedAtMs = performance.now();
+  private readonly ticker = setInterval(() => this.tick(), TICK_MS).unref();
+  private opening = WIDE_OPEN;
+
+  constructor(
+    private readonly controls: Controls,
+    private readonly clock: Clock,
+    private readonly config: Config,
+  ) {
+    controls.follow(async () => {
+      this.opening =
+        ((await controls.db.deployment.findFirstOrThrow()).entrance as Opening | null) ?? WIDE_OPEN;
+    });
+  }
+
+  get isOverloaded(): boolean {
+    const { FLASHGATE_MAX_IN_FLIGHT: maxInFlight, FLASHGATE_MAX_LOOP_DELAY_MS: maxDelayMs } = this.config;
+    // One long turn, such as a broadcast, is no overload. In the second, what comes past the limit is shed.
+    return (
+      this.inFlight >= maxInFlight ||
+      (this.loopDelayMs > maxDelayMs && performance.now() - this.tickedAtMs > maxDelayMs)
+    );
+  }
+
+  get openPercent(): number {
+    const { from, to, sinceMs, rampMs } = this.opening;
+    if (from === to || rampMs === 0) return to;
+    return from + (to - from) * Math.min(Math.max((this.clock.nowMs() - sinceMs) / rampMs, 0), 1);
+  }
+
+  /** A partly open entrance lets in the same credentials each time, so that whoever is in can finish. */
+  admits(credentials: string | undefined): boolean {
+    if (this.isOverloaded) return false;
+    const percent = this.openPercent;
+    if (percent >= 100) return true;
+    const draw = credentials
+      ? Number.parseInt(hash('sha1', credentials).slice(0, 6), 16) / 0x1000000
+      : Math.random();
+    return draw * 100 < percent;
+  }
+
+  /** On every node, within a second. */
+  async set(percent: number, overSeconds: number): Promise<void> {
+    const entrance: Opening = {
+      from: this.openPercent,
+      to: percent,
+      sinceMs: this.clock.nowMs(),
+      rampMs: overSeconds * 1000,
+    };
+    await this.controls.change((tx) => tx.deployment.updateMany({ data: { entrance } }));
+  }
+
+  stop(): void {
+    clearInterval(this.ticker);
+  }
+
+  private tick(): void {
+    const nowMs = performance.now();
+    this.loopDelayMs = Math.max(nowMs - this.tickedAtMs - TICK_MS, 0);
+    this.tickedAtMs = nowMs;
+  }
+}
