@@ -4,8 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Tally } from '../src/crowd/tally.js';
 
 const TICK_MS = 5;
-/** One whole reply: a status line, headers, and a JSON body on one line. */
-const REPLY = /HTTP\/1\.1 (\d{3}) [^\r]*\r\n[^{]*\{[^\r]*?\}(?=HTTP\/1\.1 |$)/g;
+const HEAD = /HTTP\/1\.1 (\d{3})[\s\S]*?content-length: (\d+)[\s\S]*?\r\n\r\n/y;
 
 export interface Window {
   /** Timed from when each was due, so that a delay in the generator counts against the server. */
@@ -65,16 +64,20 @@ export class OpenLoop {
   }
 
   async close(): Promise<void> {
-    while (this.idle.length < this.lines.length) await sleep(TICK_MS);
+    while (this.lines.some(({ socket, dueAtMs }) => dueAtMs.length > 0 && !socket.destroyed))
+      await sleep(TICK_MS);
     for (const { socket } of this.lines) socket.destroy();
   }
 
   private read(line: Line, text: string): string {
     let end = 0;
-    for (const { 0: reply, 1: status, index } of text.matchAll(REPLY)) {
-      end = index + reply.length;
+    for (HEAD.lastIndex = 0; ; HEAD.lastIndex = end) {
+      const [, status, length] = HEAD.exec(text) ?? [];
+      if (!status || HEAD.lastIndex + Number(length) > text.length) break;
+      end = HEAD.lastIndex + Number(length);
       const dueAtMs = line.dueAtMs.shift() as number;
-      const orderId = status === '200' ? /"Order","id":"([^"]+)/.exec(reply)?.[1] : undefined;
+      const orderId =
+        status === '200' ? /"Order","id":"([^"]+)/.exec(text.slice(HEAD.lastIndex, end))?.[1] : undefined;
       if (orderId) {
         this.orderIds.push(orderId);
         this.window.orders.record(dueAtMs, performance.now());

@@ -18,7 +18,7 @@ const options = program
   .option('--times <n>', 'the multiple of capacity', wholeNumber(1, 20), 5)
   .option('--seconds <n>', 'how long the overload lasts', wholeNumber(2, 60), 10)
   .option('--connections <n>', 'mind `ulimit -n`', wholeNumber(100, 15_000), 8000)
-  .option('--timeout <seconds>', 'gives up after this long', wholeNumber(1, 3600), 240)
+  .option('--timeout <seconds>', 'gives up after this long', wholeNumber(1, 3600), 120)
   .parse()
   .opts<Record<'times' | 'seconds' | 'connections' | 'timeout', number>>();
 

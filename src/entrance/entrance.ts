@@ -4,6 +4,10 @@ import type { Config } from '../platform/config.js';
 import type { Controls } from '../platform/controls.js';
 
 const TICK_MS = 20;
+/** A purchase takes several turns of the event loop, so while load is being shed they are kept this short. */
+const TARGET_DELAY_MS = 15;
+const MIN_IN_FLIGHT = 128;
+const CALM_AFTER_MS = 1000;
 
 /** The share of visitors let in: `from` at `sinceMs`, moving evenly to `to` over `rampMs`. */
 type Opening = { from: number; to: number; sinceMs: number; rampMs: number };
@@ -22,6 +26,9 @@ export class Entrance {
   loopDelayMs = 0;
   private tickedAtMs = performance.now();
   private readonly ticker = setInterval(() => this.tick(), TICK_MS).unref();
+  /** Below the configured limit only while load is being shed. */
+  private inFlightLimit: number;
+  private overloadedAtMs = Number.NEGATIVE_INFINITY;
   private opening = WIDE_OPEN;
 
   constructor(
@@ -29,6 +36,7 @@ export class Entrance {
     private readonly clock: Clock,
     private readonly config: Config,
   ) {
+    this.inFlightLimit = config.FLASHGATE_MAX_IN_FLIGHT;
     controls.follow(async () => {
       this.opening =
         ((await controls.db.deployment.findFirstOrThrow()).entrance as Opening | null) ?? WIDE_OPEN;
@@ -36,10 +44,10 @@ export class Entrance {
   }
 
   get isOverloaded(): boolean {
-    const { FLASHGATE_MAX_IN_FLIGHT: maxInFlight, FLASHGATE_MAX_LOOP_DELAY_MS: maxDelayMs } = this.config;
+    const maxDelayMs = this.config.FLASHGATE_MAX_LOOP_DELAY_MS;
     // One long turn, such as a broadcast, is no overload. In the second, what comes past the limit is shed.
     return (
-      this.inFlight >= maxInFlight ||
+      this.inFlight >= this.inFlightLimit ||
       (this.loopDelayMs > maxDelayMs && performance.now() - this.tickedAtMs > maxDelayMs)
     );
   }
@@ -52,7 +60,10 @@ export class Entrance {
 
   /** A partly open entrance lets in the same credentials each time, so that whoever is in can finish. */
   admits(credentials: string | undefined): boolean {
-    if (this.isOverloaded) return false;
+    if (this.isOverloaded) {
+      this.overloadedAtMs = this.tickedAtMs;
+      return false;
+    }
     const percent = this.openPercent;
     if (percent >= 100) return true;
     const draw = credentials
@@ -80,5 +91,12 @@ export class Entrance {
     const nowMs = performance.now();
     this.loopDelayMs = Math.max(nowMs - this.tickedAtMs - TICK_MS, 0);
     this.tickedAtMs = nowMs;
+    const most = this.config.FLASHGATE_MAX_IN_FLIGHT;
+    // Refusing takes time too. What is let in gets the time that is left, and no more.
+    const wanted =
+      this.loopDelayMs > TARGET_DELAY_MS
+        ? Math.max(this.inFlightLimit * 0.7, MIN_IN_FLIGHT)
+        : this.inFlightLimit + 8;
+    this.inFlightLimit = nowMs - this.overloadedAtMs > CALM_AFTER_MS ? most : Math.min(wanted, most);
   }
 }

@@ -32,8 +32,8 @@ export class Batcher<Entry, Result> {
       return Promise.reject(new Unavailable('A queue is full.'));
     if (!this.running) {
       this.running = true;
-      // Requests that were read in this same turn of the event loop get to join.
-      setImmediate(() => this.drain());
+      // Not setImmediate: under a flood, the event loop can go on reading sockets for a second or more.
+      process.nextTick(() => this.drain());
     }
     return new Promise((resolve, reject) => this.queue.push({ entry, resolve, reject }));
   }
