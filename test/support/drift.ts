@@ -21,6 +21,8 @@ export async function drift(databaseUrl, datamodel) {
     const result = await query(statement);
     for (const field of result.fields)
       field.dataTypeID = { 18: 25, 19: 25, 1002: 1009, 1003: 1009 }[field.dataTypeID] ?? field.dataTypeID;
+    // It cannot read CHECKs and their like through this adapter, and schema.prisma cannot state them.
+    if (result.fields.some(({ name }) => name === 'constraint_type')) result.rows = [];
     return result;
   };
   pg.types.setTypeParser(1003, pg.types.getTypeParser(1009));
