@@ -49,7 +49,7 @@ describe('clusters', () => {
         { kind: 'ADDRESS', key: '203.0.113.9', accounts: 12, reasons: scripted(12) },
         {
           kind: 'DELIVERY_ADDRESS',
-          key: 'cnhangzhou7elmst',
+          key: expect.stringMatching(/^[0-9a-f]{32}$/),
           accounts: 3,
           reasons: ['3 accounts share this delivery address.'],
         },
@@ -63,8 +63,12 @@ describe('clusters', () => {
     expect([
       await cancel('ADDRESS', '203.0.113.9'),
       await cancel('ADDRESS', '203.0.113.9'),
-      await cancel('DELIVERY_ADDRESS', 'cnhangzhou7elmst'),
+      await cancel('DELIVERY_ADDRESS', (await flagged()).find(({ kind }) => kind === 'DELIVERY_ADDRESS').key),
     ]).toEqual([11, 0, 3]);
+    const mistaken = await shop.node.sendAsAdmin(
+      `mutation { cancelClusterOrders(saleId: "${sale.id}", kind: NETWORK, key: "203.0.113.9") }`,
+    );
+    expect(errorOf(mistaken)).toMatchObject({ code: 'NOT_FOUND', field: 'key' });
     expect(await shop.remaining(sale)).toEqual([100 - 1 - 30 - 8]);
 
     await admin(`eraseBuyer(buyerId: "${guesser.buyer.id}") { alias }`);
@@ -151,6 +155,18 @@ describe('a JWT claim that names the person', () => {
     expect(outcomeOf(await shop.node.purchase(await account(sale, '+8613800000001')))).toBe('ORDER');
     expect((await shop.money.confirm(order)).reason).toBe('TOO_LATE');
     expect(await shop.money.problems(sale)).toEqual([]);
+  });
+
+  it('may be a list or an object, but a flag is nobody', async () => {
+    const sale = await shop.createSale();
+    for (const [phone, second] of [
+      [['x'], 'LIMIT_REACHED'],
+      [{ number: 'x' }, 'LIMIT_REACHED'],
+      [true, 'ORDER'],
+    ]) {
+      const buy = async () => outcomeOf(await shop.node.purchase(await account(sale, phone)));
+      expect([await buy(), await buy()]).toEqual(['ORDER', second]);
+    }
   });
 
   it("does not lift the account's own limit when it changes, and is erased with the buyer", async () => {

@@ -126,6 +126,12 @@ describe('GraphQL over HTTP', () => {
         'depth 17',
       ],
       [{ query: `{ ${'serverTime '.repeat(21)}}` }, 400, 'repeated more than 20 times'],
+      [{ query: '{ __schema { types { a: fields { name } b: fields { name } } } }' }, 400, 'cost'],
+      [
+        { query: PURCHASE, variables: { input: { lines: Array(30_000).fill({}) } } },
+        400,
+        'more than 1000 JSON values',
+      ],
       [{ query: bomb }, 400, 'too big: fields'],
       [
         {

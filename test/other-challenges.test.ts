@@ -73,9 +73,10 @@ describe.each([
 ])('%s', (kind, duplicateCode) => {
   /** siteverify: a form post of `secret` and `response`, answered in JSON, and each token is good once. */
   async function startProvider() {
-    const provider = { secret: 'provider-secret', isDown: false };
+    const provider = { secret: 'provider-secret', isDown: false, calls: 0 };
     const used = new Set();
     const server = createServer(async (request, response) => {
+      provider.calls++;
       if (provider.isDown) return response.writeHead(502).end('<h1>Bad gateway</h1>');
       const form = new URLSearchParams(
         request.headers['content-type'].startsWith('application/x-www-form-urlencoded')
@@ -115,7 +116,12 @@ describe.each([
     const { createSale: sale } = await nodes[0].admin(CREATE_SALE, { input });
     const buyer = await nodes[0].enter(sale);
     const [answer, deal] = [answering(nodes[0], buyer), () => nodes[0].challenge(buyer, sale)];
-    expect(await answer(await deal(), 'robot')).toBe('WRONG_ANSWER');
+    const spent = await deal();
+    expect([await answer(spent, 'robot'), await answer(spent, 'robot 2'), provider.calls]).toEqual([
+      'WRONG_ANSWER',
+      'INVALID_CHALLENGE',
+      1,
+    ]);
 
     const challenge = await deal();
     expect(challenge).toMatchObject({ kind, siteKey: 'site-key' });

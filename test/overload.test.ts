@@ -46,6 +46,7 @@ describe('overload', () => {
     expect(stateOf(await node.money.pay(payer.buyer, payer.order))).toBe('PAID');
     const disguised = await node.ask(`${PURCHASE} # payOrder`, { input: buyers[3].input }, buyers[3].jwt);
     expect(disguised.purchase.code).toBe('UNAVAILABLE');
+    await expectShed(node.post({ query: '{ __typename } # payOrder' }, 'junk'));
 
     await release();
     expect(countBy((await accepted).map(outcomeOf))).toEqual({ ORDER: 3 });
@@ -106,6 +107,8 @@ describe('the entrance', () => {
     await expect.poll(async () => (await statusOf(other)).entrancePercent).toBe(30);
     const share = await admitted();
     expect(share.filter(Boolean).length).toSatisfy((count) => count > 25 && count < 100);
+    for (const visitor of visitors)
+      Object.assign(visitor, await newBuyer(visitor.id, { claims: { renewed: true } }));
     expect(await admitted()).toEqual(share);
 
     await setEntrance('percent: 100, overSeconds: 3');
@@ -143,6 +146,21 @@ describe('sockets', () => {
     ]);
     feeds[0].stop();
     await expect.poll(() => outcome(watch())).toBe('GRANTED');
+  });
+
+  it('keep no long ids, and only so many bytes of subscriptions', async () => {
+    const { id } = await shop.createSale();
+    const query = `subscription { saleUpdates(saleId: "${id}") { serverTime } }`;
+    const longId = shop.node.connect(undefined, { generateID: () => 'x'.repeat(129) }).watch(query);
+    const socket = shop.node.connect();
+    const [first, second] = [
+      socket.watch(query, { padding: 'x'.repeat(20_000) }),
+      socket.watch(query, { padding: 'x'.repeat(20_000) }),
+    ];
+    for (const feed of [longId, second])
+      await expect.poll(() => feed.errors?.[0].message).toContain('bytes in all');
+    await expect.poll(first.last).toBeDefined();
+    await expect.poll(socket.watch(query).last).toBeDefined();
   });
 
   it('cannot churn through subscriptions', async () => {
@@ -197,6 +215,40 @@ describe('sockets', () => {
 });
 
 describe('a slow client', () => {
+  it('can hold only so many connections from one address', async () => {
+    const node = await shop.addNode({
+      env: { FLASHGATE_MAX_SOCKETS_PER_ADDRESS: '1', FLASHGATE_TRUSTED_PROXIES: '10.0.0.0/8' },
+    });
+    const held = [];
+    for (let i = 0; i < 3; i++)
+      await once(held[held.push(connect(new URL(node.url).port, '127.0.0.1').resume()) - 1], 'connect');
+    await expect.poll(() => held.map(({ destroyed }) => destroyed)).toEqual([false, false, true]);
+    for (const socket of held) socket.destroy();
+    await expect
+      .poll(() =>
+        fetch(new URL('/healthz', node.url)).then(
+          ({ ok }) => ok,
+          () => false,
+        ),
+      )
+      .toBe(true);
+  });
+
+  it('cannot keep more than 500 large bodies arriving, while small ones go on', async () => {
+    const head = 'POST /graphql HTTP/1.1\r\nhost: slow\r\ncontent-length: 90000\r\n\r\n{';
+    const held = Array.from({ length: 500 }, () => connect(new URL(shop.node.url).port, '127.0.0.1'));
+    for (const socket of held) socket.write(head);
+    const large = async () =>
+      (await shop.node.post({ query: '{ serverTime }', padding: 'x'.repeat(5000) })).status;
+    await expect
+      .poll(async () => [...held].every((socket) => socket.bytesWritten && !socket.connecting))
+      .toBe(true);
+    await expect.poll(large).toBe(503);
+    await shop.node.ask('{ serverTime }');
+    for (const socket of held) socket.destroy();
+    await expect.poll(large).toBe(200);
+  });
+
   it('is cut off when its headers take 10 s', async () => {
     const socket = connect(new URL(shop.node.url).port, '127.0.0.1');
     socket.write('POST /graphql HTTP/1.1\r\nhost: slow\r\n');

@@ -180,7 +180,7 @@ describe('every root field', () => {
     const typeRef = 'kind name ofType { kind name }';
     const root = `{ fields { name description args { name defaultValue type { ${typeRef} } } type { ${typeRef} } } }`;
     const { __schema } = await shop.node.ask(
-      `{ __schema { query: queryType ${root} mutation: mutationType ${root} subscription: subscriptionType ${root} } }`,
+      `{ __schema { queryType ${root} mutationType ${root} subscriptionType ${root} } }`,
     );
     const samples = {
       ID: '"1"',
@@ -204,7 +204,8 @@ describe('every root field', () => {
         await shop.node.admin(`mutation { createApiKey(name: "${scope}", scopes: [${scope}]) { secret } }`)
       ).createApiKey.secret;
     }
-    for (const [kind, { fields }] of Object.entries(__schema)) {
+    for (const [root, { fields }] of Object.entries(__schema)) {
+      const kind = root.replace('Type', '');
       for (const { name, description, args, type } of fields) {
         const given = args
           .filter((arg) => arg.type.kind === 'NON_NULL' && !arg.defaultValue)

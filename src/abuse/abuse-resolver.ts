@@ -55,7 +55,7 @@ export class AbuseResolver {
     return flagClusters(this.db, saleId, checked('first', whole(1, MAX_PAGE), first));
   }
 
-  @Allow('SALES')
+  @Allow('ORDERS')
   @Mutation(() => Int, {
     description: "Admin. Cancels the held orders of a cluster's accounts in one sale, and returns how many.",
   })

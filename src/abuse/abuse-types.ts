@@ -19,7 +19,10 @@ export class Cluster {
   @Field(() => ClusterKind, { description: 'What they have in common.' })
   kind!: ClusterKind;
 
-  @Field(() => String, { description: "That thing itself: the buyer's id, the address or the network." })
+  @Field(() => String, {
+    description:
+      "The buyer's id, the address or the network. For a delivery address, a digest: the buyers' orders show it.",
+  })
   key!: string;
 
   @Field(() => Int, { description: 'From 10, for a shared address alone, to 100.' })

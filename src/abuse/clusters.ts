@@ -1,3 +1,4 @@
+import { notFound } from '../api/errors.js';
 import { type Db, Prisma } from '../platform/database.js';
 import type { Cluster, ClusterKind } from './abuse-types.js';
 
@@ -38,7 +39,7 @@ const membersOf = (saleId: string): Prisma.Sql => Prisma.sql`
     FROM seen, LATERAL (VALUES ('BUYER', "buyerId"), ('ADDRESS', line), ('NETWORK', network)) clusters(kind, key)
     WHERE key IS NOT NULL
     UNION ALL
-    SELECT 'DELIVERY_ADDRESS', regexp_replace(lower(normalize(concat(address ->> 'country', address ->> 'city', address ->> 'line1', address ->> 'line2'), NFKC)), '[[:space:][:punct:]]', '', 'g'),
+    SELECT 'DELIVERY_ADDRESS', md5(sale_id || regexp_replace(lower(normalize(concat(address ->> 'country', address ->> 'city', address ->> 'line1', address ->> 'line2'), NFKC)), '[[:space:][:punct:]]', '', 'g')),
       buyer_id, NULL, NULL, NULL, NULL, NULL
     FROM orders WHERE sale_id = ${saleId}::uuid AND address IS NOT NULL)`;
 
@@ -102,9 +103,10 @@ export async function heldOrdersOf(
   kind: ClusterKind,
   key: string,
 ): Promise<string[]> {
-  const rows = await db.$queryRaw<{ id: string }[]>`
-    WITH ${membersOf(saleId)}
-    SELECT id FROM orders WHERE sale_id = ${saleId}::uuid AND status = 'HELD'
-      AND (buyer_id IN (SELECT buyer_id FROM members WHERE kind = ${kind} AND key = ${key})) IS TRUE`;
-  return rows.map(({ id }) => id);
+  const [{ exists, orderIds }] = await db.$queryRaw<[{ exists: boolean; orderIds: string[] | null }]>`
+    WITH ${membersOf(saleId)}, cluster AS MATERIALIZED (SELECT buyer_id FROM members WHERE kind = ${kind} AND key = ${key})
+    SELECT EXISTS (SELECT FROM cluster), json_agg(id) AS "orderIds" FROM orders
+    WHERE sale_id = ${saleId}::uuid AND status = 'HELD' AND (buyer_id IN (SELECT buyer_id FROM cluster)) IS TRUE`;
+  if (!exists) throw notFound('key', 'cluster of that kind in this sale');
+  return orderIds ?? [];
 }

@@ -43,6 +43,8 @@ const seedFor = (kind: string, { key, buyerId }: Entrant, guess: number, signatu
 
 /** A challenge's id is a ticket, `kind.guess.dealtAt.notBefore.nonce`, and half of its MAC. The other half seeds the puzzle. */
 export class Challenges {
+  private readonly beingVerified = new Set<string>();
+
   constructor(
     private readonly puzzles: Puzzles,
     private readonly gate: Gate,
@@ -101,7 +103,11 @@ export class Challenges {
     const puzzle = this.puzzleOf(kind);
     const seed = seedFor(kind, entrant, Number(guess), signature);
     // An early answer is not looked at, so that asking early reveals nothing and spends nothing.
-    const isRight = lateMs < 0 ? undefined : await puzzle.accepts(entrant.sale, seed, answer ?? '');
+    const ask = (): Promise<boolean> => puzzle.accepts(entrant.sale, seed, answer ?? '');
+    const isRight =
+      lateMs < 0
+        ? undefined
+        : await (puzzle.isRemote ? this.askSparingly(entrant, Number(guess), ask) : ask());
     return {
       nonce,
       guess: Number(guess),
@@ -114,6 +120,22 @@ export class Challenges {
   /** Loads a sale's questions, or starts the thread that draws its pictures. */
   async warmUp(sale: SaleRecord): Promise<void> {
     await this.puzzles[sale.challenge]?.pose(sale, Buffer.alloc(16));
+  }
+
+  /** One call at a time for each buyer, and none for a challenge that the gate is going to find spent. */
+  private async askSparingly(
+    { sale, buyerId }: Entrant,
+    guess: number,
+    ask: () => Promise<boolean>,
+  ): Promise<boolean> {
+    if (this.beingVerified.has(buyerId))
+      throw new Unavailable("This buyer's last answer is still being verified.");
+    this.beingVerified.add(buyerId);
+    try {
+      return (await this.gate.wrongAnswersOf(sale.id, buyerId)).count <= guess && (await ask());
+    } finally {
+      this.beingVerified.delete(buyerId);
+    }
   }
 
   private puzzleOf(kind: ChallengeKind): Puzzle {

@@ -20,6 +20,7 @@ export interface Provider {
 /** Turnstile or hCaptcha: the widget gives the browser a token, which the provider's siteverify call checks. */
 export class HostedCaptcha implements Puzzle {
   readonly isForPeople = false;
+  readonly isRemote = true;
   private callsInFlight = 0;
   private readonly verdicts = new LRUCache<string, boolean, string>({
     max: 10_000,

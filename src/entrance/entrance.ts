@@ -1,7 +1,9 @@
 import { hash } from 'node:crypto';
+import { decodeJwt } from 'jose';
 import type { Clock } from '../platform/clock.js';
 import type { Config } from '../platform/config.js';
 import type { Controls } from '../platform/controls.js';
+import { log } from '../platform/log.js';
 
 const TICK_MS = 20;
 /** A purchase takes several turns of the event loop, so while load is being shed they are kept this short. */
@@ -16,6 +18,16 @@ const WIDE_OPEN: Opening = { from: 100, to: 100, sinceMs: 0, rampMs: 0 };
 
 /** Long enough, and spread enough, that those turned away do not come back as one wave. */
 export const retryLaterMs = (): number => 1000 + Math.floor(Math.random() * 2000);
+
+/** From 0 to 1. The JWT is not verified yet, but one with a made-up `sub` gets no further than the next step. */
+function drawFor(authorization = ''): number {
+  try {
+    const { sub } = decodeJwt(authorization.slice('Bearer '.length));
+    return Number.parseInt(hash('sha1', String(sub)).slice(0, 6), 16) / 0x1000000;
+  } catch {
+    return Math.random();
+  }
+}
 
 /** Decides, before anything is executed, whether this node takes on more work. */
 export class Entrance {
@@ -40,6 +52,8 @@ export class Entrance {
     controls.follow(async () => {
       this.opening =
         ((await controls.db.deployment.findFirstOrThrow()).entrance as Opening | null) ?? WIDE_OPEN;
+      if (this.opening.to < 100)
+        log.warn(`The entrance is set by hand to let in ${this.opening.to}% of visitors.`);
     });
   }
 
@@ -52,24 +66,25 @@ export class Entrance {
     );
   }
 
+  get hasRoomForPayment(): boolean {
+    return this.inFlight < 2 * this.config.FLASHGATE_MAX_IN_FLIGHT;
+  }
+
   get openPercent(): number {
     const { from, to, sinceMs, rampMs } = this.opening;
     if (from === to || rampMs === 0) return to;
     return from + (to - from) * Math.min(Math.max((this.clock.nowMs() - sinceMs) / rampMs, 0), 1);
   }
 
-  /** A partly open entrance lets in the same credentials each time, so that whoever is in can finish. */
-  admits(credentials: string | undefined): boolean {
+  /** A partly open entrance lets in the same buyers each time, so that whoever is in can finish. */
+  admits(authorization: string | undefined): boolean {
     if (this.isOverloaded) {
       this.overloadedAtMs = this.tickedAtMs;
       return false;
     }
     const percent = this.openPercent;
     if (percent >= 100) return true;
-    const draw = credentials
-      ? Number.parseInt(hash('sha1', credentials).slice(0, 6), 16) / 0x1000000
-      : Math.random();
-    return draw * 100 < percent;
+    return percent > 0 && drawFor(authorization) * 100 < percent;
   }
 
   /** On every node, within a second. */

@@ -1,7 +1,7 @@
 export const MAX_SOCKETS_PER_BUYER = 10;
 
 /** How many of something each holder has, up to a limit. It keeps nothing for a holder with none. */
-class Quota {
+export class Quota {
   private readonly counts = new Map<string, number>();
 
   constructor(private readonly limit: number) {}

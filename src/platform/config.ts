@@ -25,7 +25,8 @@ const commaSeparated = <Entry>(entry: z.ZodType<Entry, string>, fallback: Entry[
 
 const network = z
   .string()
-  .refine(ipaddr.isValidCIDR, 'must be CIDR ranges, such as 10.0.0.0/8, separated by commas');
+  .transform((text) => (text.includes('/') ? text : `${text}/${text.includes(':') ? 128 : 32}`))
+  .refine(ipaddr.isValidCIDR, 'must be addresses or CIDR ranges, such as 10.0.0.0/8, separated by commas');
 const seconds = z
   .string()
   .regex(/^\d{1,6}(\.\d+)?$/, 'must be numbers of seconds, separated by commas')
@@ -34,8 +35,8 @@ const seconds = z
 const origin = z
   .string()
   .refine(
-    (text) => URL.canParse(text) && new URL(text).origin === text,
-    'must be origins, such as https://shop.example, separated by commas',
+    (text) => URL.canParse(text) && new URL(text).origin === text && !text.includes('*'),
+    'must be origins, such as https://shop.example, with no wildcards, separated by commas',
   );
 const safeUrl = z
   .string()

@@ -1,5 +1,5 @@
 import type { IncomingMessage } from 'node:http';
-import { isIP } from 'node:net';
+import { isIP, type Socket } from 'node:net';
 import { LRUCache } from 'lru-cache';
 import type { ClientAddress } from '../api/context.js';
 import { log } from '../platform/log.js';
@@ -30,15 +30,20 @@ export class ClientAddresses {
     this.proxies = trustedProxies.map(parseNetwork);
   }
 
+  ofPeer(socket: Socket): ClientAddress {
+    return this.hops.memo(socket.remoteAddress ?? '');
+  }
+
   /** The nearest hop that is not a trusted proxy. Whatever lies beyond it, the client may have made up. */
   of({ socket, headers }: IncomingMessage): ClientAddress {
     let hop = this.hops.memo(socket.remoteAddress ?? '');
     const forwarded = headers['x-forwarded-for'] as string | undefined;
     if (forwarded === undefined) return hop;
-    if (!hop.line && !hop.isTrusted && !this.hasWarned) {
+    if (!hop.isTrusted && !this.hasWarned) {
       this.hasWarned = true;
       log.warn(
-        'X-Forwarded-For is ignored, and so are address limits, until FLASHGATE_TRUSTED_PROXIES names the proxy.',
+        { peer: socket.remoteAddress },
+        'X-Forwarded-For came from a peer that is not in FLASHGATE_TRUSTED_PROXIES, and is ignored.',
       );
     }
     for (const chain = forwarded.split(','); hop.isTrusted && chain.length > 0; ) {

@@ -20,6 +20,9 @@ export class Connection {
   beats = Math.floor(Math.random() * 1000);
   private subscribedAtBeat = 0;
   private recentSubscriptions = 0;
+  lastMessageBytes = 0;
+  /** The size of the message that opened each subscription, which is kept for as long as that lasts. */
+  readonly keptBytes = new Map<string, number>();
   /** What waits for a slow reader: the latest frame for each subscription and slot. */
   private unsent?: Map<string, string>;
 
@@ -30,6 +33,11 @@ export class Connection {
     /** Anonymous until the client has said who it is. */
     public context: Context,
   ) {}
+
+  read(message: Buffer): string {
+    this.lastMessageBytes = message.length;
+    return message.toString();
+  }
 
   /** Each subscription is validated, and may read a store, so a socket cannot churn through them. */
   maySubscribe(): boolean {
@@ -57,7 +65,8 @@ export class Connection {
   }
 
   /** Once a subscription is over, its id may be used for another. */
-  dropUnsent(id: string): void {
+  forget(id: string): void {
+    this.keptBytes.delete(id);
     for (const key of this.unsent?.keys() ?? [])
       if (key.startsWith(framePrefix(id))) this.unsent?.delete(key);
   }

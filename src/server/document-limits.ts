@@ -67,13 +67,15 @@ const limitSize: ValidationRule = (context) => {
         node.typeCondition ? schema.getType(node.typeCondition.name.value) : parent,
       );
     }
-    // Introspection's lists are nested deeply but short, so it has a flat price instead.
+    // Introspection's lists are nested deeply but short, so it has a flat price instead, and no aliases.
     const type =
       isObjectType(parent) && !parent.name.startsWith('__')
         ? parent.getFields()[node.name.value]?.type
         : undefined;
     const inner = sizeOfSet(node.selectionSet, getNamedType(type));
-    const ownCost = COSTS[`${parent?.name}.${node.name.value}`] ?? 1;
+    const isInIntrospection = !parent || parent.name.startsWith('__');
+    const ownCost =
+      node.alias && isInIntrospection ? MOST.cost : (COSTS[`${parent?.name}.${node.name.value}`] ?? 1);
     return {
       fields: 1 + inner.fields,
       aliases: (node.alias ? 1 : 0) + inner.aliases,

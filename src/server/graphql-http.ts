@@ -7,13 +7,18 @@ import type { ClientAddresses } from './client-address.js';
 import { JSON_TYPE, type Response, readBody, sendError, sendPrivate, sendUnavailable } from './http-io.js';
 import type { Operations } from './operations.js';
 import { resultText } from './operations.js';
-import { type Params, paramsOfBody, paramsOfSearch, parseJson } from './request-params.js';
+import { hasMoreValuesThan, type Params, paramsOfBody, paramsOfSearch, parseJson } from './request-params.js';
 import type { SharedReplies, SharedReply } from './shared-replies.js';
 import type { SignIn } from './sign-in.js';
 
 const MAX_BODY_BYTES = 100_000;
 /** Room for a large question bank. */
 const MAX_ADMIN_BODY_BYTES = 4_000_000;
+/** Each one that is wrong costs an error object. */
+const MAX_JSON_VALUES = 1000;
+/** Bodies are read before the entrance, so only a few of a visitor's large ones may be arriving at once. */
+const SMALL_BODY_BYTES = 4000;
+const MAX_LARGE_BODIES = 500;
 const IS_JSON = /^application\/json\s*(;|$)/i;
 const PAYING_FIELD = 'payOrder';
 
@@ -46,13 +51,11 @@ interface Reply {
   shared?: SharedReply;
 }
 
-const NOT_JSON: Reply = {
+const badRequest = (code: string, message: string): Reply => ({
   status: 400,
   type: JSON_TYPE,
-  text: JSON.stringify({
-    errors: [{ message: 'The body is not JSON.', extensions: { code: 'BAD_REQUEST' } }],
-  }),
-};
+  text: JSON.stringify({ errors: [{ message, extensions: { code } }] }),
+});
 
 /** Answers from ready bytes if it can, else from a compiled operation, else through Apollo. */
 export class GraphqlHttp {
@@ -60,6 +63,7 @@ export class GraphqlHttp {
   private readonly replyTypes = new LRUCache<string, string>({ max: 200 });
   /** Each buyer's latest request only, so that a read never joins one from before the buyer's own write. */
   private readonly inFlight = new Map<string, { asked: Asked; context: Context; reply: Promise<Reply> }>();
+  private largeBodies = 0;
 
   constructor(private readonly parts: HttpParts) {}
 
@@ -67,16 +71,15 @@ export class GraphqlHttp {
     const { signIn, sharedReplies, entrance, addresses } = this.parts;
     const { method, headers } = request;
     const admin = signIn.adminOf(headers.authorization);
+    if (method === 'POST' && !admin && !this.hasRoomForBody(request)) return this.turnAway(response);
     const maxBytes = admin ? MAX_ADMIN_BODY_BYTES : MAX_BODY_BYTES;
     const text = method === 'POST' ? await readBody(request, maxBytes) : search;
     if (text === undefined)
       return sendError(response, 413, 'BAD_USER_INPUT', `The body is over ${maxBytes} bytes.`);
 
     const mayOnlyPay = !admin && !entrance.admits(headers.authorization);
-    if (mayOnlyPay && !(headers.authorization && this.mayBePayment(text))) {
-      entrance.turnedAway++;
-      return sendUnavailable(response);
-    }
+    if (mayOnlyPay && !(entrance.hasRoomForPayment && this.mayBePayment(text)))
+      return this.turnAway(response);
     const asked = this.describe(request, search, text);
     if (admin)
       return send(request, response, await this.execute(asked, new Context(admin, addresses.of(request))));
@@ -85,11 +88,9 @@ export class GraphqlHttp {
 
     entrance.inFlight++;
     try {
-      const context = new Context(
-        await signIn.visitorOf(headers.authorization),
-        addresses.of(request),
-        mayOnlyPay,
-      );
+      const viewer = await signIn.visitorOf(headers.authorization);
+      if (mayOnlyPay && viewer.role !== 'buyer') return this.turnAway(response);
+      const context = new Context(viewer, addresses.of(request), mayOnlyPay);
       send(
         request,
         response,
@@ -102,7 +103,20 @@ export class GraphqlHttp {
     }
   }
 
-  /** A cheap guess. What it lets past can still do nothing but pay, since the guard checks each field. */
+  private turnAway(response: Response): void {
+    this.parts.entrance.turnedAway++;
+    sendUnavailable(response);
+  }
+
+  private hasRoomForBody(request: IncomingMessage): boolean {
+    if (Number(request.headers['content-length']) <= SMALL_BODY_BYTES) return true;
+    if (this.largeBodies >= MAX_LARGE_BODIES) return false;
+    this.largeBodies++;
+    request.once('close', () => this.largeBodies--);
+    return true;
+  }
+
+  /** A cheap guess. A buyer whom it lets past is still refused by the guard of every other field. */
   private mayBePayment(text: string): boolean {
     if (text.includes(PAYING_FIELD)) return true;
     const params = text.includes('persistedQuery') ? paramsOfBody(parseJson(text)) : undefined;
@@ -147,7 +161,10 @@ export class GraphqlHttp {
     const { sharedReplies } = this.parts;
     const { json, search, type, key } = asked;
     const body = json === undefined ? undefined : parseJson(json);
-    if (json !== undefined && body === undefined) return NOT_JSON;
+    if (json !== undefined && body === undefined) return badRequest('BAD_REQUEST', 'The body is not JSON.');
+    if (!context.isAdmin && key.length > MAX_JSON_VALUES && hasMoreValuesThan(MAX_JSON_VALUES, body)) {
+      return badRequest('BAD_USER_INPUT', `The body has more than ${MAX_JSON_VALUES} JSON values.`);
+    }
     const { generation } = sharedReplies;
     const params = type && (json === undefined ? paramsOfSearch(search) : paramsOfBody(body));
     const reply =

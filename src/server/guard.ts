@@ -18,12 +18,21 @@ export interface Guards {
 }
 
 /** What an admin's action was about. Other arguments may be large, or personal. */
-const LOGGED_ARGUMENTS = /Id$|^(amount|currency|units|name|network|percent|reference)$/;
+const LOGGED_ARGUMENTS = /Ids?$|^(amount|currency|units|name|scopes|kind|key|network|percent|reference)$/;
 
-const subjectOf = (args: Record<string, unknown>): object =>
-  Object.fromEntries(
-    Object.entries({ ...args, ...(args.input as object) }).filter(([name]) => LOGGED_ARGUMENTS.test(name)),
+const MAX_LOGGED_IDS = 20;
+
+const shortened = (value: unknown): unknown =>
+  Array.isArray(value) && value.length > MAX_LOGGED_IDS
+    ? [...value.slice(0, MAX_LOGGED_IDS), `${value.length - MAX_LOGGED_IDS} more`]
+    : value;
+
+function subjectOf(args: Record<string, unknown>): object {
+  const named = Object.entries({ ...args, ...(args.input as object) }).filter(([name]) =>
+    LOGGED_ARGUMENTS.test(name),
   );
+  return Object.fromEntries(named.map(([name, value]) => [name, shortened(value)]));
+}
 
 async function logged(
   key: string,

@@ -24,7 +24,7 @@ async function followJwks(url: string, onStop: OnStop): Promise<JWTVerifyGetKey>
     timeoutDuration: 2000,
   });
   await keySet.reload().catch((error: Error) => {
-    throw new SetupError(`Cannot read the keys at FLASHGATE_JWKS_URL: ${error.message}`);
+    throw new SetupError(`Cannot read the keys at FLASHGATE_JWKS_URL: ${error.cause ?? error.message}`);
   });
   const timer = setInterval(
     () => keySet.reload().catch((error: unknown) => warnSparingly('The JWKS was not reloaded', error)),

@@ -3,7 +3,7 @@ import { createServer, type IncomingMessage, type Server } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import type { GraphQLSchema } from 'graphql';
 import type { Entrance } from '../entrance/entrance.js';
-import type { SocketQuota } from '../entrance/socket-quota.js';
+import { Quota, type SocketQuota } from '../entrance/socket-quota.js';
 import type { ApiKeys } from '../keys/api-keys.js';
 import type { Config } from '../platform/config.js';
 import { SetupError, Unavailable } from '../platform/errors.js';
@@ -117,6 +117,13 @@ export async function listen(
     dispatch(routes, request, response);
   });
   server.maxConnections = 2 * config.FLASHGATE_MAX_SOCKETS + SPARE_CONNECTIONS;
+  const connections = new Quota(2 * config.FLASHGATE_MAX_SOCKETS_PER_ADDRESS);
+  server.on('connection', (socket) => {
+    const { line } = addresses.ofPeer(socket);
+    if (!line) return;
+    if (connections.take(line)) socket.once('close', () => connections.giveBack(line));
+    else socket.destroy();
+  });
   server.on('upgrade', (request, stream, head) => {
     if (request.url?.split('?')[0] === '/graphql') sockets.upgrade(request, stream, head);
     else stream.destroy();

@@ -5,6 +5,7 @@ import type { Admin, Buyer, Viewer } from '../api/context.js';
 import { isBuyerId } from '../api/input.js';
 import type { ApiKeys } from '../keys/api-keys.js';
 import type { Config } from '../platform/config.js';
+import { warnSparingly } from '../platform/log.js';
 import type { Stores } from '../platform/stores.js';
 import type { JwtKeys } from './jwt-keys.js';
 
@@ -86,7 +87,11 @@ export class SignIn {
   private personOf(claims: Record<string, unknown>): string | undefined {
     const name = this.config.FLASHGATE_JWT_PERSON_CLAIM;
     const value = name && claims[name];
-    if (!value || (typeof value !== 'string' && typeof value !== 'number')) return undefined;
-    return `person-${createHmac('sha256', this.stores.deploymentId).update(String(value)).digest('base64url').slice(0, 22)}`;
+    // `true` names nobody: taken as a name, it would give all buyers one limit between them.
+    if (value === true)
+      warnSparingly('FLASHGATE_JWT_PERSON_CLAIM names a flag, so no limit per person applies', name);
+    if (!value || value === true) return undefined;
+    const text = typeof value === 'object' ? JSON.stringify(value) : String(value);
+    return `person-${createHmac('sha256', this.stores.deploymentId).update(text).digest('base64url').slice(0, 22)}`;
   }
 }

@@ -95,7 +95,7 @@ export class Sockets {
         close: (code, reason) => socket.close(code, reason?.slice(0, 30)),
         onMessage: (receive) =>
           socket.on('message', (data) =>
-            receive(String(data)).catch((error: unknown) => {
+            receive(connection.read(data as Buffer)).catch((error: unknown) => {
               log.debug({ err: error }, 'A socket message failed');
               socket.close(CloseCode.BadRequest, 'Invalid message received');
             }),

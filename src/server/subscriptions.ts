@@ -19,6 +19,8 @@ import { formatError } from './format-error.js';
 import { Operation, type Operations } from './operations.js';
 import type { SignIn } from './sign-in.js';
 
+const MAX_ID_LENGTH = 128;
+const MAX_KEPT_BYTES = 32_000;
 const TRY_AGAIN_LATER = 1013;
 const MAX_SUBSCRIPTIONS_PER_SOCKET = 20;
 /** In a rush, a client's first message can wait behind thousands of others. */
@@ -96,6 +98,16 @@ export function subscriptionServer(
           ),
         ];
       }
+      connection.keptBytes.set(id, connection.lastMessageBytes);
+      const keptBytes = [...connection.keptBytes.values()].reduce((sum, bytes) => sum + bytes);
+      if (id.length > MAX_ID_LENGTH || keptBytes > MAX_KEPT_BYTES) {
+        return [
+          new ApiError(
+            'BAD_USER_INPUT',
+            `A socket's subscriptions may come to ${MAX_KEPT_BYTES} bytes in all, with ids of ${MAX_ID_LENGTH} characters at most.`,
+          ),
+        ];
+      }
       const operation = prepare(schema, operations, payload);
       if (!(operation instanceof Operation)) return operation;
       if (operation.kind !== 'subscription') {
@@ -131,7 +143,10 @@ export function subscriptionServer(
     },
 
     subscribe: ({ rootValue: feed }) => feed as Feed<object>,
-    onError: (_context, _id, _payload, errors) => errors.map(formatError),
-    onComplete: ({ extra: connection }, id) => connection.dropUnsent(id),
+    onError({ extra: connection }, id, _payload, errors) {
+      connection.forget(id);
+      return errors.map(formatError);
+    },
+    onComplete: ({ extra: connection }, id) => connection.forget(id),
   });
 }
