@@ -3,7 +3,7 @@ import { defineConfig } from 'vitest/config';
 export default defineConfig({
   test: {
     include: ['test/**/*.test.ts'],
-    globalSetup: 'test/support/global-setup.ts',
+    globalSetup: ['test/support/global-setup.ts', 'test/support/browser-setup.ts'],
     setupFiles: 'reflect-metadata',
     testTimeout: 60_000,
     hookTimeout: 60_000,

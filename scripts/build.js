@@ -1,6 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { chmodSync, readFileSync, rmSync } from 'node:fs';
 import { build } from 'esbuild';
+import { buildWeb } from './build-web.js';
 import { whenChanged } from './stamp.js';
 
 function run(tool, ...args) {
@@ -45,3 +46,4 @@ await whenChanged(['src', 'load', 'scripts', 'tsconfig.json', 'package.json'], '
   await inlineRateLimiter();
   chmodSync('dist/src/cli/main.js', 0o755);
 });
+await whenChanged(['web', 'src/client', 'scripts', 'package.json'], 'dist/web/.built', buildWeb);

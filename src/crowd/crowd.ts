@@ -17,6 +17,8 @@ export interface CrowdOptions {
   /** HTTP requests in flight at most. */
   connections: number;
   wishOf(buyerIndex: number): Wish;
+  /** Called as each order is placed. */
+  onOrder?(order: Order, buyerIndex: number): void;
 }
 
 function count(counts: Map<string, number>, key: string): void {
@@ -38,6 +40,7 @@ export class Crowd {
   finished = 0;
   /** By `Date.now()`. */
   lastTokenAtMs = 0;
+  private hasDispersed = false;
   private readonly buyers: Buyer[] = [];
   private readonly transport: Transport;
 
@@ -56,6 +59,7 @@ export class Crowd {
       while (next < size) {
         const index = next++;
         const jwt = await signBuyerJwt(jwtSecret, `crowd-${crowdId}-${index}`);
+        if (this.hasDispersed) return;
         const url = urls[index % urls.length] as string;
         const buyer = new Buyer({
           url,
@@ -84,6 +88,7 @@ export class Crowd {
   }
 
   async disperse(): Promise<void> {
+    this.hasDispersed = true;
     for (const buyer of this.buyers) buyer?.close();
     await this.transport.close();
   }
@@ -94,6 +99,7 @@ export class Crowd {
     const result = await buyer.buy(this.options.wishOf(index));
     if (result.__typename === 'Refusal') return result.code;
     this.orders.push(result);
+    this.options.onOrder?.(result, index);
     return 'ORDER';
   }
 

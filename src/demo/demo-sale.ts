@@ -1,8 +1,8 @@
 import { createClient } from 'graphql-ws';
 import { WebSocket } from 'ws';
+import type { ApiOptions } from '../client/api.js';
 import { Crowd, countsText } from '../crowd/crowd.js';
 import { createSampleSale, type SampleSale, sampleWish } from '../crowd/sample-sale.js';
-import type { Config } from '../platform/config.js';
 import type { OnStop } from '../platform/lifetime.js';
 
 const UNITS = 300;
@@ -17,10 +17,9 @@ export interface DemoSale extends SampleSale {
   startsAt: Date;
 }
 
-export async function seedDemoSale(url: string, config: Config, { opensIn }: DemoOptions): Promise<DemoSale> {
+export async function seedDemoSale(admin: ApiOptions, { opensIn }: DemoOptions): Promise<DemoSale> {
   const startsAt = new Date(Date.now() + opensIn * 1000);
   const settings = { startsAt, endsAt: new Date(startsAt.getTime() + LASTS_MS), limitPerBuyer: 2 };
-  const admin = { url, bearer: () => config.FLASHGATE_ADMIN_TOKEN };
   return { ...(await createSampleSale(admin, { units: UNITS, sizes: 3, settings })), startsAt };
 }
 
@@ -28,6 +27,8 @@ export function guideTo(origin: string, sale: DemoSale): string {
   const query = `{ sale(id: \\"${sale.id}\\") { title phase items { id label remaining } } }`;
   return `Flashgate is running a demo sale of ${UNITS} units, which opens at ${sale.startsAt.toISOString()}.
 
+  Buyer's page ${origin}/?sale=${sale.id}
+  Console      ${origin}/console
   GraphQL      ${origin}/graphql
   WebSocket    ${origin.replace('http', 'ws')}/graphql
   Sign-in      ${origin}/demo/sign-in?buyer=me
