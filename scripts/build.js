@@ -2,6 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { chmodSync, readFileSync, rmSync } from 'node:fs';
 import { build } from 'esbuild';
 import { buildWeb } from './build-web.js';
+import { generateClient } from './generate-client.js';
 import { whenChanged } from './stamp.js';
 
 function run(tool, ...args) {
@@ -39,10 +40,12 @@ async function inlineRateLimiter() {
 await whenChanged(['prisma/schema.prisma', 'package.json'], 'src/platform/prisma/.generated', () =>
   run('prisma', 'generate', '--no-hints'),
 );
+generateClient();
 await whenChanged(['src', 'load', 'scripts', 'tsconfig.json', 'package.json'], 'dist/.built', async () => {
   console.error('Building…');
   rmSync('dist', { recursive: true, force: true });
   run('tsc');
+  run('tsc', '--project', 'src/client');
   await inlineRateLimiter();
   chmodSync('dist/src/cli/main.js', 0o755);
 });

@@ -17,6 +17,13 @@ export function amountText(minorUnits: number, currency: string): string {
   return decimals ? `${digits.slice(0, -decimals)}.${digits.slice(-decimals)}` : digits;
 }
 
+/** 1290 in EUR is "12,90 €" in German. With no locale, the reader's own is used. */
+export function formatMoney(minorUnits: number, currency: string, locale?: string): string {
+  const decimals = decimalsOf(currency);
+  const digits = { minimumFractionDigits: decimals, maximumFractionDigits: decimals };
+  return (minorUnits / 10 ** decimals).toLocaleString(locale, { style: 'currency', currency, ...digits });
+}
+
 /** Its message follows the text that it is about: `"1,299" could be 1299 or 1.299`. */
 export class NumberError extends Error {}
 

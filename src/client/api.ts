@@ -1,3 +1,5 @@
+const TIMEOUT_MS = 15_000;
+
 export interface HttpReply {
   status: number;
   text: string;
@@ -20,6 +22,8 @@ export class RequestError extends Error {
     message: string,
     readonly code: string,
     readonly retryAfterMs?: number,
+    /** For BAD_USER_INPUT: the input at fault. */
+    readonly field?: string,
   ) {
     super(message);
   }
@@ -32,16 +36,48 @@ export class RequestError extends Error {
 
 export interface ErrorJson {
   message: string;
-  extensions?: { code?: string; retryAfterMs?: number };
+  extensions?: { code?: string; retryAfterMs?: number; field?: string };
 }
 
 export const toRequestError = ({ message, extensions }: ErrorJson): RequestError =>
-  new RequestError(message, extensions?.code ?? 'UNKNOWN', extensions?.retryAfterMs);
+  new RequestError(message, extensions?.code ?? 'UNKNOWN', extensions?.retryAfterMs, extensions?.field);
 
-const postWithFetch: Post = async (url, headers, body) => {
-  const response = await fetch(url, { method: 'POST', headers, body, signal: AbortSignal.timeout(15_000) });
-  return { status: response.status, text: await response.text() };
-};
+/** The text of an operation. The types are the compiler's alone. */
+export type Operation<Data, Variables> = string & { readonly types?: (variables: Variables) => Data };
+
+async function fetchText(url: string, init?: RequestInit): Promise<HttpReply> {
+  const timeout = new AbortController();
+  const timer = setTimeout(() => timeout.abort(), TIMEOUT_MS);
+  try {
+    const response = await fetch(url, { ...init, signal: timeout.signal });
+    return { status: response.status, text: await response.text() };
+  } finally {
+    clearTimeout(timer);
+  }
+}
+
+const postWithFetch: Post = (url, headers, body) => fetchText(url, { method: 'POST', headers, body });
+
+export async function authorizationOf({ bearer }: ApiOptions): Promise<{ authorization?: string }> {
+  const token = await bearer();
+  return token ? { authorization: `Bearer ${token}` } : {};
+}
+
+async function dataOf<Data>(url: string, pending: Promise<HttpReply>): Promise<Data> {
+  let reply: { data: Data; errors?: ErrorJson[] };
+  try {
+    const { status, text } = await pending;
+    // A 503 from Flashgate itself says, in its body, that nothing was done.
+    if (status >= 500 && status !== 503) throw new Error(`HTTP ${status}`);
+    reply = JSON.parse(text);
+    // A gateway's own JSON, say.
+    if (!reply.data && !reply.errors?.[0]) throw new Error(`HTTP ${status}`);
+  } catch (error) {
+    throw new RequestError(`No usable reply from ${url}: ${(error as Error).message}`, 'NETWORK');
+  }
+  if (reply.errors?.[0]) throw toRequestError(reply.errors[0]);
+  return reply.data;
+}
 
 /** Runs a query or mutation over HTTP and returns its data. */
 export async function request<Data>(
@@ -49,24 +85,28 @@ export async function request<Data>(
   query: string,
   variables: object = {},
 ): Promise<Data> {
-  const headers = { 'content-type': 'application/json', authorization: `Bearer ${await options.bearer()}` };
-  let reply: { data: Data; errors?: ErrorJson[] };
-  try {
-    const { status, text } = await (options.post ?? postWithFetch)(
-      options.url,
-      headers,
-      JSON.stringify({ query, variables }),
-    );
-    // A 503 from Flashgate itself says, in its body, that nothing was done.
-    if (status >= 500 && status !== 503) throw new Error(`HTTP ${status}`);
-    reply = JSON.parse(text);
-    // A gateway's own JSON, say.
-    if (!reply.data && !reply.errors?.[0]) throw new Error(`HTTP ${status}`);
-  } catch (error) {
-    throw new RequestError(`No usable reply from ${options.url}: ${(error as Error).message}`, 'NETWORK');
-  }
-  if (reply.errors?.[0]) throw toRequestError(reply.errors[0]);
-  return reply.data;
+  const { url, post = postWithFetch } = options;
+  const headers = { 'content-type': 'application/json', ...(await authorizationOf(options)) };
+  return dataOf(url, post(url, headers, JSON.stringify({ query, variables })));
+}
+
+/** `request`, with the types of a generated operation. */
+export const run: <Data, Variables extends object>(
+  options: ApiOptions,
+  operation: Operation<Data, Variables>,
+  variables: NoInfer<Variables>,
+) => Promise<Data> = request;
+
+/** By GET and with no sign-in, so that a CDN can answer. */
+export function runPublic<Data, Variables>(
+  url: string,
+  query: Operation<Data, Variables>,
+  variables: NoInfer<Variables>,
+): Promise<Data> {
+  return dataOf(
+    url,
+    fetchText(`${url}?${new URLSearchParams({ query, variables: JSON.stringify(variables) })}`),
+  );
 }
 
 export const sleep = (ms: number): Promise<void> => new Promise((resolve) => setTimeout(resolve, ms));

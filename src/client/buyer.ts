@@ -1,37 +1,29 @@
 import { AccessWatch, type WatchOptions } from './access-watch.js';
-import { backOffMs, RequestError, request, sleep } from './api.js';
+import { AnswerSheet, NEEDS_NEW_CHALLENGE } from './answer-sheet.js';
+import { Connection } from './connection.js';
+import { type Order, PURCHASE, type PurchaseInput, type Refusal, type RefusalCode } from './documents.js';
 import {
-  type Challenge,
-  type Line,
-  type Order,
-  PURCHASE,
-  REQUEST_CHALLENGE,
-  type Refusal,
-} from './documents.js';
+  isRefusal,
+  keepTrying,
+  mutate,
+  PASSING,
+  type Persistence,
+  refusal,
+  unlessAborted,
+} from './refusals.js';
+import type { Choice, Wish } from './wish.js';
 
-const MAX_TRIES = 20;
+export type { Wish };
+
 /** A purchase whose reply was lost can still commit for about this long. */
 const SETTLE_MS = 5000;
+const WORTH_WAITING: readonly RefusalCode[] = [...PASSING, 'TOO_FAST'];
+const WORTH_REPEATING: readonly RefusalCode[] = [...WORTH_WAITING, 'INVALID_TOKEN'];
 
-const WORTH_REPEATING = ['UNAVAILABLE', 'RATE_LIMITED', 'TOO_FAST', 'OUTCOME_UNKNOWN', 'INVALID_TOKEN'];
-const NEEDS_NEW_CHALLENGE = ['INVALID_CHALLENGE', 'WRONG_ANSWER'];
-/** These say nothing about an earlier attempt. */
-const UNINFORMATIVE = ['UNAVAILABLE', 'RATE_LIMITED', 'OUTCOME_UNKNOWN'];
-
-export interface Wish {
-  lines: Line[];
-  /** Answers a challenge, and is called again after a wrong answer. Leave out for a sale with none. */
-  solve?: (challenge: Challenge) => string | Promise<string>;
-  /** One for each order that the buyer means to place. Keep it through retries and reloads. */
-  idempotencyKey: string;
+export interface BuyerOptions extends WatchOptions {
+  /** Told of a purchase whose outcome is open, and then with nothing once that is known. See `resume`. */
+  onUnsettled?(input: PurchaseInput | undefined): void;
 }
-
-const refusal = (code: string, message: string, retryAfterMs: number | null = null): Refusal => ({
-  __typename: 'Refusal',
-  code,
-  message,
-  retryAfterMs,
-});
 
 const unknownOutcome = (retryAfterMs?: number): Refusal =>
   refusal('OUTCOME_UNKNOWN', 'Repeat with the same idempotency key to find out.', retryAfterMs);
@@ -39,59 +31,105 @@ const unknownOutcome = (retryAfterMs?: number): Refusal =>
 /** One buyer in one sale: the socket, the token, the challenge, the purchase and its retries. */
 export class Buyer {
   readonly access: AccessWatch;
-  /** Kept until it is spent, so that picking another size needs no second answer. */
-  private solved?: { challengeId: string; answer: string };
+  private readonly sheet: AnswerSheet;
   /** For each key that may have become an order: when that will be known. */
   private readonly unsettledUntilMs = new Map<string, number>();
 
-  constructor(private readonly options: WatchOptions) {
-    this.access = new AccessWatch(options);
+  constructor(
+    private readonly options: BuyerOptions,
+    private readonly connection = new Connection(options),
+  ) {
+    this.access = new AccessWatch(options, connection);
+    this.sheet = new AnswerSheet(options);
   }
 
   /** Waits for the start, then tries until there is an order or a no that trying again will not change. */
   async buy(wish: Wish): Promise<Order | Refusal> {
-    const key = wish.idempotencyKey;
-    for (let tries = 1; ; tries++) {
-      await this.access.until(({ state }) => state !== 'WAITING_FOR_START');
-      const result = await this.attempt(wish);
-      if (result.__typename === 'Order') return result;
-      const asksAgain = wish.solve && NEEDS_NEW_CHALLENGE.includes(result.code);
-      if (!asksAgain && !WORTH_REPEATING.includes(result.code)) return result;
-      if (tries === MAX_TRIES) return this.unsettledUntilMs.has(key) ? unknownOutcome() : result;
-      if (result.code === 'INVALID_TOKEN') await this.access.poll();
-      if (!asksAgain) await sleep(result.retryAfterMs ?? backOffMs(tries - 1));
-    }
+    const result = await keepTrying(
+      (last) => this.attempt(wish, last),
+      this.persistence(wish, WORTH_REPEATING),
+    );
+    return this.lastWord(result, wish.idempotencyKey);
+  }
+
+  /**
+   * Sees through a purchase that was cut off, as by a reload. It is repeated exactly, token and all, so it
+   * can place an order only for the same buyer and only while that token lasts.
+   */
+  async resume(
+    input: PurchaseInput,
+    hooks: Pick<Choice, 'signal' | 'onProgress'> = {},
+  ): Promise<Order | Refusal> {
+    this.unsettledUntilMs.set(input.idempotencyKey, performance.now() + SETTLE_MS);
+    const result = await keepTrying(
+      () => this.send(input),
+      this.persistence({ ...input, ...hooks }, WORTH_WAITING),
+    );
+    return this.lastWord(result, input.idempotencyKey);
   }
 
   close(): void {
     this.access.close();
+    this.connection.close();
   }
 
-  private async attempt({ lines, solve, idempotencyKey }: Wish): Promise<Order | Refusal> {
+  private persistence(wish: Omit<Wish, 'lines'>, after: readonly RefusalCode[]): Persistence {
+    const { solve, signal, onProgress, idempotencyKey } = wish;
+    return {
+      after,
+      atOnceAfter: solve && NEEDS_NEW_CHALLENGE,
+      signal,
+      onWait: ({ code }, waitMs) =>
+        onProgress?.({
+          step: 'WAITING',
+          cause: this.unsettledUntilMs.has(idempotencyKey) ? 'OUTCOME_UNKNOWN' : code,
+          waitMs,
+        }),
+    };
+  }
+
+  private async attempt(wish: Wish, last?: Refusal): Promise<Order | Refusal> {
+    const { lines, idempotencyKey, signal } = wish;
+    if (last?.code === 'INVALID_TOKEN') await this.access.poll();
+    await unlessAborted(
+      this.access.until(({ state }) => state !== 'WAITING_FOR_START'),
+      signal,
+    );
     // Finding an order that exists takes no challenge, so the purchase goes ahead even if none is dealt.
-    if (solve && !this.solved && !this.unsettledUntilMs.has(idempotencyKey)) {
-      const refused = await this.solve(solve);
-      if (refused && UNINFORMATIVE.includes(refused.code)) return refused;
+    if (!this.unsettledUntilMs.has(idempotencyKey)) {
+      const refused = await this.sheet.fill(wish, last);
+      if (refused && PASSING.includes(refused.code)) return refused;
     }
-    const sentAtMs = performance.now();
-    const input = {
+    wish.onProgress?.({ step: 'SENDING' });
+    const token = this.access.current?.token ?? '';
+    const result = await this.send({
       saleId: this.options.saleId,
-      token: this.access.current?.token ?? '',
+      token,
       lines,
       idempotencyKey,
-      ...this.solved,
-    };
-    const result = await this.call<Order>(PURCHASE, { input }, 'OUTCOME_UNKNOWN');
-    if (result.__typename === 'Order' || NEEDS_NEW_CHALLENGE.includes(result.code)) this.solved = undefined;
-    return this.weigh(result, idempotencyKey, sentAtMs);
+      ...this.sheet.solved,
+    });
+    this.sheet.note(result);
+    return result;
+  }
+
+  private async send(input: PurchaseInput): Promise<Order | Refusal> {
+    const key = input.idempotencyKey;
+    const sentAtMs = performance.now();
+    this.options.onUnsettled?.(input);
+    try {
+      return this.weigh(await mutate(this.options, PURCHASE, { input }), key, sentAtMs);
+    } finally {
+      if (!this.unsettledUntilMs.has(key)) this.options.onUnsettled?.(undefined);
+    }
   }
 
   /** A no is not the last word while an earlier attempt, whose reply was lost, can still commit. */
   private weigh(result: Order | Refusal, key: string, sentAtMs: number): Order | Refusal {
-    if (result.__typename === 'Refusal') {
+    if (isRefusal(result)) {
       if (result.code === 'OUTCOME_UNKNOWN')
         this.unsettledUntilMs.set(key, performance.now() + (result.retryAfterMs ?? SETTLE_MS));
-      if (UNINFORMATIVE.includes(result.code)) return result;
+      if (PASSING.includes(result.code)) return result;
       const untilMs = this.unsettledUntilMs.get(key) ?? 0;
       if (sentAtMs < untilMs) return unknownOutcome(untilMs - performance.now() + 1);
     }
@@ -99,29 +137,7 @@ export class Buyer {
     return result;
   }
 
-  private async solve(solve: NonNullable<Wish['solve']>): Promise<Refusal | undefined> {
-    const challenge = await this.call<Challenge>(
-      REQUEST_CHALLENGE,
-      { saleId: this.options.saleId },
-      'UNAVAILABLE',
-    );
-    if (challenge.__typename === 'Refusal') return challenge;
-    const [answer] = await Promise.all([solve(challenge), challenge.waitMs > 0 && sleep(challenge.waitMs)]);
-    this.solved = { challengeId: challenge.id, answer };
-    return undefined;
-  }
-
-  /** Passing errors come back as refusals; `codeIfLost` is the one for a call that got no reply. */
-  private async call<Result>(
-    document: string,
-    variables: object,
-    codeIfLost: string,
-  ): Promise<Result | Refusal> {
-    try {
-      return (await request<{ result: Result | Refusal }>(this.options, document, variables)).result;
-    } catch (error) {
-      if (!(error instanceof RequestError && error.isPassing)) throw error;
-      return refusal(error.code === 'NETWORK' ? codeIfLost : error.code, error.message, error.retryAfterMs);
-    }
+  private lastWord(result: Order | Refusal, key: string): Order | Refusal {
+    return this.unsettledUntilMs.has(key) ? unknownOutcome() : result;
   }
 }

@@ -1,0 +1,73 @@
+import { type ApiOptions, backOffMs, type Operation, RequestError, run, sleep } from './api.js';
+import type { Refusal, RefusalCode } from './documents.js';
+
+const MAX_TRIES = 20;
+
+/** These pass by themselves, and say nothing about an earlier attempt. */
+export const PASSING: readonly RefusalCode[] = ['UNAVAILABLE', 'RATE_LIMITED', 'OUTCOME_UNKNOWN'];
+
+export const refusal = (code: RefusalCode, message: string, retryAfterMs: number | null = null): Refusal => ({
+  __typename: 'Refusal',
+  code,
+  message,
+  retryAfterMs,
+});
+
+export const isRefusal = (result: object): result is Refusal => 'code' in result;
+
+/** Runs a mutation. Passing errors come back as refusals; `codeIfLost` is the one for a call that got no reply. */
+export async function mutate<Result, Variables extends object>(
+  options: ApiOptions,
+  mutation: Operation<{ result: Result }, Variables>,
+  variables: NoInfer<Variables>,
+  codeIfLost: RefusalCode = 'OUTCOME_UNKNOWN',
+): Promise<Result | Refusal> {
+  try {
+    return (await run(options, mutation, variables)).result;
+  } catch (error) {
+    if (!(error instanceof RequestError && error.isPassing)) throw error;
+    const code = error.code === 'NETWORK' ? codeIfLost : (error.code as RefusalCode);
+    return refusal(code, error.message, error.retryAfterMs);
+  }
+}
+
+/** Rejects as soon as `signal` aborts. What was being waited for is not stopped. */
+export function unlessAborted<Value>(pending: Value | Promise<Value>, signal?: AbortSignal): Promise<Value> {
+  if (!signal) return Promise.resolve(pending);
+  return new Promise((resolve, reject) => {
+    const abort = (): void => reject(signal.reason);
+    if (signal.aborted) abort();
+    signal.addEventListener('abort', abort);
+    Promise.resolve(pending)
+      .then(resolve, reject)
+      .finally(() => signal.removeEventListener('abort', abort));
+  });
+}
+
+export interface Persistence {
+  /** Refusals to repeat after a wait. */
+  after?: readonly RefusalCode[];
+  /** Refusals to repeat with none. */
+  atOnceAfter?: readonly RefusalCode[];
+  signal?: AbortSignal;
+  onWait?(refusal: Refusal, waitMs: number): void;
+}
+
+/** Repeats `attempt`, which is told of the last refusal, until trying again will not help or it has had its tries. */
+export async function keepTrying<Result extends object>(
+  attempt: (last?: Refusal) => Promise<Result | Refusal>,
+  { after = PASSING, atOnceAfter = [], signal, onWait }: Persistence = {},
+): Promise<Result | Refusal> {
+  let last: Refusal | undefined;
+  for (let tries = 1; ; tries++) {
+    signal?.throwIfAborted();
+    const result: Result | Refusal = await attempt(last);
+    if (!isRefusal(result) || tries === MAX_TRIES) return result;
+    last = result;
+    if (atOnceAfter.includes(result.code)) continue;
+    if (!after.includes(result.code)) return result;
+    const waitMs = result.retryAfterMs ?? backOffMs(tries - 1);
+    onWait?.(result, waitMs);
+    await unlessAborted(sleep(waitMs), signal);
+  }
+}

@@ -1,0 +1,248 @@
+import { type Operation, type Post, RequestError, run } from './api.js';
+import { Buyer, type BuyerOptions } from './buyer.js';
+import { Connection } from './connection.js';
+import {
+  type AddressInput,
+  BALANCE,
+  CANCEL_ORDER,
+  type Order,
+  type OrderDetails,
+  PAY_ORDER,
+  type Refusal,
+  type Sale,
+  SET_ORDER_ADDRESS,
+} from './documents.js';
+import { Feed } from './feed.js';
+import { Observable } from './observable.js';
+import { type KeyValueStore, PurchaseMemory } from './purchase-memory.js';
+import { isRefusal, keepTrying, mutate } from './refusals.js';
+import { ordersSource, saleSource } from './sale-feeds.js';
+import { mergeOrders, type SaleState } from './sale-state.js';
+import { ServerClock } from './server-clock.js';
+import type { Choice } from './wish.js';
+
+/** Those who poll ask for their token this soon after the start, spread so that they do not all come at once. */
+const START_SPREAD_MS = 300;
+
+export interface SaleClientOptions {
+  /** The absolute URL of the `/graphql` endpoint. */
+  url: string;
+  saleId: string;
+  /** Gives the buyer's JWT, and is asked each time, so it can renew it. Leave out for a visitor who only watches. */
+  bearer?: () => string | Promise<string>;
+  /** In place of `localStorage`. */
+  storage?: KeyValueStore;
+  /** For runtimes with no global WebSocket. */
+  webSocketImpl?: unknown;
+  /** In place of `fetch`, for the buyer's own calls. */
+  post?: Post;
+}
+
+type Hooks = Pick<Choice, 'signal' | 'onProgress'>;
+
+/** One sale as one visitor sees it: observable state, the server's clock, and all that a buyer can do. */
+export class SaleClient extends Observable<SaleState> {
+  readonly clock = new ServerClock();
+  /** The outcome of a purchase that a reload cut off, if there was one. It is seen through unasked. */
+  readonly resumed?: Promise<Order | Refusal>;
+  private readonly options: BuyerOptions;
+  private readonly connection: Connection;
+  private readonly memory: PurchaseMemory;
+  private readonly closing = new AbortController();
+  private readonly saleFeed;
+  private readonly ordersFeed;
+  private readonly buyer?: Buyer;
+  private purchase?: Promise<Order | Refusal>;
+  private balanceReads = 0;
+  private stopCountdown?: () => void;
+
+  constructor(options: SaleClientOptions) {
+    super({ orders: [], connection: 'CONNECTING' });
+    if (!/^https?:\/\//.test(options.url)) throw new TypeError('url must start with https:// or http://.');
+    this.memory = new PurchaseMemory(options.saleId, options.storage);
+    this.options = {
+      ...options,
+      bearer: options.bearer ?? (() => ''),
+      onUnsettled: (input) => {
+        this.memory.unsettled = input;
+      },
+    };
+    this.connection = new Connection(this.options);
+    this.saleFeed = new Feed(this.connection, {
+      ...saleSource(this.options, this.clock),
+      onValue: (sale) => this.takeSale(sale),
+      onPolled: () => this.update({ connection: this.connectionState() }),
+      onFailure: (error) => this.update({ error }),
+    });
+    this.saleFeed.poll();
+    if (!options.bearer) return;
+
+    const onFailure = (error: Error): void => this.update({ error: this.current.error ?? error });
+    const buyer = new Buyer(this.options, this.connection);
+    this.buyer = buyer;
+    buyer.access.subscribe((access) => {
+      if (buyer.access.failure) onFailure(buyer.access.failure);
+      else this.update({ access });
+    });
+    this.ordersFeed = new Feed(this.connection, {
+      ...ordersSource(this.options),
+      onValue: (orders) => this.takeOrders(orders),
+      onFailure,
+    });
+    const { unsettled } = this.memory;
+    if (!unsettled) return;
+    this.resumed = this.place(unsettled.idempotencyKey, {}, (hooks) => buyer.resume(unsettled, hooks));
+    this.resumed.catch((error: unknown) => {
+      if (error instanceof RequestError && error.code === 'BAD_USER_INPUT') this.memory.unsettled = undefined;
+    });
+  }
+
+  /** Waits for the start and places one order. While a purchase is under way, calling again gives that one. */
+  buy(choice: Choice): Promise<Order | Refusal> {
+    if (this.purchase) return this.purchase;
+    const idempotencyKey = this.memory.nextKey;
+    return this.place(idempotencyKey, choice, (hooks) =>
+      this.signedIn().buy({ ...this.asNeeded(choice), ...hooks, idempotencyKey }),
+    );
+  }
+
+  /** From the wallet. */
+  pay(orderId: string): Promise<OrderDetails | Refusal> {
+    return this.changeOrder(PAY_ORDER, { orderId });
+  }
+
+  cancel(orderId: string): Promise<OrderDetails | Refusal> {
+    return this.changeOrder(CANCEL_ORDER, { orderId });
+  }
+
+  setAddress(orderId: string, address: AddressInput): Promise<OrderDetails | Refusal> {
+    return this.changeOrder(SET_ORDER_ADDRESS, { orderId, address });
+  }
+
+  /** Reads again what the socket is not delivering, and the balance. For when a page wakes or is back online. */
+  async refresh(): Promise<void> {
+    const feeds = [this.saleFeed, this.ordersFeed, this.buyer?.access];
+    await Promise.all([...feeds.map((feed) => feed?.isLive || feed?.poll()), this.readBalance()]);
+  }
+
+  close(): void {
+    this.closing.abort();
+    this.stopCountdown?.();
+    this.saleFeed.close();
+    this.ordersFeed?.close();
+    this.buyer?.close();
+    this.connection.close();
+  }
+
+  private signedIn(): Buyer {
+    if (!this.buyer) throw new RequestError('Give the client a bearer in order to buy.', 'UNAUTHENTICATED');
+    return this.buyer;
+  }
+
+  /** A sale with no challenge is spared the round trip for one. */
+  private asNeeded(choice: Choice): Choice {
+    return this.current.sale?.challenge === 'NONE' ? { ...choice, solve: undefined } : choice;
+  }
+
+  private place(
+    key: string,
+    hooks: Hooks,
+    start: (hooks: Hooks) => Promise<Order | Refusal>,
+  ): Promise<Order | Refusal> {
+    this.purchase = this.tracked(hooks, start)
+      .then((result) => {
+        if (isRefusal(result) && result.code !== 'KEY_REUSED') return result;
+        this.memory.spend(key);
+        if (!this.current.orders.some((order) => order.idempotencyKey === key)) this.ordersFeed?.poll();
+        return result;
+      })
+      .finally(() => {
+        this.purchase = undefined;
+        this.update({ progress: undefined });
+      });
+    // Only now, so that a listener that calls `buy` finds this purchase.
+    this.update({ progress: this.current.progress ?? { step: 'SENDING' } });
+    return this.purchase;
+  }
+
+  /** Runs `task` with its progress in the state, until its caller's signal aborts or the client closes. */
+  private async tracked<Result>(
+    { signal, onProgress }: Hooks,
+    task: (hooks: Hooks) => Promise<Result>,
+  ): Promise<Result> {
+    const either = new AbortController();
+    const sources = [this.closing.signal, ...(signal ? [signal] : [])];
+    const abort = (): void => either.abort(signal?.reason);
+    for (const source of sources) source.addEventListener('abort', abort);
+    if (sources.some((source) => source.aborted)) abort();
+    try {
+      return await task({
+        signal: either.signal,
+        onProgress: (progress) => {
+          this.update({ progress });
+          onProgress?.(progress);
+        },
+      });
+    } finally {
+      for (const source of sources) source.removeEventListener('abort', abort);
+    }
+  }
+
+  private async changeOrder<Variables extends object>(
+    mutation: Operation<{ result: OrderDetails | Refusal }, Variables>,
+    variables: NoInfer<Variables>,
+  ): Promise<OrderDetails | Refusal> {
+    const { signal } = this.closing;
+    const result = await keepTrying(() => mutate(this.options, mutation, variables), { signal });
+    if (isRefusal(result)) this.refresh();
+    else this.takeOrders([result]);
+    return result;
+  }
+
+  private takeSale(sale: Sale): void {
+    const before = this.current.sale;
+    this.update({ sale, connection: this.connectionState() });
+    if (!before) this.readBalance();
+    if (sale.startsAt !== before?.startsAt) this.pollAtStart(sale);
+  }
+
+  private takeOrders(arrived: OrderDetails[]): void {
+    const orders = mergeOrders(this.current.orders, arrived);
+    if (orders === this.current.orders) return;
+    for (const order of orders) this.memory.spend(order.idempotencyKey);
+    this.update({ orders });
+    this.readBalance();
+  }
+
+  /** So that a buyer whose network blocks sockets is not a whole poll behind the others. */
+  private pollAtStart({ startsAt, phase }: Sale): void {
+    this.stopCountdown?.();
+    const access = this.buyer?.access;
+    if (!access || phase !== 'SCHEDULED' || this.closing.signal.aborted) return;
+    this.stopCountdown = this.clock.countDown(startsAt, (secondsLeft) => {
+      if (secondsLeft === 0)
+        setTimeout(() => access.isLive || access.failure || access.poll(), Math.random() * START_SPREAD_MS);
+    });
+  }
+
+  private async readBalance(): Promise<void> {
+    const { sale, orders } = this.current;
+    if (!this.buyer || !sale || (sale.checkout !== 'PAY_FROM_WALLET' && orders.length === 0)) return;
+    const read = ++this.balanceReads;
+    // The balance is only shown: a payment does not depend on having read it.
+    const data = await run(this.options, BALANCE, { currency: sale.currency }).catch(() => undefined);
+    if (data && read === this.balanceReads) this.update({ balance: data.myWallet.balance });
+  }
+
+  private connectionState(): SaleState['connection'] {
+    if (this.saleFeed.isLive) return 'LIVE';
+    return this.saleFeed.failures > 0 ? 'OFFLINE' : 'POLLING';
+  }
+
+  private update(changes: Partial<SaleState>): void {
+    const isNews = Object.entries(changes).some(
+      ([name, value]) => this.current[name as keyof SaleState] !== value,
+    );
+    if (isNews && !this.closing.signal.aborted) this.set({ ...this.current, ...changes });
+  }
+}

@@ -1,0 +1,45 @@
+import type { Access, OrderDetails, Sale } from './documents.js';
+import type { Progress } from './wish.js';
+
+/** Replaced whole at each change, and never altered. */
+export interface SaleState {
+  /** Unset until it has loaded. */
+  sale?: Sale;
+  /** Unset until it has loaded, and for a visitor who is not signed in. */
+  access?: Access;
+  /** The buyer's orders in this sale, newest first. */
+  orders: readonly OrderDetails[];
+  /** The wallet's, in the sale's currency. It is read only once there is something to pay with it. */
+  balance?: number;
+  /** Set while a purchase is under way. */
+  progress?: Progress;
+  connection: 'CONNECTING' | 'LIVE' | 'POLLING' | 'OFFLINE';
+  /** Why part of the state is no longer followed: NOT_FOUND for the sale, or UNAUTHENTICATED for the buyer. */
+  error?: Error;
+}
+
+const unitsIn = (lines: { quantity: number }[]): number =>
+  lines.reduce((sum, line) => sum + line.quantity, 0);
+
+/** Whether the order holds units, or has bought them. */
+export const stands = ({ status }: OrderDetails): boolean => status === 'HELD' || status === 'PAID';
+
+/** How many more units the sale's limit leaves this account. */
+export function allowanceOf({ sale, orders }: SaleState): number {
+  const standing = orders.filter(stands);
+  const ordered = unitsIn(standing.flatMap((order) => order.lines));
+  const refunded = unitsIn(standing.flatMap((order) => order.refunds).flatMap((refund) => refund.lines));
+  return Math.max((sale?.limitPerBuyer ?? 0) - ordered + refunded, 0);
+}
+
+/** Replies and pushes race, so each order keeps its highest version. Gives `known` itself if nothing is new. */
+export function mergeOrders(
+  known: readonly OrderDetails[],
+  arrived: OrderDetails[],
+): readonly OrderDetails[] {
+  const byId = new Map(known.map((order) => [order.id, order]));
+  const newer = arrived.filter((order) => order.version > (byId.get(order.id)?.version ?? 0));
+  if (newer.length === 0) return known;
+  for (const order of newer) byId.set(order.id, order);
+  return [...byId.values()].sort((a, b) => Date.parse(b.createdAt) - Date.parse(a.createdAt));
+}

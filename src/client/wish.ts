@@ -1,0 +1,26 @@
+import type { Challenge, Line, RefusalCode } from './documents.js';
+
+/** An answer; or a request for another picture, or for a proof of work where the sale allows one. */
+export type Answer = string | { swapFor: 'ANOTHER' | 'PROOF_OF_WORK' };
+
+/** `after` is WRONG_ANSWER or INVALID_CHALLENGE when that is why the buyer is asked again. */
+export type Solve = (challenge: Challenge, after?: RefusalCode) => Answer | Promise<Answer>;
+
+export type Progress =
+  | { step: 'SENDING' | 'ANSWERING' }
+  /** `cause` is TOO_FAST until an answer counts, and OUTCOME_UNKNOWN for as long as an order may exist. */
+  | { step: 'WAITING'; cause: RefusalCode; waitMs: number };
+
+export interface Choice {
+  lines: Line[];
+  /** Answers a challenge, and is called again after a wrong answer. Leave out for a sale with none. */
+  solve?: Solve;
+  /** Stops waiting and trying. A request that is already on its way is seen to its reply. */
+  signal?: AbortSignal;
+  onProgress?(progress: Progress): void;
+}
+
+export interface Wish extends Choice {
+  /** One for each order that the buyer means to place. Keep it through retries and reloads. */
+  idempotencyKey: string;
+}
