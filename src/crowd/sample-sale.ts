@@ -1,6 +1,16 @@
 import { type ApiOptions, request } from '../client/api.js';
 import type { Wish } from '../client/buyer.js';
 
+/** The demo serves it. */
+export const SAMPLE_PICTURE_PATH = '/demo/comet-runner.svg';
+
+const PRODUCT = {
+  name: 'Comet Runner',
+  description:
+    'A light running shoe in a limited colourway, with a knitted upper and a springy foam sole. One run, and no restock.',
+  imageUrl: SAMPLE_PICTURE_PATH,
+};
+
 const QUESTIONS = [
   { prompt: 'How many legs does a spider have?', answers: ['8', 'eight', '八'] },
   {
@@ -30,8 +40,8 @@ export async function createSampleSale(
 ): Promise<SampleSale> {
   const { product } = await request<{ product: { id: string } }>(
     admin,
-    'mutation ($input: ProductInput!) { product: createProduct(input: $input, idempotencyKey: "sample-shoe") { id } }',
-    { input: { name: 'Comet Runner', description: 'A light running shoe, in a limited colourway.' } },
+    'mutation ($input: ProductInput!) { product: createProduct(input: $input, idempotencyKey: "comet-runner") { id } }',
+    { input: PRODUCT },
   );
   const items = Array.from({ length: sizes }, (_, index) => ({
     productId: product.id,

@@ -3,8 +3,10 @@ import type { IncomingMessage } from 'node:http';
 import { isBuyerId } from '../api/input.js';
 import { type ApiOptions, request as callApi } from '../client/api.js';
 import { signBuyerJwt } from '../crowd/buyer-jwt.js';
+import { SAMPLE_PICTURE_PATH } from '../crowd/sample-sale.js';
 import { JSON_TYPE, type Response, type Route, sendError, sendPrivate } from '../server/http-io.js';
 import type { DemoRush } from './demo-rush.js';
+import { samplePicture } from './sample-picture.js';
 
 export const PAGE_SIGN_IN_PATH = '/demo/page-sign-in';
 
@@ -50,6 +52,8 @@ export function demoRoutes({ admin, jwtSecret, rush }: DemoParts): Record<string
   }
 
   return {
+    [SAMPLE_PICTURE_PATH]: samplePicture,
+
     '/demo/sign-in': only('GET', isLocal, async (_request, response, search) => {
       const buyerId = new URLSearchParams(search).get('buyer') ?? newBuyerId();
       if (!isBuyerId(buyerId))

@@ -1,9 +1,25 @@
 import { render } from 'preact';
+import { SaleClient } from '../../src/client/index.js';
+import { SaleList } from './sale-list.js';
+import { SalePage } from './sale-page.js';
+import { openSession } from './session.js';
+import { apiUrl } from './settings.js';
+import { Shell } from './shell.js';
+
+const saleId = new URLSearchParams(location.search).get('sale');
+const session = openSession(saleId);
+const client = saleId && new SaleClient({ url: apiUrl, saleId, bearer: session && (() => session.jwt) });
+
+// A link that differs only in its fragment, as one with a new JWT does, loads nothing by itself.
+addEventListener('hashchange', () => location.reload());
+if (client) {
+  addEventListener('online', () => client.refresh());
+  document.addEventListener('visibilitychange', () => document.hidden || client.refresh());
+}
 
 render(
-  <main>
-    <h1>Flashgate</h1>
-    <p>The API is at /graphql.</p>
-  </main>,
+  <Shell session={session}>
+    {client ? <SalePage client={client} hasSession={Boolean(session)} /> : <SaleList />}
+  </Shell>,
   document.getElementById('page') as HTMLElement,
 );

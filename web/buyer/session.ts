@@ -1,0 +1,57 @@
+import { settings, withQuery } from './settings.js';
+import { keep, recall } from './tab-storage.js';
+
+export interface Session {
+  jwt: string;
+  /** To show whose account this is. */
+  name: string;
+}
+
+/** The page only reads the claims. It is the server that checks them. */
+function sessionOf(jwt: string | undefined): Session | undefined {
+  if (!jwt || !/^[\w-]+\.[\w-]+\.[\w-]+$/.test(jwt)) return undefined;
+  try {
+    const binary = atob((jwt.split('.')[1] as string).replaceAll('-', '+').replaceAll('_', '/'));
+    const claims = JSON.parse(
+      new TextDecoder().decode(Uint8Array.from(binary, (byte) => byte.charCodeAt(0))),
+    );
+    return { jwt, name: String(claims.name ?? claims.sub) };
+  } catch {
+    return undefined;
+  }
+}
+
+/** Where the shop's sign-in is, with a new `state` for it to send back. */
+function signInLink(saleId: string): string {
+  const state = crypto.getRandomValues(new Uint32Array(4)).join('-');
+  keep('state', state);
+  return withQuery(settings.signInUrl as string, { sale: saleId, state });
+}
+
+export const signIn = (saleId: string): void => location.assign(signInLink(saleId));
+
+export const forgetSession = (): void => keep('jwt', undefined);
+
+export function signOut(): void {
+  forgetSession();
+  location.reload();
+}
+
+/** Takes a JWT from the address's fragment, which no server or log sees, and keeps it for this tab alone. */
+export function openSession(saleId: string | null): Session | undefined {
+  const fragment = new URLSearchParams(location.hash.slice(1));
+  if (location.hash) history.replaceState(null, '', location.pathname + location.search);
+  const jwt = fragment.get('jwt');
+  if (jwt) {
+    // Otherwise a link could sign its reader in as its author, to pay for the author's order.
+    const wasAskedFor = !settings.signInUrl || fragment.get('state') === recall('state');
+    if (wasAskedFor) {
+      keep('state', undefined);
+      keep('jwt', jwt);
+      return sessionOf(jwt);
+    }
+    console.warn('The JWT was ignored: it came without the state that this tab sent to the sign-in.');
+  }
+  if (fragment.has('sign-in') && settings.signInUrl && saleId) location.replace(signInLink(saleId));
+  return sessionOf(recall('jwt'));
+}

@@ -1,0 +1,16 @@
+// Some browsers forbid storage. The page then works until it is reloaded.
+
+export function recall(name: string): string | undefined {
+  try {
+    return sessionStorage.getItem(`flashgate:${name}`) ?? undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+export function keep(name: string, value: string | undefined): void {
+  try {
+    if (value === undefined) sessionStorage.removeItem(`flashgate:${name}`);
+    else sessionStorage.setItem(`flashgate:${name}`, value);
+  } catch {}
+}
