@@ -1,3 +1,8 @@
+import { AccessFeed } from './admission/access-feed.js';
+import type { Topics } from './background.js';
+import { startBackground } from './background.js';
+import { Activity } from './monitoring/activity.js';
+import { ActivityResolver } from './monitoring/activity-resolver.js';
 import 'reflect-metadata';
 import { AbuseResolver } from './abuse/abuse-resolver.js';
 import { Blocks } from './abuse/blocks.js';
@@ -24,14 +29,11 @@ import { SocketQuota } from './entrance/socket-quota.js';
 import { Gate } from './gate/gate.js';
 import { ApiKeys } from './keys/api-keys.js';
 import { KeyResolver } from './keys/key-resolver.js';
-import { startExpiry } from './orders/expiry.js';
 import { OrderDesk } from './orders/order-desk.js';
-import type { OrderEvent } from './orders/order-events.js';
 import { OrderFeed } from './orders/order-feed.js';
 import { OrderLifeResolver } from './orders/order-life-resolver.js';
 import { OrderResolver } from './orders/order-resolver.js';
 import { postponeDeadlines } from './orders/postpone-deadlines.js';
-import { startRelay } from './outbox/outbox.js';
 import { PaymentResolver } from './payments/payment-resolver.js';
 import type { Config } from './platform/config.js';
 import { Controls } from './platform/controls.js';
@@ -52,14 +54,7 @@ import { WalletResolver } from './wallet/wallet-resolver.js';
 import { Wallets } from './wallet/wallets.js';
 import { warmUp } from './warm-up.js';
 import { AddressPolicy } from './webhooks/address-policy.js';
-import { queueDeliveries } from './webhooks/deliveries.js';
-import { startSenders } from './webhooks/senders.js';
 import { WebhookResolver } from './webhooks/webhook-resolver.js';
-
-interface Topics {
-  catalogEdited: null;
-  ordersChanged: [saleId: string, buyerId: string][];
-}
 
 export interface App extends Stoppable {
   origin: string;
@@ -123,17 +118,16 @@ export function startApp(
     await news.start();
     onStop(() => news.stop());
 
-    const relay = startRelay<OrderEvent>(backOfficeDb, async (events) => {
-      await queueDeliveries(backOfficeDb, events);
-      await news.publish(
-        'ordersChanged',
-        events.map(({ saleId, buyerId }) => [saleId, buyerId]),
-      );
-    });
-    onStop(() => relay.stop());
-    const expiry = startExpiry(backOfficeDb, desk);
-    onStop(() => expiry.stop());
-    onStop(startSenders(backOfficeDb, addressPolicy, config).stop);
+    if (config.FLASHGATE_ROLE !== 'api')
+      startBackground({ config, stores, news, desk, gate, addressPolicy }, onStop);
+
+    const accessFeed = new AccessFeed(catalog, tokens);
+    const activity = new Activity(
+      stores,
+      (id) => catalog.knowsSale(id),
+      () => accessFeed.countOnline(),
+    );
+    onStop(() => activity.stop());
 
     const schema = buildSchema(
       [
@@ -144,7 +138,7 @@ export function startApp(
           new SaleEditor(backOfficeDb, catalog, postponeDeadlines, Object.keys(puzzles)),
         ),
         new StockResolver(stores, catalog),
-        new AccessResolver(catalog, tokens),
+        new AccessResolver(catalog, tokens, accessFeed),
         new ChallengeResolver(catalog, tokens, challenges),
         new OrderResolver(stores, catalog, desk, orderFeed),
         new OrderLifeResolver(desk),
@@ -155,10 +149,12 @@ export function startApp(
         new AuditResolver(stores),
         new AbuseResolver(backOfficeDb, blocks, desk),
         new PresaleResolver(backOfficeDb, catalog),
+        new ActivityResolver(backOfficeDb, activity),
         new KeyResolver(apiKeys),
         new EntranceResolver(entrance, quota),
         new PurchaseResolver(
           new Purchases({ stores, catalog, tokens, challenges, rateLimit, gate, wallets, desk, sightings }),
+          (saleId, outcome) => activity.notePurchase(saleId, outcome),
         ),
       ],
       { rateLimit, blocks },

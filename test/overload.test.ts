@@ -3,7 +3,17 @@ import { connect } from 'node:net';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { WebSocket } from 'ws';
 import { liveMegabytes, WITH_MEMORY_PROBE } from '../dist/load/nodes.js';
-import { ACCESS, countBy, errorOf, newBuyer, openSocket, outcomeOf, PURCHASE, times } from './support/api.ts';
+import {
+  ACCESS,
+  ADMIN_TOKEN,
+  countBy,
+  errorOf,
+  newBuyer,
+  openSocket,
+  outcomeOf,
+  PURCHASE,
+  times,
+} from './support/api.ts';
 import { QUIZ } from './support/crowd.ts';
 import { heldOrder, stateOf } from './support/money.ts';
 import { inMs, useShop } from './support/shop.ts';
@@ -52,6 +62,60 @@ describe('overload', () => {
     expect(countBy((await accepted).map(outcomeOf))).toEqual({ ORDER: 3 });
     expect(await shop.orderIds(sale)).toHaveLength(3);
     expect(outcomeOf(await node.purchase(buyers[3]))).toBe('ORDER');
+  });
+
+  it('goes on refusing a connection that it has turned away, and still serves what is due on it', async () => {
+    const node = await shop.addNode({ env: { FLASHGATE_ALLOWED_ORIGINS: 'https://shop.example' } });
+    const { buyer, order } = await heldOrder(shop);
+    await node.money.credit(buyer, 500);
+    const post = (query, bearer, more = '') => {
+      const body = JSON.stringify({ query });
+      return `POST /graphql HTTP/1.1\r\nHost: a\r\nOrigin: https://shop.example\r\nAuthorization: Bearer ${bearer}\r\n${more}Content-Type: application/json\r\nContent-Length: ${body.length}\r\n\r\n${body}`;
+    };
+    const visit = post('{ serverTime }', buyer.jwt);
+    const socket = connect(new URL(node.url).port, '127.0.0.1').setNoDelay();
+    onTestFinished(() => socket.destroy());
+    let received = '';
+    socket.on('data', (chunk) => (received += chunk));
+    async function exchange(text, statuses) {
+      received = '';
+      socket.write(text);
+      await expect.poll(() => received.match(/(?<=HTTP\/1.1 )\d+/g)?.map(Number)).toEqual(statuses);
+      return received;
+    }
+    await node.admin('mutation { setEntrance(percent: 0) { entrancePercent } }');
+    onTestFinished(() => setEntrance('percent: 100'));
+
+    // Only node:http dates its replies.
+    expect(await exchange(visit, [503])).toContain('Date:');
+    await exchange(visit, [503]);
+    const brushedOff = await exchange(visit + visit, [503, 503]);
+    expect(brushedOff).not.toContain('Date:');
+    expect(brushedOff).toMatch(/retry-after: \d\r\naccess-control-allow-origin: https:\/\/shop.example\r\n/);
+    await exchange(visit + post('{ serverTime }', ADMIN_TOKEN) + visit, [503, 200, 503]);
+    const payment = post(
+      `mutation { payOrder(orderId: "${order.id}") { ... on Order { status } } }`,
+      buyer.jwt,
+    );
+    expect(await exchange(payment, [200])).toContain('PAID');
+
+    // A body that looks like a request, and comes by itself, is still a body.
+    await exchange(
+      `POST /graphql HTTP/1.1\r\nHost: a\r\nExpect: 100-continue\r\nContent-Length: ${visit.length}\r\n\r\n`,
+      [100],
+    );
+    expect(await exchange(visit, [503])).toContain('Date:');
+    expect((await statusOf(node)).turnedAway).toBe(7);
+
+    await node.admin('mutation { setEntrance(percent: 100) { entrancePercent } }');
+    await exchange(visit, [200]);
+    await exchange(
+      `GET /graphql HTTP/1.1\r\nHost: a\r\nConnection: Upgrade\r\nUpgrade: websocket\r\nSec-WebSocket-Version: 13\r\nSec-WebSocket-Protocol: graphql-transport-ws\r\nSec-WebSocket-Key: ${Buffer.alloc(16).toString('base64')}\r\n\r\n`,
+      [101],
+    );
+    const init = '{"type":"connection_init"}';
+    socket.write(Buffer.concat([Buffer.from([0x81, 0x80 + init.length, 0, 0, 0, 0]), Buffer.from(init)]));
+    await expect.poll(() => received).toContain('connection_ack');
   });
 
   it('sheds while the event loop keeps running late, and stops when it does not', async () => {

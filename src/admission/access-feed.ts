@@ -23,6 +23,11 @@ export class AccessFeed {
     return new Feed((outlet) => this.hub.join(saleId, { buyer, outlet }));
   }
 
+  /** By sale. */
+  countOnline(): Map<string, number> {
+    return this.hub.sizes();
+  }
+
   private openRoom(saleId: string, waiters: ReadonlySet<Waiter>): Room<Waiter> {
     const { tokens } = this;
     let door: Door | undefined;

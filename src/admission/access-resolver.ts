@@ -5,20 +5,17 @@ import { Allow } from '../api/roles.js';
 import type { Feed } from '../broadcast/feed.js';
 import type { Catalog } from '../catalog/catalog.js';
 import { SaleId } from '../catalog/sale-id.js';
-import { AccessFeed } from './access-feed.js';
+import type { AccessFeed } from './access-feed.js';
 import { PurchaseAccess } from './access-types.js';
 import type { Tokens } from './tokens.js';
 
 @Resolver()
 export class AccessResolver {
-  private readonly feed: AccessFeed;
-
   constructor(
     private readonly catalog: Catalog,
     private readonly tokens: Tokens,
-  ) {
-    this.feed = new AccessFeed(catalog, tokens);
-  }
+    private readonly feed: AccessFeed,
+  ) {}
 
   @Allow('buyer')
   @Query(() => PurchaseAccess, {

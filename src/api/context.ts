@@ -37,6 +37,8 @@ export class Context {
   constructor(
     readonly viewer: Viewer,
     readonly address: ClientAddress,
+    /** Names the request, or the socket, in the log. */
+    readonly requestId: string,
     /** Let past a shut entrance in order to pay, and for nothing else. */
     readonly mayOnlyPay = false,
   ) {}

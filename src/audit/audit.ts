@@ -1,6 +1,7 @@
 import { notFound } from '../api/errors.js';
 import { isId } from '../api/input.js';
 import { Unavailable } from '../platform/errors.js';
+import { pingRedis } from '../platform/redis.js';
 import type { Stores } from '../platform/stores.js';
 import { compareSaleGate, compareWalletGates } from './compare-gates.js';
 import { recountSale, recountWallets } from './recount.js';
@@ -16,7 +17,7 @@ export async function findProblems(stores: Stores, saleId?: string | null): Prom
   });
   const currency = saleId == null ? null : sales[0]?.currency;
   if (currency === undefined) throw notFound('saleId', 'sale');
-  await stores.redis.ping().catch(() => Promise.reject(new Unavailable('Redis is unreachable.')));
+  if (!(await pingRedis(stores.redis))) throw new Unavailable('Redis is unreachable.');
 
   // Gates lapse within seconds, so they go first.
   const problems = await compareWalletGates(stores, currency);

@@ -3,6 +3,7 @@ import { readSaleState } from '../catalog/read-sales.js';
 import { gateKey, type Snapshot } from '../gate/gate.js';
 import { Unavailable } from '../platform/errors.js';
 import type { Redis } from '../platform/redis.js';
+import { scanKeys } from '../platform/redis.js';
 import type { Stores } from '../platform/stores.js';
 import { snapshotOf } from '../stock/stock.js';
 import { readBalances } from '../wallet/wallet-book.js';
@@ -56,8 +57,8 @@ export async function compareWalletGates(
 ): Promise<string[]> {
   const [head = '', tail = ''] = `${redis.options.keyPrefix}${gateKey(`${WALLET_GATE_PREFIX}*`)}`.split('*');
   const problems = new Set<string>();
-  for await (const keys of redis.scanStream({ match: `${head}${onlyCurrency ?? ''}*${tail}`, count: 1000 })) {
-    const ids = (keys as string[]).map((key) => key.slice(head.length, -tail.length));
+  for await (const keys of scanKeys(redis, `${head}${onlyCurrency ?? ''}*${tail}`)) {
+    const ids = keys.map((key) => key.slice(head.length, -tail.length));
     const found = await compare(
       redis,
       ids.map((id) => WALLET_GATE_PREFIX + id),

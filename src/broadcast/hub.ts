@@ -33,6 +33,10 @@ export class Hub<Member, Kind extends Room<Member> = Room<Member>> {
     return this.entries.get(key)?.room;
   }
 
+  sizes(): Map<string, number> {
+    return new Map(Array.from(this.entries, ([key, { members }]) => [key, members.size]));
+  }
+
   rooms(): Kind[] {
     return Array.from(this.entries.values(), (entry) => entry.room);
   }

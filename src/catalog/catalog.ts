@@ -51,6 +51,10 @@ export class Catalog extends EventEmitter<CatalogEvents> {
     return isId(id) ? this.sales.get(id) : NOTHING;
   }
 
+  knowsSale(id: string): boolean {
+    return this.sales.knows(id);
+  }
+
   saleIds({ first, after }: PageRequest): Cached<Page<string>> | Promise<Cached<Page<string>>> {
     return this.pages.get(JSON.stringify([first, after]));
   }

@@ -31,6 +31,11 @@ export class ReadCache<Value> {
     return this.ifFresh(this.memory.get(key)) ?? this.misses.add(key);
   }
 
+  /** Whether the key named something when it was last read here. */
+  knows(key: string): boolean {
+    return Boolean(this.memory.peek(key)?.value);
+  }
+
   /** Distrusts everything read until now, here or by another process, and any read still under way. */
   forget(): void {
     const clockErrorMs = 1;

@@ -3,11 +3,15 @@ import { isId } from '../api/input.js';
 import type { Page, PageRequest } from '../api/paging.js';
 import { msOf } from '../platform/clock.js';
 import { PREPARED, Prisma, type Tx } from '../platform/database.js';
-import type { SaleRecord, SaleState } from './records.js';
+import type { SaleRecord, SaleState, Stock } from './records.js';
 
 /** `Stock.items`, as an aggregate over rows named `i`. */
 export const ITEM_COUNTS_JSON = Prisma.sql`
   jsonb_object_agg(i.id, jsonb_build_object('stock', i.stock, 'held', i.held, 'sold', i.sold))`;
+
+/** A `Stock`, from a row of `sales` named `s`. */
+const STOCK_JSON = Prisma.sql`jsonb_build_object(
+  'version', s.stock_version, 'items', (SELECT ${ITEM_COUNTS_JSON} FROM sale_items i WHERE i.sale_id = s.id))`;
 
 /** A `SaleState`, from a row of `sales` named `s`. */
 const SALE_STATE_JSON = Prisma.sql`jsonb_build_object(
@@ -17,9 +21,7 @@ const SALE_STATE_JSON = Prisma.sql`jsonb_build_object(
   'pausedAtMs', ${msOf('s.paused_at')},
   'limitPerBuyer', s.limit_per_buyer,
   'termsVersion', s.terms_version,
-  'stock', jsonb_build_object(
-    'version', s.stock_version,
-    'items', (SELECT ${ITEM_COUNTS_JSON} FROM sale_items i WHERE i.sale_id = s.id)))`;
+  'stock', ${STOCK_JSON})`;
 
 /** One statement, so that each sale's counts belong to its stock version. Drafts are included. */
 export async function readSales(tx: Tx, ids: string[]): Promise<Map<string, SaleRecord>> {
@@ -55,6 +57,9 @@ export async function readSaleState(tx: Tx, id: string): Promise<SaleState> {
     SELECT ${SALE_STATE_JSON} AS state FROM sales s WHERE s.id = ${id}::uuid`;
   return state;
 }
+
+export const readOpenStocks = (tx: Tx): Promise<{ id: string; stock: Stock }[]> => tx.$queryRaw`
+  SELECT id, ${STOCK_JSON} AS stock FROM sales s WHERE published AND starts_at <= now() AND now() < ends_at`;
 
 /** One page of ids for each request. */
 export async function readSalePages(

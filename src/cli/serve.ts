@@ -1,14 +1,24 @@
+import cluster from 'node:cluster';
 import { startApp } from '../app.js';
 import { readConfig } from '../platform/config.js';
 import { dataFolder } from '../platform/embedded/folders.js';
 import { provideStores } from '../platform/embedded/index.js';
 import type { OnStop } from '../platform/lifetime.js';
+import { startWorkers } from './workers.js';
 
 export async function serve(onStop: OnStop): Promise<void> {
   const config = readConfig(process.env);
   const folder = dataFolder(config.FLASHGATE_DATA_DIR, 'serve');
-  const app = await startApp(config, await provideStores(config, folder, onStop));
-  onStop(app.stop);
+  const urls = await provideStores(config, folder, onStop);
+  const startOne = async (): Promise<string> => {
+    const app = await startApp(config, urls);
+    onStop(app.stop);
+    return app.origin;
+  };
+  if (cluster.worker) return void cluster.worker.send({ origin: await startOne() });
+
+  const { FLASHGATE_WORKERS: workers, FLASHGATE_ROLE: role } = config;
+  const origin = await (workers > 1 ? startWorkers(workers, urls, onStop) : startOne());
   if (!config.DATABASE_URL || !config.REDIS_URL) console.log(`Embedded servers keep their data in ${folder}`);
-  console.log(`Flashgate is listening on ${app.origin}/graphql`);
+  console.log(`Flashgate is listening on ${origin}/${role === 'background' ? 'readyz' : 'graphql'}`);
 }

@@ -7,7 +7,7 @@ import { log } from '../platform/log.js';
 
 const TICK_MS = 20;
 /** A purchase takes several turns of the event loop, so while load is being shed they are kept this short. */
-const TARGET_DELAY_MS = 15;
+const TARGET_DELAY_MS = 30;
 const MIN_IN_FLIGHT = 128;
 const CALM_AFTER_MS = 1000;
 
@@ -110,8 +110,8 @@ export class Entrance {
     // Refusing takes time too. What is let in gets the time that is left, and no more.
     const wanted =
       this.loopDelayMs > TARGET_DELAY_MS
-        ? Math.max(this.inFlightLimit * 0.7, MIN_IN_FLIGHT)
-        : this.inFlightLimit + 8;
+        ? Math.max(this.inFlightLimit * 0.8, MIN_IN_FLIGHT)
+        : this.inFlightLimit + 16;
     this.inFlightLimit = nowMs - this.overloadedAtMs > CALM_AFTER_MS ? most : Math.min(wanted, most);
   }
 }

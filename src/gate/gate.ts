@@ -29,6 +29,8 @@ export interface WrongAnswers {
 /** Explained in lua/gate-claim.lua. */
 export type Verdict = 'granted' | 'short' | 'wait' | 'spent' | 'spoiled';
 
+export type Repair = [found: 'right' | 'missing' | 'behind' | 'wrong', version: number];
+
 export interface GateBatch {
   /** Names the gate. It is the key's hash tag, so one script never spans two cluster slots. */
   gateId: string;
@@ -43,6 +45,7 @@ const wrongAnswersKey = (gateId: string): string => `{${gateId}}:wrong`;
 export class Gate {
   private readonly claimScript: Script<string>;
   private readonly settleScript: Script<null>;
+  private readonly repairScript: Script<Repair>;
   private readonly lookups = new Batcher<[gateId: string, buyerId: string], WrongAnswers>({
     ...ROW_LIMITS,
     run: (asked) => this.lookUp(asked),
@@ -54,6 +57,7 @@ export class Gate {
   ) {
     this.claimScript = defineScript(redis, 'gate-claim');
     this.settleScript = defineScript(redis, 'gate-settle');
+    this.repairScript = defineScript(redis, 'gate-repair');
   }
 
   async claim(
@@ -80,6 +84,14 @@ export class Gate {
       ],
     );
     return JSON.parse(reply) as Verdict[];
+  }
+
+  /** `seenVersion` is what the gate had before `truth` was read. */
+  repair(gateId: string, truth: Snapshot, seenVersion = -1): Promise<Repair> {
+    return this.repairScript(
+      [gateKey(gateId)],
+      [truth.version, JSON.stringify(truth.free), seenVersion, 2 * CLAIM_MS],
+    );
   }
 
   wrongAnswersOf(gateId: string, buyerId: string): Promise<WrongAnswers> {

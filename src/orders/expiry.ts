@@ -1,56 +1,28 @@
 import type { Db } from '../platform/database.js';
+import { Prisma } from '../platform/database.js';
 import type { Stoppable } from '../platform/lifetime.js';
-import { warnSparingly } from '../platform/log.js';
-import { Loop } from '../platform/loop.js';
+import { startSweeps } from '../platform/sweeps.js';
 import type { OrderDesk } from './order-desk.js';
 
-const REST_MS = 250;
-const SALES_AT_ONCE = 4;
 const SALES_PER_LOOK = 200;
 
-/** In any order, so that nodes start on different sales. */
-const findSalesWithOverdueOrders = (db: Db): Promise<{ id: string }[]> => db.$queryRaw`
-  SELECT id FROM sales s
-  WHERE id IN (SELECT sale_id FROM sale_items WHERE held > 0)
-    AND (SELECT pay_by FROM orders WHERE sale_id = s.id ORDER BY pay_by LIMIT 1) <= coalesce(paused_at, now())
-  ORDER BY random() LIMIT ${SALES_PER_LOOK}`;
+/** A query for each sale that has an overdue order, and for how long. */
+export const OVERDUE_SALES = Prisma.sql`
+  SELECT id, overdue_for FROM sales s, LATERAL (
+    SELECT coalesce(paused_at, now()) - pay_by AS overdue_for FROM orders WHERE sale_id = s.id ORDER BY pay_by LIMIT 1) first_due
+  WHERE id IN (SELECT sale_id FROM sale_items WHERE held > 0) AND overdue_for >= interval '0'`;
 
 /** Puts the units of overdue orders back on sale. Deadlines are rows, so any node can, also after a restart. */
-export function startExpiry(db: Db, desk: OrderDesk): Stoppable {
-  const waiting = new Set<string>();
-  const sweeps = new Map<string, Promise<void>>();
-
-  // Nothing waits for a sweep, so a sale whose lock is stuck holds up only itself.
-  function startSweeps(): void {
-    for (const saleId of waiting) {
-      if (sweeps.size === SALES_AT_ONCE) return;
-      waiting.delete(saleId);
-      if (!sweeps.has(saleId)) sweeps.set(saleId, sweep(saleId));
-    }
-  }
-
-  async function sweep(saleId: string): Promise<void> {
-    try {
-      await desk.expireOverdue(saleId);
-      if (waiting.size === 0) loop.wake();
-    } catch (error) {
-      warnSparingly('Expiring orders failed and will try again', error);
-    }
-    sweeps.delete(saleId);
-    startSweeps();
-  }
-
-  const loop = new Loop('Looking for overdue orders', async () => {
-    for (const { id } of await findSalesWithOverdueOrders(db)) waiting.add(id);
-    startSweeps();
-    return REST_MS;
-  }).wake();
-
-  return {
-    async stop() {
-      await loop.stop();
-      waiting.clear();
-      await Promise.all(sweeps.values());
+export const startExpiry = (db: Db, desk: OrderDesk): Stoppable =>
+  startSweeps({
+    name: 'Expiring orders',
+    restMs: 250,
+    async find() {
+      // In any order, so that nodes start on different sales.
+      const sales = await db.$queryRaw<
+        { id: string }[]
+      >`${OVERDUE_SALES} ORDER BY random() LIMIT ${SALES_PER_LOOK}`;
+      return sales.map(({ id }) => id);
     },
-  };
-}
+    sweep: (saleId) => desk.expireOverdue(saleId),
+  });

@@ -8,6 +8,7 @@ import { CLAIM_MS } from '../gate/gate.js';
 import { Batcher, ROW_LIMITS } from '../platform/batcher.js';
 import type { Tx } from '../platform/database.js';
 import { Unavailable } from '../platform/errors.js';
+import { metrics } from '../platform/metrics.js';
 import type { Stores } from '../platform/stores.js';
 import { readAllowancesUsed } from '../stock/move-stock.js';
 import { WalletBook } from '../wallet/wallet-book.js';
@@ -110,6 +111,7 @@ export class OrderDesk {
   }
 
   private async commit(saleId: string, entries: Entry[]): Promise<unknown[]> {
+    metrics.batchSizes.observe({ kind: 'order_changes' }, entries.length);
     const { results, balances } = await this.withBook(saleId, async (tx, orders) => {
       const stored = (await readOrders(
         tx,

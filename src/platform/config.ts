@@ -1,20 +1,20 @@
+import { availableParallelism } from 'node:os';
 import ipaddr from 'ipaddr.js';
 import { z } from 'zod';
 import { SetupError } from './errors.js';
+import { parseRedisUrl } from './redis-url.js';
 
 const MIN_SECRET_LENGTH = 32;
+const MAX_WORKERS = 128;
 
 const secret = z
   .string({ error: 'is not set' })
   .min(MIN_SECRET_LENGTH, `must have at least ${MIN_SECRET_LENGTH} characters`);
 
-const whole = (min: number, max: number, fallback: number) => {
-  const error = `must be a whole number from ${min} to ${max}`;
+const whole = (min: number, max: number, fallback: number, besides = '') => {
+  const error = `must be ${besides}a whole number from ${min} to ${max}`;
   return z.coerce.number({ error }).int(error).min(min, error).max(max, error).default(fallback);
 };
-
-const urlOf = (scheme: string, pattern: RegExp) =>
-  z.string().regex(pattern, `must start with ${scheme}://`).optional();
 
 const commaSeparated = <Entry>(entry: z.ZodType<Entry, string>, fallback: Entry[]) =>
   z
@@ -46,14 +46,28 @@ const safeUrl = z
   );
 
 const storeVariables = z.object({
-  DATABASE_URL: urlOf('postgresql', /^postgres(ql)?:\/\//),
-  REDIS_URL: urlOf('redis', /^rediss?:\/\//),
+  DATABASE_URL: z
+    .string()
+    .regex(/^postgres(ql)?:\/\//, 'must start with postgresql://')
+    .optional(),
+  REDIS_URL: z
+    .string()
+    .refine(
+      parseRedisUrl,
+      'must look like redis://host, redis+sentinel://host,host/name or redis+cluster://host,host, with rediss for TLS',
+    )
+    .optional(),
   FLASHGATE_DATA_DIR: z.string().optional(),
 });
 
 const serverVariables = storeVariables.extend({
   HOST: z.string().default('127.0.0.1'),
   PORT: whole(0, 65_535, 4000),
+  FLASHGATE_WORKERS: z.preprocess(
+    (text) => (text === 'auto' ? Math.min(availableParallelism(), MAX_WORKERS) : text),
+    whole(1, MAX_WORKERS, 1, 'auto or '),
+  ),
+  FLASHGATE_ROLE: z.enum(['all', 'api', 'background'], 'must be all, api or background').default('all'),
   FLASHGATE_ADMIN_TOKEN: secret,
   FLASHGATE_JWT_SECRET: secret.optional(),
   FLASHGATE_JWKS_URL: safeUrl.optional(),

@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import { PrismaPg } from '@prisma/adapter-pg';
 import pg from 'pg';
+import { DatabaseClient } from './database-client.js';
 import { Unavailable } from './errors.js';
 import { warnSparingly } from './log.js';
 import { Prisma, PrismaClient } from './prisma/client.js';
@@ -29,18 +30,17 @@ export interface PoolLimits {
 }
 
 // Plans are made while a sale's tables are empty, and must still be good a second later.
-const BY_INDEX_ONLY = 'SET enable_seqscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off;';
+const BY_INDEX_ONLY = { enable_seqscan: 'off', enable_hashjoin: 'off', enable_mergejoin: 'off' };
 
-const sessionSettings = ({ statementMs, byIndexOnly }: PoolLimits): string => `
-  -- Prisma's adapter shifts timestamps on a connection that is not in UTC.
-  SET TIME ZONE 'UTC';
-  SET DateStyle = ISO;
-  SET default_transaction_isolation = 'read committed';
-  SET statement_timeout = ${statementMs};
-  SET idle_in_transaction_session_timeout = ${IDLE_IN_TRANSACTION_MS};
-  ${byIndexOnly ? BY_INDEX_ONLY : ''}
-  SET jit = off;
-  SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'`;
+const settingsFor = ({ statementMs, byIndexOnly }: PoolLimits): Record<string, string | number> => ({
+  // Prisma's adapter shifts timestamps on a connection that is not in UTC.
+  TimeZone: 'UTC',
+  DateStyle: 'ISO',
+  statement_timeout: statementMs,
+  idle_in_transaction_session_timeout: IDLE_IN_TRANSACTION_MS,
+  jit: 'off',
+  ...(byIndexOnly && BY_INDEX_ONLY),
+});
 
 type Connected = (error: Error | undefined, client: pg.PoolClient | undefined, release: () => void) => void;
 
@@ -68,6 +68,7 @@ class Pool extends pg.Pool {
     if (performance.now() < (this.plannedAtMs.get(client) ?? 0) + PLAN_LIFETIME_MS) return client;
     if (!this.plannedAtMs.has(client)) client.on('error', () => {});
     this.plannedAtMs.set(client, performance.now());
+    if ((client as unknown as DatabaseClient).isPooled) return client;
     await client.query('DISCARD PLANS').catch((error: Error) => {
       client.release(error);
       throw error;
@@ -86,7 +87,8 @@ export function connectDatabase(url: string, limits: PoolLimits): Db {
     connectionTimeoutMillis: CONNECT_TIMEOUT_MS,
     // For a Postgres that has gone silent, and so cannot report its own timeout.
     query_timeout: limits.statementMs + 500,
-    onConnect: (client) => client.query(sessionSettings(limits)),
+    Client: DatabaseClient,
+    onConnect: (client) => (client as DatabaseClient).settle(settingsFor(limits)),
   });
   pool.isDown = limits.isDown;
   const names = new Map<string, string>();

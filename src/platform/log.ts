@@ -3,8 +3,15 @@ import { destination, pino } from 'pino';
 /** Lines past this are dropped, so that a slow reader of the log can neither stall nor fill the process. */
 const MAX_UNWRITTEN_BYTES = 16_000_000;
 
+/** Only these parts: libraries hang commands, parameters and connection settings on their errors. */
+function describe(error: unknown): unknown {
+  if (!(error instanceof Error)) return error;
+  const { name: type, message, code, stack, cause } = error as NodeJS.ErrnoException;
+  return { type, message, code, stack, cause: cause instanceof Error ? describe(cause) : undefined };
+}
+
 export const log = pino(
-  { base: { pid: process.pid } },
+  { base: { pid: process.pid }, serializers: { err: describe } },
   destination({ fd: 2, sync: false, maxLength: MAX_UNWRITTEN_BYTES }),
 );
 

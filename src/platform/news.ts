@@ -1,29 +1,39 @@
+import { randomUUID } from 'node:crypto';
 import { EventEmitter } from 'node:events';
+import { LRUCache } from 'lru-cache';
 import { Loop } from './loop.js';
-import type { Redis } from './redis.js';
+import type { Redis, Script } from './redis.js';
+import { defineScript } from './redis.js';
 
-const PING_MS = 2000;
+const BEAT_MS = 1000;
+/** Beats, not time, so that a stall of this process does not count against Redis. */
+const MAX_UNHEARD_BEATS = 3;
+
+type Message = [sender: string, number: number, topic: string, payload: unknown];
 
 /**
  * Hints between processes, over Redis pub/sub. A hint says what to read again and is never the only
- * record of anything: messages are lost while a connection is down, so `onGap` follows each return.
+ * record of anything. Each process numbers its messages and sends one every second, so however one
+ * is lost (a cut line, a failover, a failed send), every listener soon knows, and calls `onGap`.
  */
 export class News<Topics extends object> {
   private readonly events = new EventEmitter();
   private readonly channel: string;
+  private readonly script: Script<number>;
+  private readonly id = randomUUID();
+  private readonly lastHeard = new LRUCache<string, number>({ max: 10_000 });
+  private sent = 0;
+  private unheardBeats = 0;
   private subscribed = false;
-  private owesGap = false;
-  private readonly loop = new Loop('Listening for news', () => this.stayTuned());
+  private readonly loop = new Loop('Listening for news', () => this.beat());
 
   constructor(
-    private readonly publisher: Redis,
+    publisher: Redis,
     private readonly listener: Redis,
   ) {
     this.channel = `${publisher.options.keyPrefix}news`;
-    listener.on('message', (_channel: string, message: string) => {
-      const [topic, payload] = JSON.parse(message) as [string, unknown];
-      this.events.emit(topic, payload);
-    });
+    this.script = defineScript(publisher, 'publish');
+    listener.on('message', (_channel: string, text: string) => this.hear(JSON.parse(text) as Message));
     listener.on('close', () => (this.subscribed = false));
     listener.on('ready', () => this.loop.wake());
   }
@@ -41,32 +51,44 @@ export class News<Topics extends object> {
     this.events.on('gap', handler);
   }
 
-  /** Never fails: if Redis is away, every process is told of a gap once it is back. */
-  async publish<Topic extends keyof Topics & string>(topic: Topic, payload: Topics[Topic]): Promise<void> {
-    await this.send(topic, payload).catch(() => (this.owesGap = true));
+  /** Never fails: a message that is not sent leaves a gap. */
+  publish<Topic extends keyof Topics & string>(topic: Topic, payload: Topics[Topic]): Promise<unknown> {
+    return this.send(topic, payload);
   }
 
   stop(): Promise<void> {
     return this.loop.stop();
   }
 
-  private async stayTuned(): Promise<number> {
-    if (this.subscribed) {
-      // A connection that only listens would never notice that it had gone silent.
-      await this.listener.ping();
-    } else {
-      await this.listener.subscribe(this.channel);
-      this.subscribed = true;
-      this.events.emit('gap');
-    }
-    if (this.owesGap) {
-      await this.send('gap', null);
-      this.owesGap = false;
-    }
-    return PING_MS;
+  private hear([sender, number, topic, payload]: Message): void {
+    const last = this.lastHeard.get(sender) ?? 0;
+    this.lastHeard.set(sender, Math.max(number, last));
+    if (sender === this.id) this.unheardBeats = 0;
+    if (number > last + 1) this.events.emit('gap');
+    this.events.emit(topic, payload);
   }
 
-  private send(topic: string, payload: unknown): Promise<number> {
-    return this.publisher.publish(this.channel, JSON.stringify([topic, payload]));
+  private async beat(): Promise<number> {
+    await this.stayTuned();
+    if (this.unheardBeats++ < MAX_UNHEARD_BEATS) {
+      await this.send('beat', null);
+    } else {
+      this.unheardBeats = 0;
+      this.subscribed = false;
+      this.listener.disconnect(true);
+    }
+    return BEAT_MS;
+  }
+
+  private async stayTuned(): Promise<void> {
+    if (this.subscribed) return;
+    await this.listener.subscribe(this.channel);
+    this.subscribed = true;
+    this.events.emit('gap');
+  }
+
+  private send(topic: string, payload: unknown): Promise<unknown> {
+    const message: Message = [this.id, ++this.sent, topic, payload];
+    return this.script(['{news}'], [this.channel, JSON.stringify(message)]).catch(() => {});
   }
 }

@@ -1,29 +1,81 @@
 import { readFileSync } from 'node:fs';
-import { Redis } from 'ioredis';
+import { isIP } from 'node:net';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Cluster, type RedisOptions, Redis as Server } from 'ioredis';
 import { SetupError, Unavailable } from './errors.js';
 import { warnSparingly } from './log.js';
 import { packageFile } from './package-files.js';
+import type { RedisTarget } from './redis-url.js';
+import { parseRedisUrl } from './redis-url.js';
 
-export type { Redis };
+export type Redis = Server | Cluster;
 
 /** Generous, because it also runs while this process's own event loop is busy. */
 const COMMAND_TIMEOUT_MS = 2000;
+const START_TIMEOUT_MS = 5000;
 
-export async function connectRedis(url: string, keyPrefix: string): Promise<Redis> {
-  const redis = new Redis(url, {
-    keyPrefix,
-    lazyConnect: true,
-    // A request is refused at once while Redis is away; it does not wait for its return.
-    enableOfflineQueue: false,
+const retryStrategy = (attempt: number): number => Math.min(attempt * 50, 500);
+
+function clientFor(target: RedisTarget, keyPrefix: string): Redis {
+  const { mode, hosts, usesTls, username, password, path, sentinelPassword } = target;
+  // Hosts that share an address tell their certificates apart by the name asked for.
+  const servername = mode === 'standalone' && !isIP(hosts[0]?.host ?? '') ? hosts[0]?.host : undefined;
+  const tls = usesTls ? { servername } : undefined;
+  const connection: RedisOptions = {
+    username,
+    password,
+    tls,
     maxRetriesPerRequest: 1,
     commandTimeout: COMMAND_TIMEOUT_MS,
     socketTimeout: 2 * COMMAND_TIMEOUT_MS,
     connectTimeout: COMMAND_TIMEOUT_MS,
-    retryStrategy: (attempt) => Math.min(attempt * 50, 500),
+  };
+  // A request is refused at once while Redis is away; it does not wait for its return.
+  const client = { keyPrefix, lazyConnect: true, enableOfflineQueue: false };
+  if (mode === 'cluster') {
+    return new Cluster(hosts, {
+      ...client,
+      redisOptions: connection,
+      clusterRetryStrategy: retryStrategy,
+      // Certificates name hosts, so they must not be turned into addresses.
+      dnsLookup: (host, found) => found(null, host),
+      maxRedirections: 4,
+      slotsRefreshInterval: 1000,
+    });
+  }
+  const sentinel: RedisOptions = {
+    sentinels: hosts,
+    name: path,
+    sentinelPassword,
+    sentinelTLS: tls,
+    enableTLSForSentinelMode: usesTls,
+    sentinelRetryStrategy: retryStrategy,
+    sentinelCommandTimeout: COMMAND_TIMEOUT_MS,
+    failoverDetector: true,
+  };
+  return new Server({
+    ...client,
+    ...connection,
+    ...(mode === 'sentinel' ? sentinel : { ...hosts[0], db: Number(path) }),
+    retryStrategy,
+    // The primary has become a replica.
+    reconnectOnError: ({ message }) => message.includes('READONLY'),
   });
+}
+
+/** `url` has passed the configuration's check. */
+export async function connectRedis(url: string, keyPrefix: string): Promise<Redis> {
+  const redis = clientFor(parseRedisUrl(url) as RedisTarget, keyPrefix);
   let firstError: NodeJS.ErrnoException | undefined;
-  redis.on('error', (error) => (firstError ??= error));
-  await redis.connect().catch((error: Error) => {
+  redis.on(
+    'error',
+    (error: Error & { lastNodeError?: Error }) => (firstError ??= error.lastNodeError ?? error),
+  );
+  // Sentinels are asked again and again, so a start needs an end of its own.
+  const tooLate = sleep(START_TIMEOUT_MS, undefined, { ref: false }).then(() =>
+    Promise.reject(new Error('No answer.')),
+  );
+  await Promise.race([redis.connect(), tooLate]).catch((error: Error) => {
     redis.disconnect();
     throw new SetupError(
       `Cannot connect to Redis (REDIS_URL): ${firstError?.message || firstError?.code || error}`,
@@ -32,6 +84,22 @@ export async function connectRedis(url: string, keyPrefix: string): Promise<Redi
   // The error of a failed sign-in carries the command, and with it the password.
   return redis.on('error', (error) => warnSparingly('The Redis connection broke', error.message));
 }
+
+/** The servers that hold keys. */
+export const primariesOf = (redis: Redis): Server[] =>
+  redis instanceof Cluster ? redis.nodes('master') : [redis];
+
+/** `match` and the keys include the prefix. */
+export async function* scanKeys(redis: Redis, match: string): AsyncGenerator<string[]> {
+  for (const primary of primariesOf(redis)) yield* primary.scanStream({ match, count: 1000 });
+}
+
+/** A cluster is asked through a key, and so says no while any of its slots is unserved. */
+export const pingRedis = (redis: Redis): Promise<boolean> =>
+  redis.exists('{rate}').then(
+    () => true,
+    () => false,
+  );
 
 export type Script<Reply> = (keys: string[], args: (string | number)[]) => Promise<Reply>;
 

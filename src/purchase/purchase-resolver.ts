@@ -1,6 +1,6 @@
 import { Arg, Ctx, Mutation, Resolver } from 'type-graphql';
 import type { Context } from '../api/context.js';
-import type { Refusal } from '../api/refusal.js';
+import { Refusal, refuseOutage } from '../api/refusal.js';
 import { Rules } from '../api/roles.js';
 import { type Order, OrderResult } from '../orders/order-types.js';
 import { PurchaseInput } from './purchase-input.js';
@@ -8,16 +8,21 @@ import type { Purchases } from './purchases.js';
 
 @Resolver()
 export class PurchaseResolver {
-  constructor(private readonly purchases: Purchases) {}
+  constructor(
+    private readonly purchases: Purchases,
+    private readonly onOutcome: (saleId: string, outcome: string) => void,
+  ) {}
 
   @Rules({ roles: ['buyer'], buys: true, limitsItself: true })
   @Mutation(() => OrderResult, {
     description: 'Buyer. All lines or none. An Order in the result is already committed in Postgres.',
   })
-  purchase(
+  async purchase(
     @Arg('input', () => PurchaseInput, { description: 'What to buy, and the proofs.' }) input: PurchaseInput,
     @Ctx() context: Context,
   ): Promise<Order | Refusal> {
-    return this.purchases.purchase(context, input);
+    const result = await this.purchases.purchase(context, input).catch(refuseOutage);
+    this.onOutcome(input.saleId, result instanceof Refusal ? result.code : 'ORDER');
+    return result;
   }
 }

@@ -9,6 +9,7 @@ import { readBuyersOrders } from '../orders/read-orders.js';
 import { Batcher, ROW_LIMITS } from '../platform/batcher.js';
 import { changedNothing, isConflict } from '../platform/database-errors.js';
 import { warnSparingly } from '../platform/log.js';
+import { metrics } from '../platform/metrics.js';
 import type { Stores } from '../platform/stores.js';
 import { readAllowancesUsed } from '../stock/move-stock.js';
 import { shortageOf, snapshotOf } from '../stock/stock.js';
@@ -105,6 +106,7 @@ export class Till {
   }
 
   private async commit(batch: GateBatch, attempts: Attempt[]): Promise<(Outcome | Error)[]> {
+    metrics.batchSizes.observe({ kind: 'purchases' }, attempts.length);
     let outcomes: (Outcome | Error)[];
     try {
       const { orders, stock, balances } = await placeOrders(this.stores.db, this.saleId, attempts);

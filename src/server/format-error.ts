@@ -21,18 +21,23 @@ function describeRequestError(error: GraphQLError): Description {
   return { message: error.message, extensions: { code: error.extensions.code ?? 'BAD_USER_INPUT' } };
 }
 
-function describeFailure(cause: unknown): Description {
-  if (cause instanceof ApiError) return { message: cause.message, extensions: cause.extensions };
-  if (cause instanceof Error && cause.message.startsWith('Argument "')) {
-    return { message: cause.message, extensions: { code: 'BAD_USER_INPUT' } };
-  }
+/** What a client may be told of a failure. One that is not expected is logged, and masked. */
+export function toApiError(cause: unknown, requestId?: string): ApiError {
+  if (cause instanceof ApiError) return cause;
+  if (cause instanceof Error && cause.message.startsWith('Argument "'))
+    return new ApiError('BAD_USER_INPUT', cause.message);
   if (isOutage(cause)) {
     warnSparingly('Refusing requests as UNAVAILABLE', cause);
     const message = 'Overloaded or cut off from a store. The call is safe to repeat after retryAfterMs.';
-    return { message, extensions: { code: 'UNAVAILABLE', retryAfterMs: retrySoonMs() } };
+    return new ApiError('UNAVAILABLE', message, { retryAfterMs: retrySoonMs() });
   }
-  log.error({ err: cause }, 'A request failed');
-  return { message: 'Internal server error.', extensions: { code: 'INTERNAL_SERVER_ERROR' } };
+  log.error({ requestId, err: cause }, 'A request failed');
+  return new ApiError('INTERNAL_SERVER_ERROR', 'Internal server error.');
+}
+
+function describeFailure(cause: unknown): Description {
+  const { message, extensions } = toApiError(cause);
+  return { message, extensions };
 }
 
 /** The one way that errors reach a client, from Apollo, from compiled operations and on sockets. */

@@ -4,7 +4,8 @@ import { LRUCache } from 'lru-cache';
 import { Context } from '../api/context.js';
 import type { Entrance } from '../entrance/entrance.js';
 import type { ClientAddresses } from './client-address.js';
-import { JSON_TYPE, type Response, readBody, sendError, sendPrivate, sendUnavailable } from './http-io.js';
+import type { Doorman } from './doorman.js';
+import { JSON_TYPE, type Response, readBody, sendError, sendPrivate } from './http-io.js';
 import type { Operations } from './operations.js';
 import { resultText } from './operations.js';
 import { hasMoreValuesThan, type Params, paramsOfBody, paramsOfSearch, parseJson } from './request-params.js';
@@ -16,11 +17,7 @@ const MAX_BODY_BYTES = 100_000;
 const MAX_ADMIN_BODY_BYTES = 4_000_000;
 /** Each one that is wrong costs an error object. */
 const MAX_JSON_VALUES = 1000;
-/** Bodies are read before the entrance, so only a few of a visitor's large ones may be arriving at once. */
-const SMALL_BODY_BYTES = 4000;
-const MAX_LARGE_BODIES = 500;
 const IS_JSON = /^application\/json\s*(;|$)/i;
-const PAYING_FIELD = 'payOrder';
 
 export interface HttpParts {
   apollo: ApolloServer<Context>;
@@ -29,6 +26,7 @@ export interface HttpParts {
   signIn: SignIn;
   addresses: ClientAddresses;
   entrance: Entrance;
+  doorman: Doorman;
 }
 
 /** A request that has been read. */
@@ -63,34 +61,37 @@ export class GraphqlHttp {
   private readonly replyTypes = new LRUCache<string, string>({ max: 200 });
   /** Each buyer's latest request only, so that a read never joins one from before the buyer's own write. */
   private readonly inFlight = new Map<string, { asked: Asked; context: Context; reply: Promise<Reply> }>();
-  private largeBodies = 0;
 
   constructor(private readonly parts: HttpParts) {}
 
   async handle(request: IncomingMessage, response: Response, search: string): Promise<void> {
-    const { signIn, sharedReplies, entrance, addresses } = this.parts;
+    const { signIn, sharedReplies, entrance, doorman, addresses } = this.parts;
     const { method, headers } = request;
     const admin = signIn.adminOf(headers.authorization);
-    if (method === 'POST' && !admin && !this.hasRoomForBody(request)) return this.turnAway(response);
+    if (method === 'POST' && !admin && !doorman.hasRoomForBody(request)) return doorman.turnAway(response);
     const maxBytes = admin ? MAX_ADMIN_BODY_BYTES : MAX_BODY_BYTES;
     const text = method === 'POST' ? await readBody(request, maxBytes) : search;
     if (text === undefined)
       return sendError(response, 413, 'BAD_USER_INPUT', `The body is over ${maxBytes} bytes.`);
 
-    const mayOnlyPay = !admin && !entrance.admits(headers.authorization);
-    if (mayOnlyPay && !(entrance.hasRoomForPayment && this.mayBePayment(text)))
-      return this.turnAway(response);
+    const pass = admin ? 'anything' : doorman.passFor(headers.authorization, text);
+    if (pass === 'none') return doorman.turnAway(response);
+    const mayOnlyPay = pass === 'payment';
     const asked = this.describe(request, search, text);
     if (admin)
-      return send(request, response, await this.execute(asked, new Context(admin, addresses.of(request))));
+      return send(
+        request,
+        response,
+        await this.execute(asked, new Context(admin, addresses.of(request), response.requestId)),
+      );
     const shared = asked.type && sharedReplies.find(asked.key);
     if (shared) return sendShared(request, response, asked.type as string, shared);
 
     entrance.inFlight++;
     try {
       const viewer = await signIn.visitorOf(headers.authorization);
-      if (mayOnlyPay && viewer.role !== 'buyer') return this.turnAway(response);
-      const context = new Context(viewer, addresses.of(request), mayOnlyPay);
+      if (mayOnlyPay && viewer.role !== 'buyer') return doorman.turnAway(response);
+      const context = new Context(viewer, addresses.of(request), response.requestId, mayOnlyPay);
       send(
         request,
         response,
@@ -101,27 +102,6 @@ export class GraphqlHttp {
     } finally {
       entrance.inFlight--;
     }
-  }
-
-  private turnAway(response: Response): void {
-    this.parts.entrance.turnedAway++;
-    sendUnavailable(response);
-  }
-
-  private hasRoomForBody(request: IncomingMessage): boolean {
-    if (Number(request.headers['content-length']) <= SMALL_BODY_BYTES) return true;
-    if (this.largeBodies >= MAX_LARGE_BODIES) return false;
-    this.largeBodies++;
-    request.once('close', () => this.largeBodies--);
-    return true;
-  }
-
-  /** A cheap guess. A buyer whom it lets past is still refused by the guard of every other field. */
-  private mayBePayment(text: string): boolean {
-    if (text.includes(PAYING_FIELD)) return true;
-    const params = text.includes('persistedQuery') ? paramsOfBody(parseJson(text)) : undefined;
-    const operation = params && this.parts.operations.find(params.source, params.operationName);
-    return operation?.document.loc?.source.body.includes(PAYING_FIELD) ?? false;
   }
 
   private describe(request: IncomingMessage, search: string, text: string): Asked {

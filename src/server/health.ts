@@ -1,4 +1,5 @@
 import { Batcher } from '../platform/batcher.js';
+import { pingRedis } from '../platform/redis.js';
 import type { Stores } from '../platform/stores.js';
 import { JSON_TYPE, type Route, sendPrivate } from './http-io.js';
 
@@ -14,10 +15,7 @@ export function healthRoutes({ db, redis }: Stores, isListening: () => boolean):
     maxBatch: 10_000,
     maxQueue: 10_000,
     async run(askers) {
-      const [postgres, redisIsUp] = await Promise.all([
-        succeeds(db.$queryRaw`SELECT 1`),
-        succeeds(redis.ping()),
-      ]);
+      const [postgres, redisIsUp] = await Promise.all([succeeds(db.$queryRaw`SELECT 1`), pingRedis(redis)]);
       return askers.map(() => ({ postgres, redis: redisIsUp }));
     },
   });

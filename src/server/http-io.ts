@@ -6,6 +6,7 @@ export const JSON_TYPE = 'application/json; charset=utf-8';
 export class Response<Request extends IncomingMessage = IncomingMessage> extends ServerResponse<Request> {
   /** Names and values that go on whatever the reply turns out to be. `setHeader` would cost more. */
   commonHeaders: string[] = [];
+  requestId = '';
 }
 
 export type Route = (request: IncomingMessage, response: Response, search: string) => Promise<void>;
@@ -25,6 +26,8 @@ export function sendPrivate(
     length,
     'cache-control',
     'no-store',
+    'x-request-id',
+    response.requestId,
     ...response.commonHeaders,
     ...headers,
   ]);
@@ -36,10 +39,26 @@ export function sendError(response: Response, status: number, code: string, mess
 }
 
 /** Written out by hand, since under overload this is most of what a node does. */
-export function sendUnavailable(response: Response): void {
+function unavailable(): { body: string; retryAfter: string } {
   const ms = retryLaterMs();
-  const body = `{"errors":[{"message":"Too busy, and nothing was done. Try again after retryAfterMs.","extensions":{"code":"UNAVAILABLE","retryAfterMs":${ms}}}]}`;
-  sendPrivate(response, 503, JSON_TYPE, body, ['retry-after', String(Math.ceil(ms / 1000))]);
+  return {
+    body: `{"errors":[{"message":"Too busy, and nothing was done. Try again after retryAfterMs.","extensions":{"code":"UNAVAILABLE","retryAfterMs":${ms}}}]}`,
+    retryAfter: String(Math.ceil(ms / 1000)),
+  };
+}
+
+export function sendUnavailable(response: Response): void {
+  const { body, retryAfter } = unavailable();
+  sendPrivate(response, 503, JSON_TYPE, body, ['retry-after', retryAfter]);
+}
+
+/** The same reply, as it goes on the wire. */
+export function rawUnavailable(commonHeaders: string[]): string {
+  const { body, retryAfter } = unavailable();
+  let head = `HTTP/1.1 503 Service Unavailable\r\ncontent-type: ${JSON_TYPE}\r\ncontent-length: ${body.length}\r\ncache-control: no-store\r\nretry-after: ${retryAfter}\r\n`;
+  for (let i = 0; i < commonHeaders.length; i += 2)
+    head += `${commonHeaders[i]}: ${commonHeaders[i + 1]}\r\n`;
+  return `${head}\r\n${body}`;
 }
 
 /** Resolves to nothing, at once, when the body passes `maxBytes`; the rest is dropped as it arrives. */

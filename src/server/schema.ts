@@ -1,3 +1,4 @@
+import { ActivityResolver } from '../monitoring/activity-resolver.js';
 import 'reflect-metadata';
 import {
   type GraphQLSchema,
@@ -46,6 +47,7 @@ const RESOLVERS = [
   PresaleResolver,
   KeyResolver,
   EntranceResolver,
+  ActivityResolver,
 ] as const;
 
 /** `resolvers` has an instance of each resolver class. With none, the schema can only be printed. */

@@ -5,6 +5,7 @@ import type { GraphQLSchema } from 'graphql';
 import type { Entrance } from '../entrance/entrance.js';
 import { Quota, type SocketQuota } from '../entrance/socket-quota.js';
 import type { ApiKeys } from '../keys/api-keys.js';
+import { scraper } from '../monitoring/scrape.js';
 import type { Config } from '../platform/config.js';
 import { SetupError, Unavailable } from '../platform/errors.js';
 import type { OnStop } from '../platform/lifetime.js';
@@ -12,12 +13,15 @@ import { log } from '../platform/log.js';
 import type { Stores } from '../platform/stores.js';
 import { startApollo } from './apollo.js';
 import { ClientAddresses } from './client-address.js';
+import { Doorman } from './doorman.js';
 import { GraphqlHttp } from './graphql-http.js';
 import { healthRoutes } from './health.js';
 import { Response, type Route, sendError, sendUnavailable } from './http-io.js';
 import { loadJwtKeys } from './jwt-keys.js';
+import { metricsRoute } from './metrics-route.js';
 import { Operations } from './operations.js';
 import { Origins } from './origins.js';
+import { requestIdOf } from './request-id.js';
 import type { SharedReplies } from './shared-replies.js';
 import { SignIn } from './sign-in.js';
 import { Sockets } from './sockets.js';
@@ -62,7 +66,7 @@ function dispatch(routes: Map<string, Route>, request: IncomingMessage, response
   else {
     route(request, response, mark < 0 ? '' : url.slice(mark)).catch((error: unknown) => {
       if (error instanceof Unavailable) return sendUnavailable(response);
-      log.error({ err: error }, 'A request failed');
+      log.error({ requestId: response.requestId, err: error }, 'A request failed');
       if (response.headersSent) response.destroy();
       else sendError(response, 500, 'INTERNAL_SERVER_ERROR', 'Internal server error.');
     });
@@ -95,7 +99,16 @@ export async function listen(
   const addresses = new ClientAddresses(config.FLASHGATE_TRUSTED_PROXIES);
   const apollo = await startApollo(schema, operations);
   onStop(() => apollo.stop());
-  const graphql = new GraphqlHttp({ apollo, operations, sharedReplies, signIn, addresses, entrance });
+  const doorman = new Doorman(entrance, operations, signIn, origins);
+  const graphql = new GraphqlHttp({
+    apollo,
+    operations,
+    sharedReplies,
+    signIn,
+    addresses,
+    entrance,
+    doorman,
+  });
   const sockets = new Sockets(subscriptionServer(schema, operations, signIn, quota), {
     signIn,
     origins,
@@ -103,17 +116,20 @@ export async function listen(
     entrance,
     quota,
   });
+  const isApi = config.FLASHGATE_ROLE !== 'background';
   const routes: Map<string, Route> = new Map(
     Object.entries({
-      '/graphql': graphql.handle.bind(graphql),
       ...healthRoutes(stores, () => server.listening),
-      ...extraRoutes,
+      '/metrics': metricsRoute(signIn, scraper(stores, entrance, quota)),
+      ...(isApi && { '/graphql': graphql.handle.bind(graphql), ...extraRoutes }),
     }),
   );
 
   const server = createServer({ ServerResponse: Response, ...TIMEOUTS }, (request, response) => {
     response.commonHeaders = origins.headersFor(request.headers.origin);
     if (!server.listening) response.shouldKeepAlive = false;
+    response.requestId = requestIdOf(request);
+    doorman.brushOff.note(response);
     dispatch(routes, request, response);
   });
   server.maxConnections = 2 * config.FLASHGATE_MAX_SOCKETS + SPARE_CONNECTIONS;
@@ -125,7 +141,8 @@ export async function listen(
     else socket.destroy();
   });
   server.on('upgrade', (request, stream, head) => {
-    if (request.url?.split('?')[0] === '/graphql') sockets.upgrade(request, stream, head);
+    doorman.brushOff.release(request.socket);
+    if (isApi && request.url?.split('?')[0] === '/graphql') sockets.upgrade(request, stream, head);
     else stream.destroy();
   });
   // The kernel caps the backlog; Node's default of 511 would drop most of a rush's connections.

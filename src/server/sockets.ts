@@ -11,6 +11,7 @@ import { log } from '../platform/log.js';
 import type { ClientAddresses } from './client-address.js';
 import { Connection } from './connection.js';
 import type { Origins } from './origins.js';
+import { requestIdOf } from './request-id.js';
 import type { SignIn } from './sign-in.js';
 
 const MAX_FRAME_BYTES = 32_000;
@@ -66,7 +67,7 @@ export class Sockets {
     };
     if (!entrance.admits(undefined) || !quota.take(address.line)) return void turnAway();
     stream.once('close', () => quota.giveBack(address.line));
-    const context = new Context({ role: 'public' }, address);
+    const context = new Context({ role: 'public' }, address, requestIdOf(request));
     this.handshakes
       .add(() =>
         this.upgrader.handleUpgrade(request, stream, head, (socket) => this.open(socket, stream, context)),

@@ -71,7 +71,7 @@ export function subscriptionServer(
       const { socket, context } = connection;
       try {
         const viewer = signIn.adminOf(authorization) ?? (await signIn.visitorOf(authorization));
-        connection.context = new Context(viewer, context.address);
+        connection.context = new Context(viewer, context.address, context.requestId);
         if (viewer.role !== 'buyer' || socket.readyState !== socket.OPEN) return true;
         if (quota.byBuyer.take(viewer.buyerId)) connection.countedBuyerId = viewer.buyerId;
         else socket.close(TRY_AGAIN_LATER, `A buyer may hold at most ${MAX_SOCKETS_PER_BUYER} sockets`);

@@ -3,6 +3,7 @@ import { Refusal } from '../api/refusal.js';
 import { CLAIM_MS } from '../gate/gate.js';
 import { Batcher, ROW_LIMITS } from '../platform/batcher.js';
 import { Unavailable } from '../platform/errors.js';
+import { metrics } from '../platform/metrics.js';
 import type { Stores } from '../platform/stores.js';
 import { transact } from '../platform/transact.js';
 import {
@@ -70,6 +71,7 @@ export class Wallets {
 
   private async commit(changes: Change[]): Promise<(Wallet | Refusal | Error)[]> {
     const { db, clock } = this.stores;
+    metrics.batchSizes.observe({ kind: 'wallet_changes' }, changes.length);
     const { results, balances } = await transact(db, async (tx) => {
       const book = await WalletBook.lock(tx, changes);
       const earlierAmounts = await readEarlierAmounts(tx, changes);

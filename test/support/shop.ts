@@ -1,10 +1,10 @@
 import { randomUUID } from 'node:crypto';
-import { Redis } from 'ioredis';
 import { afterAll, afterEach, beforeAll, expect, inject } from 'vitest';
 import { compareOrders } from '../../dist/load/compare-orders.js';
 import { queryOnce, startNode, throwawayDatabase } from '../../dist/load/nodes.js';
 import { startApp } from '../../dist/src/app.js';
 import { readConfig } from '../../dist/src/platform/config.js';
+import { connectRedis, primariesOf } from '../../dist/src/platform/redis.js';
 import { ADMIN_TOKEN, closeSockets, JWT_SECRET, nodeApi } from './api.ts';
 import { moneyApi } from './money.ts';
 import { startProxy } from './proxy.ts';
@@ -55,12 +55,14 @@ export function useShop(settings = {}) {
       ...(await shop.money.problems(sale)),
       ...(await compareOrders(shop.databaseUrl, sale.id, acknowledgedIds)),
     ],
-    redisKeys: () => shop.redis.keys(`${shop.keyPrefix}*`),
+    redisKeys: async () =>
+      (
+        await Promise.all(primariesOf(shop.redis).map((primary) => primary.keys(`${shop.keyPrefix}*`)))
+      ).flat(),
 
     /** Only this deployment's keys, since the server may be shared. */
     async emptyRedis() {
-      const keys = await shop.redisKeys();
-      if (keys.length > 0) await shop.redis.del(keys);
+      await Promise.all((await shop.redisKeys()).map((key) => shop.redis.del(key)));
     },
 
     /** A sale that is open, with no challenge, unless `input` says otherwise. `stock` may list several items. */
@@ -122,7 +124,7 @@ export function useShop(settings = {}) {
     const stores = inject('stores');
     shop.databaseUrl = await throwawayDatabase(stores.databaseUrl, (undo) => fileUndos.push(undo));
     shop.redisUrl = stores.redisUrl;
-    shop.redis = new Redis(stores.redisUrl);
+    shop.redis = await connectRedis(stores.redisUrl, '');
     fileUndos.push(() => shop.redis.disconnect());
     shop.node = await start(fileUndos, {});
     shop.money = shop.node.money;

@@ -1,0 +1,48 @@
+import type { Gate } from './gate/gate.js';
+import { startExpiry } from './orders/expiry.js';
+import type { OrderDesk } from './orders/order-desk.js';
+import type { OrderEvent } from './orders/order-events.js';
+import { startRelay } from './outbox/outbox.js';
+import type { Config } from './platform/config.js';
+import { lead } from './platform/leadership.js';
+import type { OnStop } from './platform/lifetime.js';
+import type { News } from './platform/news.js';
+import type { Stores } from './platform/stores.js';
+import { startReconciler } from './stock/reconciler.js';
+import type { AddressPolicy } from './webhooks/address-policy.js';
+import { queueDeliveries } from './webhooks/deliveries.js';
+import { startSenders } from './webhooks/senders.js';
+
+export interface Topics {
+  catalogEdited: null;
+  ordersChanged: [saleId: string, buyerId: string][];
+}
+
+export interface BackgroundParts {
+  config: Config;
+  stores: Stores;
+  news: News<Topics>;
+  desk: OrderDesk;
+  gate: Gate;
+  addressPolicy: AddressPolicy;
+}
+
+/** Starts the work that no request waits for. Most of it is shared among all who run it; the rest is the leader's. */
+export function startBackground(
+  { config, stores: { db, backOfficeDb }, news, desk, gate, addressPolicy }: BackgroundParts,
+  onStop: OnStop,
+): void {
+  const jobs = [
+    startRelay<OrderEvent>(backOfficeDb, async (events) => {
+      await queueDeliveries(backOfficeDb, events);
+      await news.publish(
+        'ordersChanged',
+        events.map(({ saleId, buyerId }) => [saleId, buyerId]),
+      );
+    }),
+    startExpiry(backOfficeDb, desk),
+    startSenders(backOfficeDb, addressPolicy, config),
+    lead(db, () => [startReconciler(backOfficeDb, gate)]),
+  ];
+  for (const job of jobs) onStop(() => job.stop());
+}

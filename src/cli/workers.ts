@@ -1,0 +1,46 @@
+import cluster, { type Worker } from 'node:cluster';
+import { sumWorkerMetrics } from '../monitoring/worker-metrics.js';
+import { SetupError } from '../platform/errors.js';
+import type { OnStop } from '../platform/lifetime.js';
+import { log } from '../platform/log.js';
+import type { StoreUrls } from '../platform/stores.js';
+
+const RESTART_MS = 1000;
+
+/** Runs this same command in `count` processes that share one port, and replaces any that dies. Returns their origin. */
+export async function startWorkers(count: number, urls: StoreUrls, onStop: OnStop): Promise<string> {
+  const env = { DATABASE_URL: urls.databaseUrl, REDIS_URL: urls.redisUrl };
+  const exits = new Map<Worker, Promise<unknown>>();
+  let isUp = false;
+
+  function fork(): Promise<string> {
+    const worker = cluster.fork(env).on('error', () => {});
+    exits.set(worker, new Promise((resolve) => worker.once('exit', resolve)));
+    return new Promise((resolve, reject) => {
+      worker.on('message', ({ origin }: { origin?: string }) => origin && resolve(origin));
+      worker.once('exit', (code, signal) => {
+        exits.delete(worker);
+        reject(new SetupError('A worker exited before it listened.'));
+        if (isUp) setTimeout(() => replace({ worker: worker.process.pid, code, signal }), RESTART_MS);
+      });
+    });
+  }
+
+  function replace(ended: object): void {
+    if (!isUp) return;
+    log.error(ended, 'A worker ended, and is being replaced.');
+    fork().catch(() => {});
+  }
+
+  sumWorkerMetrics();
+  onStop(() => {
+    isUp = false;
+    for (const worker of exits.keys()) worker.process.kill('SIGTERM');
+    return Promise.all(exits.values());
+  });
+  // One first, so that a fault in the settings is reported once.
+  const origin = await fork();
+  await Promise.all(Array.from({ length: count - 1 }, fork));
+  isUp = true;
+  return origin;
+}

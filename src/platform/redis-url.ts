@@ -1,0 +1,41 @@
+export interface RedisTarget {
+  mode: 'standalone' | 'sentinel' | 'cluster';
+  /** The server, the sentinels, or some of the cluster's nodes. */
+  hosts: { host: string; port: number }[];
+  usesTls: boolean;
+  username?: string;
+  password?: string;
+  /** What follows the hosts: the database's number, or the name that the sentinels know the primary by. */
+  path: string;
+  sentinelPassword?: string;
+}
+
+const PARTS = /^redis(s?)(?:\+(sentinel|cluster))?:\/\/([^/?]*@)?([^/?]+)(.*)$/;
+
+/** Nothing for text that is not such a URL. `URL` alone will not do, since there may be several hosts. */
+export function parseRedisUrl(text: string): RedisTarget | undefined {
+  const [, tls, mode = 'standalone', credentials = '', hostList = '', rest = ''] = PARTS.exec(text) ?? [];
+  try {
+    const urls = hostList.split(',').map((host) => new URL(`redis://${credentials}${host}${rest}`));
+    const { username, password, pathname, searchParams } = urls[0] as URL;
+    const path = decodeURIComponent(pathname.slice(1));
+    const fitsMode = { standalone: urls.length === 1 && /^\d*$/.test(path), sentinel: path, cluster: !path }[
+      mode
+    ];
+    if (!fitsMode || urls.some((url) => !url.hostname)) return undefined;
+    return {
+      mode: mode as RedisTarget['mode'],
+      hosts: urls.map(({ hostname, port }) => ({
+        host: hostname.replace(/^\[|\]$/g, ''),
+        port: Number(port || (mode === 'sentinel' ? 26_379 : 6379)),
+      })),
+      usesTls: tls === 's',
+      username: decodeURIComponent(username) || undefined,
+      password: decodeURIComponent(password) || undefined,
+      path,
+      sentinelPassword: searchParams.get('sentinelPassword') ?? undefined,
+    };
+  } catch {
+    return undefined;
+  }
+}
