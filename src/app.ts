@@ -34,6 +34,7 @@ import { OrderFeed } from './orders/order-feed.js';
 import { OrderLifeResolver } from './orders/order-life-resolver.js';
 import { OrderResolver } from './orders/order-resolver.js';
 import { postponeDeadlines } from './orders/postpone-deadlines.js';
+import { pageRoutes } from './pages/page-routes.js';
 import { PaymentResolver } from './payments/payment-resolver.js';
 import type { Config } from './platform/config.js';
 import { Controls } from './platform/controls.js';
@@ -159,10 +160,11 @@ export function startApp(
       ],
       { rateLimit, blocks },
     );
+    const routes = { ...pageRoutes(config), ...extraRoutes };
     await warmUp(stores, catalog, tokens, challenges);
     return {
       origin: await listen(
-        { config, stores, schema, sharedReplies, apiKeys, entrance, quota, extraRoutes },
+        { config, stores, schema, sharedReplies, apiKeys, entrance, quota, extraRoutes: routes },
         onStop,
       ),
     };

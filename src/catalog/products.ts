@@ -6,7 +6,7 @@ import { createOnce } from './create-once.js';
 import type { ProductChanges, ProductInput } from './product-types.js';
 import type { ProductRecord } from './records.js';
 
-const productRule = z.object({
+export const productRule = z.object({
   name: filledText(200),
   description: text(10_000),
   // No other scheme, so that a page can put it in `src` or `href` as it is.

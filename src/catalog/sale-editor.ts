@@ -52,7 +52,7 @@ async function replaceQuestions(tx: Tx, saleId: string, questions: QuestionRecor
 export class SaleEditor {
   constructor(
     private readonly db: Db,
-    private readonly catalog: Catalog,
+    private readonly catalog: Pick<Catalog, 'edit'>,
     private readonly onResume: OnResume,
     /** The kinds of challenge that the configuration can deal. */
     private readonly challengeKinds: string[],

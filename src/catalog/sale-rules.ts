@@ -7,8 +7,9 @@ import type { SaleRecord } from './records.js';
 import { ChallengeKind } from './sale-types.js';
 
 export const MAX_ITEMS = 100;
+export const MAX_QUESTIONS = 2000;
 
-const itemRule = z.object({
+export const itemRule = z.object({
   productId: z.string(),
   sku: filledText(100),
   label: text(200).nullish(),
@@ -33,7 +34,7 @@ export const saleRule = z.object({
     .object({ claim: filledText(200).nullish(), values: listOf(filledText(200), 1, 100).nullish() })
     .refine(({ claim, values }) => claim || !values, { path: ['claim'], error: 'must be given with values' })
     .nullish(),
-  questions: listOf(questionRule, 0, 2000).nullish(),
+  questions: listOf(questionRule, 0, MAX_QUESTIONS).nullish(),
   minAnswerMs: whole(0, 60_000),
   answerSpreadMs: whole(0, 60_000),
 });

@@ -1,4 +1,5 @@
 #!/usr/bin/env node
+import 'reflect-metadata';
 import { readFileSync } from 'node:fs';
 import { program } from 'commander';
 import type { DemoOptions } from '../demo/demo-sale.js';

@@ -44,6 +44,12 @@ const safeUrl = z
     (text) => URL.canParse(text) && /^(https:\/\/|http:\/\/(localhost|127\.[\d.]+|\[::1\])[:/])/.test(text),
     'must be an https URL, or http on this machine',
   );
+const shopLink = z
+  .string()
+  .refine(
+    (text) => /^\/(?![/\\])\S*$/.test(text) || safeUrl.safeParse(text).success,
+    'must be an https URL, or a path that starts with /',
+  );
 
 const storeVariables = z.object({
   DATABASE_URL: z
@@ -74,6 +80,9 @@ const serverVariables = storeVariables.extend({
   FLASHGATE_JWT_ISSUER: z.string().optional(),
   FLASHGATE_JWT_AUDIENCE: z.string().optional(),
   FLASHGATE_JWT_PERSON_CLAIM: z.string().optional(),
+  FLASHGATE_SHOP_NAME: z.string().optional(),
+  FLASHGATE_SIGN_IN_URL: shopLink.optional(),
+  FLASHGATE_CHECKOUT_URL: shopLink.optional(),
   FLASHGATE_TRUSTED_PROXIES: commaSeparated(network, []),
   FLASHGATE_ALLOWED_ORIGINS: commaSeparated(origin, []),
   FLASHGATE_ADDRESS_RATE_LIMIT: whole(1, 10_000_000, 3000),

@@ -15,11 +15,11 @@ export interface Need {
   title: string;
   commands: string[];
   accepts(major: number): boolean;
-  conda: string;
+  conda?: string;
   apt: string;
   brew: string;
   /** The variable that names a running server instead. */
-  variable: string;
+  variable?: string;
 }
 
 const pathFolders = (): string[] => (process.env.PATH ?? '').split(delimiter).filter(Boolean);
@@ -42,9 +42,9 @@ function find(need: Need): Program | undefined {
   }
 }
 
-function installFromConda(need: Need): void {
-  console.error(`Installing ${need.conda} from conda-forge into ${programCache}…`);
-  const prefix = join(programCache, need.conda.replace(/\W+/g, '-'));
+function installFromConda(spec: string): void {
+  console.error(`Installing ${spec} from conda-forge into ${programCache}…`);
+  const prefix = join(programCache, spec.replace(/\W+/g, '-'));
   const args = [
     'create',
     '--yes',
@@ -54,7 +54,7 @@ function installFromConda(need: Need): void {
     '--override-channels',
     '-c',
     'conda-forge',
-    need.conda,
+    spec,
   ];
   const { status } = spawnSync('micromamba', args, { stdio: ['ignore', 2, 2] });
   if (status !== 0) rmSync(prefix, { recursive: true, force: true });
@@ -78,8 +78,8 @@ async function mayRun(need: Need, command: string): Promise<boolean> {
 /** Finds the program, or else installs it: from conda-forge, which needs no rights, or from the system. */
 export async function findOrInstall(need: Need): Promise<Program> {
   let program = find(need);
-  if (!program && onPath('micromamba')) {
-    installFromConda(need);
+  if (!program && need.conda && onPath('micromamba')) {
+    installFromConda(need.conda);
     program = find(need);
   }
   const command = systemCommand(need);
@@ -91,7 +91,8 @@ export async function findOrInstall(need: Need): Promise<Program> {
   }
   if (program) return program;
   const how = command ? `Install it with\n\n  ${command}\n\nor` : 'Install it, or';
-  throw new SetupError(`Flashgate needs ${need.title}. ${how} set ${need.variable} to a running server.`);
+  const otherwise = need.variable ? `set ${need.variable} to a running server` : 'put it on PATH';
+  throw new SetupError(`Flashgate needs ${need.title}. ${how} ${otherwise}.`);
 }
 
 export const besides = (program: Program, command: string): string =>
