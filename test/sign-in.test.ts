@@ -146,7 +146,7 @@ describe('a key', () => {
         .filter((line) => line.includes('Admin action'))
         .map((line) => JSON.parse(line));
     await expect.poll(logged).toMatchObject([
-      { key: 'warehouse', action: 'cancelOrder', subject: { orderId: order.id }, outcome: 'done' },
+      { key: 'warehouse', action: 'cancelOrder', subject: { orderId: order.id }, outcome: 'OK' },
       { key: 'warehouse', action: 'creditWallet', outcome: 'FORBIDDEN' },
     ]);
     expect(server.output).not.toContain(secret);
