@@ -1,0 +1,90 @@
+import 'reflect-metadata';
+import type { GraphQLInputObjectType } from 'graphql';
+import { isId } from '../api/input.js';
+import { readSales } from '../catalog/read-sales.js';
+import type { SaleRecord } from '../catalog/records.js';
+import { ChallengeKind } from '../catalog/sale-types.js';
+import type { Db } from '../platform/database.js';
+import { SetupError } from '../platform/errors.js';
+import type { Guards } from '../server/guard.js';
+import { createSale } from '../spreadsheets/create-sale.js';
+import { quoted } from '../spreadsheets/entries.js';
+import { type ExportOptions, ordersCsv } from '../spreadsheets/export-orders.js';
+import { describeItem, importItems, termsOf } from '../spreadsheets/import-items.js';
+import { importPresale } from '../spreadsheets/import-presale.js';
+import { importQuestions } from '../spreadsheets/import-questions.js';
+import { readSaleFile } from '../spreadsheets/sale-file.js';
+import { blaming, SaleWriter } from '../spreadsheets/sale-writer.js';
+import { withDatabase } from './with-database.js';
+import { writeOutput } from './write-output.js';
+
+const IMPORTS = { items: importItems, questions: importQuestions, presale: importPresale };
+const DRY_RUN = 'This was a dry run, and nothing was changed.';
+
+export type ImportKind = keyof typeof IMPORTS;
+
+export interface ImportFlags {
+  demo?: boolean;
+  dryRun?: boolean;
+  replace?: boolean;
+  encoding: string;
+}
+
+export interface ExportFlags extends ExportOptions {
+  demo?: boolean;
+  output?: string;
+}
+
+const note = (text: string): void => console.error(text);
+
+function writerOn(db: Db, { dryRun = false }: ImportFlags): SaleWriter {
+  const isConfigured = (kind: string): boolean =>
+    !['TURNSTILE', 'HCAPTCHA'].includes(kind) ||
+    ['SITE_KEY', 'SECRET'].every((part) => process.env[`FLASHGATE_${kind}_${part}`]);
+  return new SaleWriter(db, Object.keys(ChallengeKind).filter(isConfigured), dryRun);
+}
+
+async function findSale(db: Db, saleId: string): Promise<SaleRecord> {
+  const sale = (await readSales(db, [saleId].filter(isId))).get(saleId);
+  if (!sale) throw new SetupError(`There is no sale ${saleId}.`);
+  return sale;
+}
+
+/** Standard output gets the id alone, for a script to keep. */
+export async function createSaleFrom(path: string, flags: ImportFlags): Promise<void> {
+  const { buildSchema } = await import('../server/schema.js');
+  const saleInput = buildSchema([], {} as Guards).getType('SaleInput') as GraphQLInputObjectType;
+  const file = await readSaleFile(path, saleInput, { ...flags, note }).catch(blaming(path));
+  await withDatabase(flags, async (db) => {
+    const { sale, isNew } = await createSale(writerOn(db, flags), file);
+    const [from, to] = [sale.startsAtMs, sale.endsAtMs].map((ms) => new Date(ms).toISOString());
+    note(`${sale.published ? 'Sale' : 'Draft'} ${quoted(sale.title)}, from ${from} to ${to}`);
+    for (const item of termsOf(sale)) note(`  ${describeItem(item, sale.currency)}`);
+    if (isNew && flags.dryRun) return note(DRY_RUN);
+    note(isNew ? 'Created.' : 'An earlier run created it, and nothing was changed.');
+    console.log(sale.id);
+  });
+}
+
+export function importFile(
+  kind: ImportKind,
+  saleId: string,
+  path: string,
+  flags: ImportFlags,
+): Promise<void> {
+  return withDatabase(flags, async (db) => {
+    const request = {
+      writer: writerOn(db, flags),
+      sale: await findSale(db, saleId),
+      reading: { ...flags, note },
+    };
+    const report = await IMPORTS[kind]({ ...request, path, replace: flags.replace }).catch(blaming(path));
+    console.log([...report, ...(flags.dryRun ? [DRY_RUN] : [])].join('\n'));
+  });
+}
+
+export function exportOrders(saleId: string, flags: ExportFlags): Promise<void> {
+  return withDatabase(flags, async (db) =>
+    writeOutput(ordersCsv(db, await findSale(db, saleId), flags), flags.output),
+  );
+}

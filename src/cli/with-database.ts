@@ -1,0 +1,51 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { readStoreConfig } from '../platform/config.js';
+import { connectDatabase, type Db } from '../platform/database.js';
+import { isOutage } from '../platform/database-errors.js';
+import { dataFolder } from '../platform/embedded/folders.js';
+import { postgres } from '../platform/embedded/postgres.js';
+import { startServer } from '../platform/embedded/server-process.js';
+import { SetupError } from '../platform/errors.js';
+import { type OnStop, startInSteps } from '../platform/lifetime.js';
+import { requireMigrated } from '../platform/migrate.js';
+
+/** Room for a presale list of the greatest length, on a slow disk. */
+const PATIENCE_MS = 600_000;
+
+async function databaseUrl(isDemo: boolean, onStop: OnStop): Promise<string> {
+  const config = readStoreConfig(process.env);
+  if (config.DATABASE_URL && isDemo)
+    throw new SetupError('--demo is for the embedded database, but DATABASE_URL is set.');
+  if (config.DATABASE_URL) return config.DATABASE_URL;
+  const folder = dataFolder(config.FLASHGATE_DATA_DIR, isDemo ? 'demo' : 'serve');
+  // A sale in a new, empty database would look made, and no buyer would ever see it.
+  if (!existsSync(join(folder, 'postgres'))) {
+    throw new SetupError(
+      `DATABASE_URL is not set, and ${folder} has no postgres data.${isDemo ? '' : ' For the demo, add --demo.'}`,
+    );
+  }
+  const server = await startServer(postgres, folder);
+  onStop(server.stop);
+  return server.url;
+}
+
+/** Runs `work` on the database that `serve`, or the demo, uses with the same environment. */
+export async function withDatabase(
+  { demo = false }: { demo?: boolean },
+  work: (db: Db) => Promise<void>,
+): Promise<void> {
+  const { stop } = await startInSteps(async (onStop) => {
+    const url = await databaseUrl(demo, onStop);
+    await requireMigrated(url);
+    const db = connectDatabase(url, { connections: 1, statementMs: PATIENCE_MS, byIndexOnly: false });
+    onStop(() => db.$disconnect());
+    await work(db).catch((error: unknown) => {
+      throw isOutage(error)
+        ? new SetupError('Postgres broke off. It is safe to run the command again.')
+        : error;
+    });
+    return {};
+  });
+  await stop();
+}

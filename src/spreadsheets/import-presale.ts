@@ -1,0 +1,43 @@
+import { changePresaleList, listBuyers } from '../admission/presale-list.js';
+import { MAX_LISTED_BUYERS } from '../admission/presales.js';
+import { buyerId } from '../api/input.js';
+import type { Tx } from '../platform/database.js';
+import { SetupError } from '../platform/errors.js';
+import { obeying, readEach } from './entries.js';
+import type { Import } from './import.js';
+import { readTable } from './table.js';
+
+const LAYOUT = {
+  columns: { buyerId: { header: /^(buyer|(buyer|customer|user)id|买家id|用户id)$/, isRequired: true } },
+  maxRows: MAX_LISTED_BUYERS,
+};
+const BUYERS_PER_STATEMENT = 50_000;
+
+/** Takes everyone else off the list, and returns how many that was. */
+async function keepOnly(tx: Tx, saleId: string, batches: string[][]): Promise<number> {
+  await tx.$executeRaw`CREATE TEMPORARY TABLE kept_buyers (id text) ON COMMIT DROP`;
+  for (const batch of batches) await tx.$executeRaw`INSERT INTO kept_buyers SELECT unnest(${batch}::text[])`;
+  // A set operation, which no stale estimate can turn into a loop over both lists.
+  return tx.$executeRaw`
+    DELETE FROM presale_buyers WHERE sale_id = ${saleId}::uuid AND buyer_id = ANY (ARRAY (
+      SELECT buyer_id FROM presale_buyers WHERE sale_id = ${saleId}::uuid EXCEPT SELECT id FROM kept_buyers))`;
+}
+
+export const importPresale: Import = async ({ writer, sale, path, reading, replace }) => {
+  if (!sale.presale) throw new SetupError('This sale is open to all. Make it a presale first.');
+  const ids = readEach(await readTable(path, LAYOUT, reading), (row) =>
+    obeying(buyerId, row.text('buyerId'), { '': 'buyerId' }),
+  );
+  const batches = Array.from({ length: Math.ceil(ids.length / BUYERS_PER_STATEMENT) }, (_, index) =>
+    ids.slice(index * BUYERS_PER_STATEMENT, (index + 1) * BUYERS_PER_STATEMENT),
+  );
+  return writer.change(async (db) => {
+    let [added, removed] = [0, 0];
+    const length = await changePresaleList(db, sale.id, async (tx) => {
+      removed = replace ? await keepOnly(tx, sale.id, batches) : 0;
+      added = 0;
+      for (const batch of batches) added += await listBuyers(tx, sale.id, batch);
+    });
+    return [`${added} added, ${removed} removed; ${length} in all.`];
+  });
+};

@@ -1,0 +1,114 @@
+import { truncateSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, it } from 'vitest';
+import { readItemTable } from '../dist/src/spreadsheets/item-rows.js';
+import { readQuestionTable } from '../dist/src/spreadsheets/question-rows.js';
+import { scratchFolder } from './support/command.ts';
+
+function saved(content) {
+  const path = join(scratchFolder(), 'sheet.csv');
+  writeFileSync(path, content);
+  return path;
+}
+
+async function itemsOf(content, reading) {
+  const rows = await readItemTable(saved(content), 'EUR', { encoding: 'utf-8', note() {}, ...reading });
+  return rows.map(({ sku, label, price, stock, product }) => [sku, label, price, stock, product.name]);
+}
+
+const CLEAN = 'sku,product,label,price,stock\n007,Café’s mug,,12.90,1000\nB-2,"Tee, ""red""",M,1299.00,5\n';
+const ITEMS = [
+  ['007', null, 1290, 1000, 'Café’s mug'],
+  ['B-2', 'M', 129_900, 5, 'Tee, "red"'],
+];
+
+it.each([
+  ['a clean file', CLEAN],
+  ['a byte order mark and CRLF', `\ufeff${CLEAN.replaceAll('\n', '\r\n')}`],
+  ['mixed line ends', CLEAN.replace('\n', '\r').replace('\n', '\r\n')],
+  [
+    'a title, blank rows and a repeated header',
+    `Stock; price, by SKU\n,,,,\n${CLEAN.replace('\nB', '\n\n,,,,\nsku,product,label,price,stock\nB')}\n\n`,
+  ],
+  [
+    'semicolons and decimal commas',
+    'sep=;\nSKU;Product Name;Size;Price (EUR);Qty\n007;Café’s mug;;12,9;1.000\nB-2;"Tee, ""red""";M;1.299,00 €;5\n',
+  ],
+  [
+    'tabs and an empty first column',
+    '\tsku\tproduct\tlabel\tprice\tstock\n\t007\tCafé’s mug\t\t12,90\t1000\n\tB-2\t"Tee, ""red"""\tM\t1299\t5\n',
+  ],
+  [
+    'padding, and cells kept as text',
+    'sku , product, label, price, stock\n\'007 , Café’s mug, , 12.90, "1,000"\n"=""B-2""", "Tee, ""red""" , M, 1299, 5.00\n',
+  ],
+])('reads the same items from %s', async (_name, content) => {
+  expect(await itemsOf(content)).toEqual(ITEMS);
+});
+
+it('reads another encoding only when it is named', async () => {
+  const windows = Buffer.from(CLEAN.replace('’', '\x92'), 'latin1');
+  await expect(itemsOf(windows)).rejects.toThrow(/not utf-8 text.*--encoding/);
+  expect(await itemsOf(windows, { encoding: 'windows-1252' })).toEqual(ITEMS);
+  expect(await itemsOf(Buffer.from(`\ufeff${CLEAN}`, 'utf16le'), { encoding: 'utf-16' })).toEqual(ITEMS);
+});
+
+it('says which columns it ignores', async () => {
+  const notes = [];
+  await itemsOf(CLEAN.replace('label', 'lable'), { note: (text) => notes.push(text) });
+  expect(notes).toEqual([expect.stringContaining('ignoring the columns "lable"')]);
+});
+
+const HEADER = 'sku,product,price,stock\n';
+
+it.each([
+  [`Title\n\n${HEADER}A,"Two\nlines",5,1\nB,Mug,"1,299",1`, /row 5: price "1,299" could be 1299 or 1.299/],
+  [`${HEADER}A,Mug,12.90,1.000`, /row 2: stock "1.000" could be 1000 or 1;/],
+  [`${HEADER}A,Mug,12,90,7`, /row 2: "7" is under no header/],
+  ['sku,product,price,stock,label\nA,Mug,12,90,7,', /row 2: it has more cells than the header/],
+  [`${HEADER}A,Mug,5,1\nTotal,,5,1`, /row 3: this looks like a row of totals/],
+  [`${HEADER}A,Mug,5,1\nA,Mug,5,1`, /row 3: sku "A" is also in .*row 2/],
+  [
+    `${HEADER}A,Mug,,1\nB,Mug,5,1.5\n,Mug,5,1`,
+    /row 2: price is missing.\n.*row 3: stock "1.5" is not a whole number.\n.*row 4: sku must not be blank/,
+  ],
+  [`${HEADER}4.00638E+12,Mug,5,1`, /row 2: "4.00638E\+12" has lost digits/],
+  [`${HEADER}A,#N/A,5,1`, /row 2: "#N\/A" is a spreadsheet's error/],
+  [`${HEADER}A,M\0g,5,1`, /row 2: .* has a NUL/],
+  [`${HEADER}A,Mug,5,1\nB,"Mug,5,1\nC,Mug,5,1`, /row 3: a quote is out of place/],
+  ['sku,product,price,stock,currency\nA,Mug,5,1,USD', /row 2: currency "USD" is not the sale's, EUR/],
+  ['sku,product,price,stock,image\nA,Mug,5,1,javascript:1', /row 2: imageUrl must be an http/],
+  ['sku,product,price,stock,description\nA,Mug,5,1,Red\nB,Mug,5,1,Blue', /row 3: description differs/],
+  ['sku,product,Price (USD),stock\nA,Mug,5,1', /row 1: the header has no column for: price/],
+  ['sku,product,price,stock,qty\nA,Mug,5,1,2', /row 1: .*more than one column for stock/],
+  ['A,Mug,5,1', /no header row. It needs one with: sku, price, stock/],
+  [HEADER, /no rows under its header/],
+  [HEADER + 'A,Mug,5,1\n'.repeat(101), /more than 100 rows/],
+])('names the row and the cause for bad items %#', async (content, message) => {
+  await expect(itemsOf(content)).rejects.toThrow(message);
+});
+
+it('refuses a file that is too large without reading it', async () => {
+  const path = saved(Buffer.from([0xff]));
+  truncateSync(path, 129e6);
+  await expect(readItemTable(path, 'EUR', { encoding: 'utf-8' })).rejects.toThrow('larger than 128 MB');
+});
+
+it('reads answers and choices from one cell or from several columns', async () => {
+  const read = (content) => readQuestionTable(saved(content), { encoding: 'utf-8' });
+  const questions = [
+    { prompt: 'Legs of a spider?', answers: ['8', '八'], choices: [] },
+    { prompt: 'A fruit?', answers: ['Pear'], choices: ['Pear', 'Pen'] },
+  ];
+  expect(await read('question,answers,choices\nLegs of a spider?,8 | 八,\nA fruit?,Pear,Pear|Pen')).toEqual(
+    questions,
+  );
+  expect(
+    await read(
+      'Question;Answer 1;Answer 2;Choice A;Choice B\nLegs of a spider?;8;八\nA fruit?;Pear;;Pear;Pen',
+    ),
+  ).toEqual(questions);
+  await expect(read('question,answer,choices\nA fruit?,A,Pear|Pen')).rejects.toThrow(
+    'row 2: answers must include one of the choices',
+  );
+});
