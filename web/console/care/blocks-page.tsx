@@ -1,0 +1,61 @@
+import type { JSX } from 'preact';
+import { ask } from '../api.js';
+import { time, words } from '../format.js';
+import { ActionButton } from '../parts/action-button.js';
+import { BuyerLink } from '../parts/links.js';
+import { Page } from '../parts/page.js';
+import { PagedTable } from '../parts/table.js';
+import { usePages } from '../use-query.js';
+import { BlockNetwork } from './block-buttons.js';
+
+const BLOCKS =
+  'query ($after: String) { blocks(after: $after, first: 50) { nextCursor nodes { kind value reason createdAt } } }';
+const UNBLOCK = {
+  BUYER: 'mutation ($value: ID!) { unblockBuyers(buyerIds: [$value]) }',
+  NETWORK: 'mutation ($value: String!) { unblockNetwork(network: $value) }',
+};
+
+interface Block {
+  kind: keyof typeof UNBLOCK;
+  value: string;
+  reason: string;
+  createdAt: string;
+}
+
+async function unblock({ kind, value }: Block): Promise<string> {
+  await ask(UNBLOCK[kind], { value });
+  return `Unblocked ${value}.`;
+}
+
+export function BlocksPage(): JSX.Element {
+  const blocks = usePages<Block>(BLOCKS);
+  return (
+    <Page
+      title="Blocks"
+      about="Who may not buy. To block a buyer, find them under Orders."
+      actions={<BlockNetwork refresh={blocks.reload} />}
+    >
+      <div class="card">
+        <PagedTable
+          pages={blocks}
+          keyOf={({ kind, value }) => kind + value}
+          empty="Nobody is blocked."
+          columns={{
+            Blocked: ({ kind, value }) => (kind === 'BUYER' ? <BuyerLink id={value} /> : value),
+            Kind: ({ kind }) => words(kind),
+            Since: ({ createdAt }) => time(createdAt),
+            Reason: ({ reason }) => reason,
+          }}
+          actions={(block) => (
+            <ActionButton
+              label="Unblock"
+              question={`Unblock ${block.value}?`}
+              act={() => unblock(block)}
+              refresh={blocks.reload}
+            />
+          )}
+        />
+      </div>
+    </Page>
+  );
+}

@@ -1,0 +1,127 @@
+import type { JSX } from 'preact';
+import { count, money, time, words } from '../format.js';
+import { BuyerLink } from '../parts/links.js';
+import { Badge, Card, Facts, Loaded, Page } from '../parts/page.js';
+import { Table } from '../parts/table.js';
+import { linkTo } from '../route.js';
+import { useQuery } from '../use-query.js';
+import { ORDER, type Order, refundedUnits } from './order.js';
+import { OrderControls } from './order-controls.js';
+
+const ACTORS: Record<string, string> = { ADMIN: 'The shop', BUYER: 'The buyer', SYSTEM: 'Flashgate' };
+
+function Summary({ order }: { order: Order }): JSX.Element {
+  const title = useQuery<{ title: string } | null>('query ($id: ID!) { sale(id: $id) { title } }', {
+    id: order.saleId,
+  }).data?.title;
+  const address = Object.values(order.address ?? {})
+    .filter(Boolean)
+    .join('\n');
+  return (
+    <div class="pair">
+      <Card title="Summary">
+        <Facts
+          facts={{
+            Status: <Badge code={order.status} />,
+            Total: `${money(order.total, order.currency)}${order.paidFromWallet ? ', from the wallet' : ''}`,
+            Buyer: <BuyerLink id={order.buyerId} />,
+            Sale: <a href={linkTo('sale', { id: order.saleId })}>{title ?? order.saleId}</a>,
+            'To be paid by': order.payBy && time(order.payBy),
+            Sent: order.fulfilledAt && time(order.fulfilledAt),
+          }}
+        />
+      </Card>
+      <Card title="Address">
+        <p class={address ? 'lines' : 'quiet'}>{address || 'It has none.'}</p>
+      </Card>
+    </div>
+  );
+}
+
+const Details = ({ order }: { order: Order }): JSX.Element => (
+  <>
+    <Card title="Items">
+      <Table
+        rows={order.lines}
+        keyOf={({ itemId }) => itemId}
+        figures={['Units', 'Refunded', 'Price']}
+        columns={{
+          SKU: ({ sku }) => sku,
+          Units: ({ quantity }) => count(quantity),
+          Refunded: (line) => count(refundedUnits(order, line)),
+          Price: ({ unitPrice }) => money(unitPrice, order.currency),
+        }}
+      />
+    </Card>
+    <Card title="What happened">
+      <Table
+        rows={order.history}
+        keyOf={({ version }) => version}
+        columns={{
+          Event: ({ event }) => words(event),
+          When: ({ at }) => time(at),
+          By: ({ actor }) => ACTORS[actor],
+          'Status after': ({ status }) => <Badge code={status} />,
+        }}
+      />
+    </Card>
+    {order.payments.length > 0 && (
+      <Card title="Payments">
+        <Table
+          rows={order.payments}
+          keyOf={({ id }) => id}
+          figures={['Amount', 'Tax and shipping']}
+          columns={{
+            Reference: ({ reference }) => reference,
+            Received: ({ receivedAt }) => time(receivedAt),
+            Outcome: ({ outcome, reason, settledAt }) => (
+              <>
+                <Badge code={settledAt ? 'GIVEN_BACK' : outcome} /> {reason && words(reason)}
+              </>
+            ),
+            Amount: ({ amount, currency }) => money(amount, currency),
+            'Tax and shipping': ({ extraAmount, currency }) => money(extraAmount, currency),
+          }}
+        />
+      </Card>
+    )}
+    {order.refunds.length > 0 && (
+      <Card title="Refunds">
+        <Table
+          rows={order.refunds}
+          keyOf={(refund) => order.refunds.indexOf(refund)}
+          figures={['Amount']}
+          columns={{
+            When: ({ at }) => time(at),
+            'Back on sale': ({ restocked }) => (restocked ? 'Yes' : 'No'),
+            Amount: ({ amount }) => money(amount, order.currency),
+          }}
+        />
+      </Card>
+    )}
+  </>
+);
+
+export function OrderPage({ id }: { id: string }): JSX.Element {
+  const query = useQuery<Order | null>(ORDER, { id }, 5000);
+  return (
+    <Page
+      title="Order"
+      about={<span class="code">{id}</span>}
+      actions={query.data && <OrderControls order={query.data} refresh={query.reload} />}
+    >
+      <Loaded query={query}>
+        {(order) =>
+          order ? (
+            <>
+              <Summary order={order} />
+              <Details order={order} />
+            </>
+          ) : (
+            <p class="card">There is no such order.</p>
+          )
+        }
+      </Loaded>
+    </Page>
+  );
+}

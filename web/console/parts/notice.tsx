@@ -1,0 +1,23 @@
+import type { JSX } from 'preact';
+import { useEffect, useState } from 'preact/hooks';
+
+const SHOWN_FOR_MS = 6000;
+
+let show: (notice: { text: string }) => void = () => {};
+
+/** Says that something was done, in a way that outlasts the row that it was done from. */
+export const announce = (text: string): void => show({ text });
+
+export function Notice(): JSX.Element {
+  const [notice, setNotice] = useState({ text: '' });
+  show = setNotice;
+  useEffect(() => {
+    const timer = notice.text ? setTimeout(() => setNotice({ text: '' }), SHOWN_FOR_MS) : undefined;
+    return () => clearTimeout(timer);
+  }, [notice]);
+  return (
+    <p class="notice" role="status">
+      {notice.text}
+    </p>
+  );
+}

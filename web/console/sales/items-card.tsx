@@ -1,0 +1,48 @@
+import type { JSX } from 'preact';
+import { ask } from '../api.js';
+import { count, money } from '../format.js';
+import { ActionButton } from '../parts/action-button.js';
+import { Input, type Values } from '../parts/fields.js';
+import { Badge, Card } from '../parts/page.js';
+import { Table } from '../parts/table.js';
+import { type Item, nameOf, type Sale } from './sale.js';
+
+const ADJUST_STOCK = `mutation ($id: ID!, $units: Int!, $key: String!) {
+  adjustStock(itemId: $id, units: $units, idempotencyKey: $key) { stock } }`;
+
+function Restock({ item, refresh }: { item: Item; refresh(): void }): JSX.Element {
+  async function restock({ units }: Values, key: string): Promise<string> {
+    const { stock } = await ask<Item>(ADJUST_STOCK, { id: item.id, units: Number(units), key });
+    return `The stock of ${item.sku} is now ${count(stock)}.`;
+  }
+  return (
+    <ActionButton label="Restock" question={`Restock ${nameOf(item)}`} act={restock} refresh={refresh}>
+      <Input
+        label="Units to add"
+        hint="A negative number withdraws units that nobody holds."
+        name="units"
+        type="number"
+        required
+      />
+    </ActionButton>
+  );
+}
+
+export const ItemsCard = ({ sale, refresh }: { sale: Sale; refresh(): void }): JSX.Element => (
+  <Card title="Items">
+    <Table
+      rows={sale.items}
+      keyOf={({ id }) => id}
+      figures={['Price', 'Stock', 'Left']}
+      columns={{
+        Item: nameOf,
+        SKU: ({ sku }) => sku,
+        Availability: ({ availability }) => <Badge code={availability} />,
+        Price: ({ price }) => money(price, sale.currency),
+        Stock: ({ stock }) => count(stock),
+        Left: ({ remaining }) => count(remaining),
+      }}
+      actions={(item) => <Restock item={item} refresh={refresh} />}
+    />
+  </Card>
+);
