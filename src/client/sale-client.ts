@@ -203,7 +203,7 @@ export class SaleClient extends Observable<SaleState> {
     const before = this.current.sale;
     this.update({ sale, connection: this.connectionState() });
     if (!before) this.readBalance();
-    if (sale.startsAt !== before?.startsAt) this.pollAtStart(sale);
+    if (sale.startsAt !== before?.startsAt) this.pollAtStart(sale.startsAt);
   }
 
   private takeOrders(arrived: OrderDetails[]): void {
@@ -215,13 +215,13 @@ export class SaleClient extends Observable<SaleState> {
   }
 
   /** So that a buyer whose network blocks sockets is not a whole poll behind the others. */
-  private pollAtStart({ startsAt, phase }: Sale): void {
+  private pollAtStart(startsAt: string): void {
     this.stopCountdown?.();
     const access = this.buyer?.access;
-    if (!access || phase !== 'SCHEDULED' || this.closing.signal.aborted) return;
+    if (!access || this.closing.signal.aborted) return;
+    const poll = (): unknown => access.isLive || access.failure || access.poll();
     this.stopCountdown = this.clock.countDown(startsAt, (secondsLeft) => {
-      if (secondsLeft === 0)
-        setTimeout(() => access.isLive || access.failure || access.poll(), Math.random() * START_SPREAD_MS);
+      if (secondsLeft === 0) setTimeout(poll, Math.random() * START_SPREAD_MS);
     });
   }
 

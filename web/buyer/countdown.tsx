@@ -43,7 +43,7 @@ export function SaleBanner({
   const { words, time } = useLanguage();
   if (phase === 'SCHEDULED')
     return (
-      <div class="banner soon">
+      <div class="banner">
         <Countdown clock={clock} label={words.startsIn} until={sale.startsAt} />
         <span>{time(sale.startsAt)}</span>
       </div>
@@ -52,8 +52,8 @@ export function SaleBanner({
   if (phase === 'OPEN' && !isSoldOut)
     return (
       <div class="banner open">
-        <strong>{words.onNow}</strong>
         <Countdown clock={clock} label={words.endsIn} until={sale.endsAt} />
+        <strong>{words.onNow}</strong>
       </div>
     );
   return (

@@ -102,9 +102,11 @@ function Offering({ client, state, sale, standing }: OfferingProps): VNode {
 
   return (
     <article class="sale">
+      <div role="status" class="toast">
+        {state.connection === 'OFFLINE' && words.offline}
+      </div>
       <ProductPicture product={product} />
       <div class="details stack">
-        <div role="status">{state.connection === 'OFFLINE' && <p class="setback">{words.offline}</p>}</div>
         <div>
           <p class="eyebrow">{sale.title}</p>
           <h1>{product.name}</h1>
