@@ -1,5 +1,10 @@
 import { describe, expect, it } from 'vitest';
+import { sampleWish } from '../dist/src/crowd/sample-sale.js';
+import { useBrowser } from './support/browser.ts';
+import { inspect, press, see } from './support/buyer-page.ts';
 import { demoOf, launch, scratchFolder } from './support/command.ts';
+
+const browser = useBrowser();
 
 async function startDemo() {
   const command = launch(
@@ -13,8 +18,13 @@ async function startDemo() {
 }
 
 describe('the demo', () => {
-  it('gives its own console, and no other page, the admin token and a crowd that buys and pays', async () => {
+  it('signs a visitor in with money to spend, and gives its own console alone the admin token and a crowd', async () => {
     const demo = await startDemo();
+    const page = await browser.newPage();
+    await page.goto(demo.origin);
+    await press(page, 'Sign in to buy');
+    await see(page, 'The sale is open');
+
     const call = (method, path, origin) =>
       fetch(`${demo.origin}/demo/${path}`, { method, headers: { origin } });
     for (const origin of ['https://elsewhere.example', 'http://localhost:1']) {
@@ -24,6 +34,18 @@ describe('the demo', () => {
     expect((await call('GET', 'crowd', demo.origin)).status).toBe(405);
     const { adminToken } = await (await call('GET', 'console', demo.origin)).json();
     const { saleId } = await (await call('POST', 'crowd', demo.origin)).json();
+
+    await page.getByRole('radio', { name: 'EU 41' }).check();
+    await inspect(page, 'demo');
+    const dealt = page.waitForResponse((reply) => reply.request().postData()?.includes('RequestChallenge'));
+    await press(page, 'Buy now');
+    const challenge = (await (await dealt).json()).data.result;
+    const answer = sampleWish({ items: [] }, 0).solve(challenge);
+    if (challenge.choices) await press(page, answer);
+    else await page.getByLabel('Your answer').pressSequentially(`${answer}\n`);
+    await press(page, 'Pay $129.00 from wallet');
+    await see(page, 'Paid. It’s yours!');
+
     const paid = async () =>
       (await demo.ask(`{ orders(saleId: "${saleId}", status: PAID) { nodes { id } } }`, {}, adminToken))
         .orders.nodes;

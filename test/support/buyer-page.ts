@@ -1,0 +1,42 @@
+import { expect } from 'vitest';
+import { newBuyer } from './api.ts';
+import { photograph, seriousViolations } from './browser.ts';
+
+const NARROWEST = 320;
+
+/** Opens a sale's page as a new buyer, whose JWT comes in the fragment. */
+export async function visit(page, node, sale, buyer) {
+  const visitor = buyer ?? (await newBuyer(undefined, { claims: { name: 'Customer 1042' } }));
+  await page.goto(`${node.origin}/?sale=${sale.id}#jwt=${visitor.jwt}`);
+  return visitor;
+}
+
+export const button = (page, name) => page.getByRole('button', { name, exact: typeof name === 'string' });
+export const press = (page, name) => button(page, name).click();
+export const see = (page, text) => page.getByText(text).first().waitFor();
+export const isGrey = (page, name) => button(page, name).isDisabled();
+
+/** Holds the page as it stands to axe and to a narrow phone. With SCREENSHOTS set, also saves it in both languages. */
+export async function inspect(page, name) {
+  expect(await seriousViolations(page)).toEqual([]);
+  const viewport = page.viewportSize();
+  await page.setViewportSize({ ...viewport, width: NARROWEST });
+  expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(NARROWEST);
+  await page.setViewportSize(viewport);
+  if (!process.env.SCREENSHOTS) return;
+  for (let turn = 0; turn < 2; turn++) {
+    await photograph(page, `${name}-${(await page.locator('html').getAttribute('lang')).slice(0, 2)}`);
+    await page.locator('header [lang]').dispatchEvent('click');
+  }
+}
+
+/** Lets `decide(route)` handle the page's purchases, and counts them. */
+export async function onPurchases(page, decide = (route) => route.continue()) {
+  const sent = [];
+  await page.route('**/graphql', (route) => {
+    if (!route.request().postData()?.includes('mutation Purchase')) return route.continue();
+    sent.push(route.request().postDataJSON().variables.input);
+    return decide(route, sent.length);
+  });
+  return sent;
+}
