@@ -1,6 +1,14 @@
+import { Examiner } from './abuse/examiner.js';
 import { AccessFeed } from './admission/access-feed.js';
+import { DrawResolver } from './admission/line/draw-resolver.js';
+import { postponeTurns } from './admission/line/entries.js';
+import { LineViews } from './admission/line/line-view.js';
 import type { Topics } from './background.js';
 import { startBackground } from './background.js';
+import type { OnResume } from './catalog/sale-editor.js';
+import { Joining } from './joining/joining.js';
+import { JoiningResolver } from './joining/joining-resolver.js';
+import { LineDesk } from './joining/line-desk.js';
 import { Activity } from './monitoring/activity.js';
 import { ActivityResolver } from './monitoring/activity-resolver.js';
 import 'reflect-metadata';
@@ -61,6 +69,11 @@ export interface App extends Stoppable {
   origin: string;
 }
 
+const postponeHoldsAndTurns: OnResume = async (tx, saleId, byMs) => {
+  await postponeDeadlines(tx, saleId, byMs);
+  await postponeTurns(tx, saleId, byMs);
+};
+
 /** Starts one node. This is the one place where the parts are wired together. */
 export function startApp(
   config: Config,
@@ -89,9 +102,11 @@ export function startApp(
       perBuyer: config.FLASHGATE_RATE_LIMIT,
       perAddress: config.FLASHGATE_ADDRESS_RATE_LIMIT,
     });
+    const views = new LineViews(stores);
     const tokens = new Tokens(
       new SaleKeys(db, catalog),
       new Presales(db),
+      views,
       clock,
       config.FLASHGATE_TOKEN_SECONDS * 1000,
     );
@@ -103,6 +118,8 @@ export function startApp(
     const addressPolicy = new AddressPolicy(config.FLASHGATE_WEBHOOK_ALLOWED_NETWORKS);
     const orderFeed = new OrderFeed(db);
     onStop(() => orderFeed.stop());
+    const accessFeed = new AccessFeed(catalog, tokens);
+    const examiner = new Examiner(challenges, sightings);
     const sharedReplies = new SharedReplies(clock);
 
     const news = new News<Topics>(redis, stores.redisListener);
@@ -110,8 +127,13 @@ export function startApp(
     catalog.on('edited', () => news.publish('catalogEdited', null));
     news.on('catalogEdited', () => catalog.forget());
     news.on('ordersChanged', (changes) => {
-      for (const [saleId, buyerId] of changes) orderFeed.changed(saleId, buyerId);
+      for (const [saleId, buyerId] of changes) {
+        orderFeed.changed(saleId, buyerId);
+        accessFeed.lineChanged(saleId);
+      }
     });
+    news.on('lineChanged', (saleId) => accessFeed.lineChanged(saleId));
+    const lineDesk = new LineDesk(db, (saleId) => news.publish('lineChanged', saleId));
     news.onGap(() => {
       catalog.forget();
       orderFeed.refreshAll();
@@ -122,7 +144,6 @@ export function startApp(
     if (config.FLASHGATE_ROLE !== 'api')
       startBackground({ config, stores, news, desk, gate, addressPolicy }, onStop);
 
-    const accessFeed = new AccessFeed(catalog, tokens);
     const activity = new Activity(
       stores,
       (id) => catalog.knowsSale(id),
@@ -136,7 +157,7 @@ export function startApp(
         new SaleResolver(stores, catalog),
         new SaleAdminResolver(
           stores,
-          new SaleEditor(backOfficeDb, catalog, postponeDeadlines, Object.keys(puzzles)),
+          new SaleEditor(backOfficeDb, catalog, postponeHoldsAndTurns, Object.keys(puzzles)),
         ),
         new StockResolver(stores, catalog),
         new AccessResolver(catalog, tokens, accessFeed),
@@ -151,10 +172,12 @@ export function startApp(
         new AbuseResolver(backOfficeDb, blocks, desk),
         new PresaleResolver(backOfficeDb, catalog),
         new ActivityResolver(backOfficeDb, activity),
+        new JoiningResolver(new Joining({ clock, catalog, tokens, views, examiner, gate, desk: lineDesk })),
+        new DrawResolver(stores, catalog),
         new KeyResolver(apiKeys),
         new EntranceResolver(entrance, quota),
         new PurchaseResolver(
-          new Purchases({ stores, catalog, tokens, challenges, rateLimit, gate, wallets, desk, sightings }),
+          new Purchases({ stores, catalog, tokens, examiner, rateLimit, gate, wallets, desk }),
           (saleId, outcome) => activity.notePurchase(saleId, outcome),
         ),
       ],

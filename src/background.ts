@@ -1,7 +1,7 @@
+import { startLineMover } from './admission/line/mover.js';
 import type { Gate } from './gate/gate.js';
 import { startExpiry } from './orders/expiry.js';
 import type { OrderDesk } from './orders/order-desk.js';
-import type { OrderEvent } from './orders/order-events.js';
 import { startRelay } from './outbox/outbox.js';
 import type { Config } from './platform/config.js';
 import { lead } from './platform/leadership.js';
@@ -10,11 +10,13 @@ import type { News } from './platform/news.js';
 import type { Stores } from './platform/stores.js';
 import { startReconciler } from './stock/reconciler.js';
 import type { AddressPolicy } from './webhooks/address-policy.js';
+import type { Announced } from './webhooks/deliveries.js';
 import { queueDeliveries } from './webhooks/deliveries.js';
 import { startSenders } from './webhooks/senders.js';
 
 export interface Topics {
   catalogEdited: null;
+  lineChanged: string;
   ordersChanged: [saleId: string, buyerId: string][];
 }
 
@@ -29,20 +31,24 @@ export interface BackgroundParts {
 
 /** Starts the work that no request waits for. Most of it is shared among all who run it; the rest is the leader's. */
 export function startBackground(
-  { config, stores: { db, backOfficeDb }, news, desk, gate, addressPolicy }: BackgroundParts,
+  { config, stores, news, desk, gate, addressPolicy }: BackgroundParts,
   onStop: OnStop,
 ): void {
+  const { db, backOfficeDb } = stores;
   const jobs = [
-    startRelay<OrderEvent>(backOfficeDb, async (events) => {
+    startRelay<Announced>(backOfficeDb, async (events) => {
       await queueDeliveries(backOfficeDb, events);
       await news.publish(
         'ordersChanged',
-        events.map(({ saleId, buyerId }) => [saleId, buyerId]),
+        events.flatMap((event) => ('orderId' in event ? [[event.saleId, event.buyerId]] : [])),
       );
     }),
     startExpiry(backOfficeDb, desk),
     startSenders(backOfficeDb, addressPolicy, config),
-    lead(db, () => [startReconciler(backOfficeDb, gate)]),
+    lead(db, () => [
+      startReconciler(backOfficeDb, gate),
+      startLineMover(stores, (saleId) => news.publish('lineChanged', saleId)),
+    ]),
   ];
   for (const job of jobs) onStop(() => job.stop());
 }

@@ -5,7 +5,8 @@ import { launch, scratchFolder } from './support/command.ts';
 import { heldOrder } from './support/money.ts';
 import { useShop } from './support/shop.ts';
 
-const shop = useShop();
+// With no reconciler, which would mend a gate before the audit saw it.
+const shop = useShop({ FLASHGATE_ROLE: 'api' });
 
 async function auditCommand(args, env = { DATABASE_URL: shop.databaseUrl, REDIS_URL: shop.redisUrl }) {
   const command = launch([process.execPath, 'dist/src/cli/main.js', 'audit', ...args], env);

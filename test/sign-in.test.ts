@@ -196,6 +196,7 @@ describe('every root field', () => {
       SaleChanges: '{}',
       SaleInput:
         '{ title: "a", startsAt: "2030-01-01T00:00:00Z", endsAt: "2030-01-01T00:00:00Z", currency: "a", items: [] }',
+      JoinLineInput: '{ saleId: "1", lines: [] }',
       PurchaseInput: '{ saleId: "1", token: "", lines: [], idempotencyKey: "a" }',
     };
     const bearers = { Public: undefined, Buyer: (await newBuyer()).jwt, Admin: ADMIN_TOKEN };

@@ -1,11 +1,8 @@
-import { once } from 'node:events';
-import { createServer } from 'node:http';
-import { text } from 'node:stream/consumers';
-import { Webhook } from 'standardwebhooks';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { AddressPolicy } from '../dist/src/webhooks/address-policy.js';
 import { errorOf, times } from './support/api.ts';
 import { ADDRESS, expire, heldOrder } from './support/money.ts';
+import { listen } from './support/receiver.ts';
 import { useShop } from './support/shop.ts';
 
 const shop = useShop({
@@ -15,7 +12,7 @@ const shop = useShop({
 });
 
 const ADD =
-  'mutation ($url: String!, $events: [OrderEventType!]) { result: addWebhookEndpoint(url: $url, events: $events) { id secret } }';
+  'mutation ($url: String!, $events: [WebhookEvent!]) { result: addWebhookEndpoint(url: $url, events: $events) { id secret } }';
 const failed = async () =>
   (
     await shop.money.call(
@@ -23,19 +20,6 @@ const failed = async () =>
     )
   ).nodes;
 const countOf = async (from) => Number((await shop.sql(`SELECT count(*) FROM ${from}`))[0].count);
-
-/** A shop's server, which verifies each webhook with the specification's own library. */
-async function listen(respond = (response) => response.end(), host = '127.0.0.1') {
-  const receiver = { received: [], respond, types: () => receiver.received.map(({ type }) => type) };
-  const server = createServer(async (request, response) => {
-    const payload = new Webhook(receiver.secret).verify(await text(request), request.headers);
-    receiver.received.push({ ...payload, id: request.headers['webhook-id'], atMs: Date.now() });
-    receiver.respond(response);
-  }).listen(0, host);
-  await once(server, 'listening');
-  onTestFinished(() => server.close().closeAllConnections());
-  return Object.assign(receiver, { url: `http://${host}:${server.address().port}/hooks` });
-}
 
 async function endpoint({ events, respond } = {}) {
   // Events of earlier tests must not reach it.

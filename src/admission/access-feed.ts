@@ -1,53 +1,140 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Buyer } from '../api/context.js';
-import { Feed, type Outlet } from '../broadcast/feed.js';
-import { Hub, type Room } from '../broadcast/hub.js';
-import type { Catalog } from '../catalog/catalog.js';
+import type { Outlet } from '../broadcast/feed.js';
+import { Feed } from '../broadcast/feed.js';
+import type { Room } from '../broadcast/hub.js';
+import { Hub } from '../broadcast/hub.js';
+import type { Catalog, SaleWatch } from '../catalog/catalog.js';
 import type { PurchaseAccess } from './access-types.js';
-import { CLOSED_DOOR, type Door, type Tokens } from './tokens.js';
+import type { SeenEntry } from './line/line-view.js';
+import type { Door, Tokens } from './tokens.js';
+import { CLOSED_DOOR } from './tokens.js';
+
+/** Hints that a line has changed are gathered for this long. */
+const HINT_MS = 50;
+/** Purchases get their turn between one slice of a line and the next. */
+const SENDS_PER_TURN = 200;
+/** In a long line, news of a position alone is spread out to this rate. Those near the front always get it at once. */
+const POSITIONS_PER_SECOND = 3000;
+const FRONT_PLACES = 100;
 
 interface Waiter {
   buyer: Buyer;
   outlet: Outlet<PurchaseAccess>;
-  toldState?: PurchaseAccess['state'];
+  told?: PurchaseAccess;
+  toldEntry?: SeenEntry;
+  positionDueAtMs: number;
+}
+
+class AccessRoom implements Room<Waiter> {
+  private readonly watch: SaleWatch;
+  private door?: Door;
+  private renewAtMs = 0;
+  private hintTimer?: NodeJS.Timeout;
+
+  constructor(
+    catalog: Catalog,
+    private readonly tokens: Tokens,
+    saleId: string,
+    private readonly waiters: ReadonlySet<Waiter>,
+  ) {
+    this.watch = catalog.watch(saleId, async (sale, nowMs) => {
+      const door = sale ? await tokens.doorOf(sale, nowMs) : { ...CLOSED_DOOR, guests: this.door?.guests };
+      return door.line ? this.walkLine(door) : this.callCrowd(door, nowMs);
+    });
+  }
+
+  greet(waiter: Waiter): void {
+    const line = this.door?.line;
+    if (!line) this.tell(waiter);
+    // They may have just joined through another node. If this read fails, the next walk finds them.
+    line?.refresh().then(
+      () => this.waiters.has(waiter) && this.tellIfNews(waiter),
+      () => {},
+    );
+  }
+
+  hint(): void {
+    if (!this.door?.line) return;
+    this.hintTimer ??= setTimeout(() => {
+      this.hintTimer = undefined;
+      this.watch.wake();
+    }, HINT_MS);
+  }
+
+  close(): void {
+    clearTimeout(this.hintTimer);
+    this.watch.close();
+  }
+
+  private callCrowd(door: Door, nowMs: number): void {
+    const renews = typeof door.key !== 'string' && nowMs >= this.renewAtMs;
+    const isSame = door.key === this.door?.key && door.guests === this.door.guests && !this.door.line;
+    this.door = door;
+    if (isSame && !renews) return;
+    if (renews) this.renewAtMs = nowMs + this.tokens.lifetimeMs / 2;
+    // In one go: serving the first buyers' purchases meanwhile would hold back the last ones' tokens.
+    for (const waiter of this.waiters) this.tell(waiter, renews);
+  }
+
+  private tell(waiter: Waiter, renews = false): void {
+    if (!this.door) return;
+    const state = this.tokens.stateAt(this.door, waiter.buyer);
+    if (state === waiter.told?.state && !(renews && state === 'GRANTED')) return;
+    this.send(waiter, this.tokens.accessAt(this.door, waiter.buyer));
+  }
+
+  private async walkLine(door: Door): Promise<void> {
+    this.door = door;
+    let sends = 0;
+    for (const waiter of this.waiters) {
+      if (this.tellIfNews(waiter) && ++sends % SENDS_PER_TURN === 0) await nextTurn();
+    }
+  }
+
+  private tellIfNews(waiter: Waiter): boolean {
+    const door = this.door as Door;
+    const { buyer, told } = waiter;
+    const entry = door.line?.entryOf(buyer.buyerId);
+    const state = this.tokens.stateAt(door, buyer);
+    const hasChanged = entry !== waiter.toldEntry || state !== told?.state;
+    if (!hasChanged && (state !== 'IN_LINE' || performance.now() < waiter.positionDueAtMs)) return false;
+
+    const access = this.tokens.accessAt(door, buyer);
+    const gapMs =
+      (access.position ?? 0) > FRONT_PLACES ? (1000 * this.waiters.size) / POSITIONS_PER_SECOND : 0;
+    waiter.positionDueAtMs = performance.now() + gapMs * (0.5 + Math.random());
+    waiter.toldEntry = entry;
+    if (!hasChanged && access.position === told?.position && access.unitsLeft === told.unitsLeft)
+      return false;
+    this.send(waiter, access);
+    return true;
+  }
+
+  private send(waiter: Waiter, access: PurchaseAccess): void {
+    waiter.told = access;
+    waiter.outlet.send(access);
+  }
 }
 
 export class AccessFeed {
-  private readonly hub = new Hub<Waiter>((saleId, waiters) => this.openRoom(saleId, waiters));
+  private readonly hub: Hub<Waiter, AccessRoom>;
 
-  constructor(
-    private readonly catalog: Catalog,
-    private readonly tokens: Tokens,
-  ) {}
+  constructor(catalog: Catalog, tokens: Tokens) {
+    this.hub = new Hub((saleId, waiters) => new AccessRoom(catalog, tokens, saleId, waiters));
+  }
 
   open(saleId: string, buyer: Buyer): Feed<PurchaseAccess> {
-    return new Feed((outlet) => this.hub.join(saleId, { buyer, outlet }));
+    return new Feed((outlet) => this.hub.join(saleId, { buyer, outlet, positionDueAtMs: 0 }));
+  }
+
+  /** Only speeds things up: a line is read again within a second anyway. */
+  lineChanged(saleId: string): void {
+    this.hub.room(saleId)?.hint();
   }
 
   /** By sale. */
   countOnline(): Map<string, number> {
     return this.hub.sizes();
-  }
-
-  private openRoom(saleId: string, waiters: ReadonlySet<Waiter>): Room<Waiter> {
-    const { tokens } = this;
-    let door: Door | undefined;
-    let renewAtMs = 0;
-    const tell = (waiter: Waiter, renews = false): void => {
-      if (!door) return;
-      const state = tokens.stateAt(door, waiter.buyer);
-      if (state === waiter.toldState && !(renews && state === 'GRANTED')) return;
-      waiter.toldState = state;
-      waiter.outlet.send(tokens.accessAt(door, waiter.buyer));
-    };
-    const close = this.catalog.watch(saleId, async (sale, nowMs) => {
-      const next = sale ? await tokens.doorOf(sale, nowMs) : { ...CLOSED_DOOR, guests: door?.guests };
-      const renews = typeof next.key !== 'string' && nowMs >= renewAtMs;
-      if (next.key === door?.key && next.guests === door.guests && !renews) return;
-      door = next;
-      if (renews) renewAtMs = nowMs + tokens.lifetimeMs / 2;
-      // In one go: serving the first buyers' purchases meanwhile would hold back the last ones' tokens.
-      for (const waiter of waiters) tell(waiter, renews);
-    });
-    return { greet: tell, close };
   }
 }

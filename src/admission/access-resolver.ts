@@ -22,8 +22,7 @@ export class AccessResolver {
     description: 'Buyer. The same state as the subscription, for networks that block WebSockets.',
   })
   async purchaseAccess(@SaleId() saleId: string, @Ctx() { buyer }: Context): Promise<PurchaseAccess> {
-    const sale = await this.catalog.requireSale(saleId);
-    return this.tokens.accessAt(await this.tokens.doorOf(sale), buyer);
+    return this.tokens.accessTo(await this.catalog.requireSale(saleId), buyer);
   }
 
   @Allow('buyer')

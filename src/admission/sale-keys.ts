@@ -34,6 +34,17 @@ export function hasTag(derived: Buffer, tag: string): boolean {
 /** Makes each sale's secret at its opening. Until then there is nothing to steal or forge with. */
 export class SaleKeys {
   private readonly keys = new LRUCache<string, Promise<SaleKey | undefined>>({ max: 10_000 });
+  private readonly lineKeys = new LRUCache<string, SaleKey>({
+    max: 10_000,
+    ignoreFetchAbort: true,
+    fetchMethod: async (id) => {
+      const { lineSecret } = await this.db.sale.findUniqueOrThrow({
+        where: { id },
+        select: { lineSecret: true },
+      });
+      return new SaleKey(Buffer.from(lineSecret));
+    },
+  });
 
   constructor(
     private readonly db: Db,
@@ -49,6 +60,11 @@ export class SaleKeys {
       this.keys.set(sale.id, key);
     }
     return key;
+  }
+
+  /** Exists from the outset, and so must never sign a token. */
+  lineKeyOf(sale: SaleRecord): Promise<SaleKey> {
+    return this.lineKeys.forceFetch(sale.id);
   }
 
   private async open(saleId: string): Promise<SaleKey | undefined> {

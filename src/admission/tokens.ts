@@ -3,6 +3,8 @@ import { Refusal } from '../api/refusal.js';
 import { phaseOf, type SaleRecord } from '../catalog/records.js';
 import type { Clock } from '../platform/clock.js';
 import type { PurchaseAccess } from './access-types.js';
+import { stateInLine, turnToken } from './line/line-access.js';
+import type { LineView, LineViews, SeenEntry } from './line/line-view.js';
 import type { GuestList, Presales } from './presales.js';
 import { hasTag, type SaleKey, type SaleKeys, tagOf } from './sale-keys.js';
 
@@ -11,6 +13,9 @@ export interface Door {
   /** What signs its tokens, or why nothing does. */
   key: 'WAITING_FOR_START' | 'ENDED' | SaleKey;
   guests?: GuestList;
+  /** Of a FAIR_LINE sale that has not ended. */
+  line?: LineView;
+  hidesCounts?: boolean;
 }
 
 export const CLOSED_DOOR: Door = { key: 'WAITING_FOR_START' };
@@ -20,6 +25,7 @@ export class Tokens {
   constructor(
     private readonly keys: SaleKeys,
     private readonly presales: Presales,
+    private readonly lines: LineViews,
     private readonly clock: Clock,
     readonly lifetimeMs: number,
   ) {}
@@ -27,7 +33,13 @@ export class Tokens {
   async doorOf(sale: SaleRecord, nowMs = this.clock.nowMs()): Promise<Door> {
     if (nowMs >= sale.endsAtMs) return { key: 'ENDED' };
     const guests = await this.presales.guestListOf(sale);
-    return { key: (await this.keys.keyOf(sale, nowMs)) ?? CLOSED_DOOR.key, guests };
+    const line = sale.admission === 'FAIR_LINE' ? await this.lines.fresh(sale.id) : undefined;
+    return {
+      key: (await this.keys.keyOf(sale, nowMs)) ?? CLOSED_DOOR.key,
+      guests,
+      line,
+      hidesCounts: sale.hideCounts,
+    };
   }
 
   /** The key of a sale that is taking this buyer's orders now. */
@@ -37,18 +49,33 @@ export class Tokens {
     if (phase === 'SCHEDULED')
       return new Refusal('NOT_OPEN', sale.startsAtMs - nowMs, 'The sale has not started.');
     if (phase !== 'OPEN') return new Refusal('NOT_OPEN', undefined, `The sale is ${phase}.`);
-    if (sale.presale && !(await this.presales.guestListOf(sale))?.admits(buyer))
-      return new Refusal('NOT_ELIGIBLE');
+    if (sale.presale && !(await this.isGuest(sale, buyer))) return new Refusal('NOT_ELIGIBLE');
     return (await this.keys.keyOf(sale, nowMs)) ?? new Refusal('NOT_OPEN');
   }
 
-  stateAt({ key, guests }: Door, buyer: Buyer): PurchaseAccess['state'] {
+  /** What signs this buyer's challenges, if they may have one now. A line can be joined at any time before the end. */
+  async challengeKey(sale: SaleRecord, buyer: Buyer): Promise<SaleKey | Refusal> {
+    if (sale.admission !== 'FAIR_LINE' || this.clock.nowMs() >= sale.endsAtMs)
+      return this.keyIfOpen(sale, buyer);
+    return sale.presale && !(await this.isGuest(sale, buyer))
+      ? new Refusal('NOT_ELIGIBLE')
+      : this.keys.lineKeyOf(sale);
+  }
+
+  async accessTo(sale: SaleRecord, buyer: Buyer): Promise<PurchaseAccess> {
+    return this.accessAt(await this.doorOf(sale), buyer);
+  }
+
+  stateAt({ key, guests, line }: Door, buyer: Buyer): PurchaseAccess['state'] {
     if (guests && !guests.admits(buyer)) return 'NOT_ELIGIBLE';
+    if (line) return stateInLine(line, line.entryOf(buyer.buyerId), typeof key !== 'string');
     return typeof key === 'string' ? key : 'GRANTED';
   }
 
   accessAt(door: Door, buyer: Buyer): PurchaseAccess {
     const state = this.stateAt(door, buyer);
+    const entry = door.line?.entryOf(buyer.buyerId);
+    if (entry) return accessInLine(door, buyer.buyerId, entry, state);
     if (state !== 'GRANTED') return { state, token: null, expiresAt: null };
     const expiresAt = this.clock.nowMs() + this.lifetimeMs;
     const expiry = expiresAt.toString(36);
@@ -67,4 +94,27 @@ export class Tokens {
       hasTag(key.derive('token', buyerId, expiry), token.slice(dot + 1))
     );
   }
+
+  private async isGuest(sale: SaleRecord, buyer: Buyer): Promise<boolean | undefined> {
+    return (await this.presales.guestListOf(sale))?.admits(buyer);
+  }
+}
+
+function accessInLine(
+  door: Door,
+  buyerId: string,
+  entry: SeenEntry,
+  state: PurchaseAccess['state'],
+): PurchaseAccess {
+  const line = door.line as LineView;
+  const [isGranted, isWaiting] = [state === 'GRANTED', state === 'IN_LINE'];
+  return {
+    state,
+    token: isGranted ? turnToken(door.key as SaleKey, buyerId, entry) : null,
+    expiresAt: isGranted ? Math.min(entry.turnEndsAtMs as number, line.sale.endsAtMs) : null,
+    position: isWaiting ? line.positionOf(entry) : null,
+    unitsLeft: isWaiting && !door.hidesCounts ? line.unitsLeftFor(entry) : null,
+    lines: entry.lines,
+    ticket: entry.ticket,
+  };
 }

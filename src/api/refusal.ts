@@ -9,7 +9,8 @@ import { defineEnum } from './enums.js';
 const MESSAGES = {
   NOT_OPEN: 'The sale has not started, is paused or has ended.',
   NOT_ELIGIBLE: 'This presale is not open to this buyer.',
-  INVALID_TOKEN: 'The purchase token has expired, or is not for this buyer and this sale.',
+  INVALID_TOKEN:
+    'The purchase token has expired, or is not for this buyer and sale, or for their turn and its lines.',
   INVALID_CHALLENGE: "The challenge is missing, spent, expired or somebody else's.",
   WRONG_ANSWER: 'The answer is wrong, and the challenge is now spent.',
   TOO_FAST: "The answer came before the challenge's notBefore.",
@@ -19,6 +20,7 @@ const MESSAGES = {
   INSUFFICIENT_BALANCE: 'The wallet holds too little.',
   KEY_REUSED: 'The idempotency key already succeeded with other input.',
   ORDER_CLOSED: 'The order is not in a state that allows this.',
+  TURN_UNDER_WAY: 'The buyer has their turn, for other lines. They can order those, or leave the line.',
   RATE_LIMITED: 'Too many calls. Try again after retryAfterMs.',
   BLOCKED: 'The shop has barred this buyer, or their network, from buying.',
   UNAVAILABLE: 'Overloaded, warming up or cut off from a store. Try again after retryAfterMs.',

@@ -27,9 +27,12 @@ const itemProblems = (saleId: string): Prisma.Sql => Prisma.sql`
     SELECT item_id, sum(quantity) FILTER (WHERE status = 'HELD') AS held,
       sum(quantity - restocked) FILTER (WHERE status IN ('PAID', 'REFUNDED')) AS sold
     FROM (${linesOf(saleId)}) lines GROUP BY item_id) ordered ON ordered.item_id = i.id,
-  LATERAL (SELECT coalesce(ordered.held, 0) AS held, coalesce(ordered.sold, 0) AS sold) o,
+  LATERAL (
+    SELECT coalesce(sum(l.quantity), 0) AS units FROM line_entries e, jsonb_to_recordset(e.lines) l("itemId" uuid, quantity int)
+    WHERE e.sale_id = i.sale_id AND e.turn_ends_at IS NOT NULL AND l."itemId" = i.id) in_turns,
+  LATERAL (SELECT coalesce(ordered.held, 0) + in_turns.units AS held, coalesce(ordered.sold, 0) AS sold) o,
   LATERAL (VALUES
-    (i.held <> o.held, format('counts %s held, but its orders hold %s', i.held, o.held)),
+    (i.held <> o.held, format('counts %s held, but its orders%s hold %s', i.held, CASE WHEN in_turns.units > 0 THEN ' and turns' END, o.held)),
     (i.sold <> o.sold, format('counts %s sold, but its orders bought %s', i.sold, o.sold)),
     (o.held + o.sold > i.stock, format('is oversold: %s ordered of %s', o.held + o.sold, i.stock))) checks(fails, fault)
   WHERE i.sale_id = ${saleId}::uuid AND fails`;

@@ -6,6 +6,7 @@ import { isId } from '../api/input.js';
 import { takeSaleLock } from '../catalog/sale-lock.js';
 import { eraseAddress } from '../orders/order-commands.js';
 import type { OrderDesk } from '../orders/order-desk.js';
+import type { Db } from '../platform/database.js';
 import { Prisma, type Tx } from '../platform/database.js';
 import type { Stores } from '../platform/stores.js';
 import { transact } from '../platform/transact.js';
@@ -81,6 +82,14 @@ async function replaceId(tx: Tx, buyerId: string, nowMs: number): Promise<Omit<E
   return { alias, idKeptBecause };
 }
 
+/** Tickets stay, since the draw is public. Says whether a line that is still open needs the buyer's id. */
+async function unnameLineEntries(db: Db, buyerId: string): Promise<boolean> {
+  await db.$executeRaw`
+    UPDATE line_entries SET buyer_id = ${ALIAS_PREFIX} || gen_random_uuid(), person_id = NULL
+    WHERE buyer_id = ${buyerId} AND (SELECT ends_at <= now() FROM sales WHERE id = sale_id)`;
+  return (await db.lineEntry.count({ where: { buyerId } })) > 0;
+}
+
 /** Amounts, units and the ledger stay as they are, so the books still add up. */
 export async function eraseBuyer(
   { backOfficeDb: db, clock }: Stores,
@@ -99,8 +108,8 @@ export async function eraseBuyer(
     select: { id: true },
   });
   await Promise.all(addressed.map(({ id }) => desk.run(context, id, eraseAddress)));
-  return {
-    addressesErased: addressed.length,
-    ...(await transact(db, (tx) => replaceId(tx, buyerId, clock.nowMs()))),
-  };
+  const outcome = (await unnameLineEntries(db, buyerId))
+    ? { alias: null, idKeptBecause: ['A sale whose line they joined has not ended.'] }
+    : await transact(db, (tx) => replaceId(tx, buyerId, clock.nowMs()));
+  return { addressesErased: addressed.length, ...outcome };
 }

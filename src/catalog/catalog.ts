@@ -20,6 +20,12 @@ interface CatalogEvents {
   stale: [];
 }
 
+export interface SaleWatch {
+  /** Shows the sale again now. */
+  wake(): void;
+  close(): void;
+}
+
 /** What the public may see of products and sales, cached. Drafts read as missing. */
 export class Catalog extends EventEmitter<CatalogEvents> {
   private readonly products: ReadCache<ProductRecord>;
@@ -66,7 +72,7 @@ export class Catalog extends EventEmitter<CatalogEvents> {
   }
 
   /** Shows `see` the sale now, at its start and end, after each edit, and whenever the last read expires. Null is a draft. */
-  watch(saleId: string, see: (sale: SaleRecord | null, nowMs: number) => Promise<void>): () => void {
+  watch(saleId: string, see: (sale: SaleRecord | null, nowMs: number) => Promise<void>): SaleWatch {
     const { clock } = this.stores;
     const loop = new Loop('Watching a sale', async () => {
       const { value: sale, expiresAtMs } = await this.sale(saleId);
@@ -76,10 +82,11 @@ export class Catalog extends EventEmitter<CatalogEvents> {
     }).wake();
     const wake = (): unknown => loop.wake();
     this.on('stale', wake);
-    return () => {
+    const close = (): void => {
       this.off('stale', wake);
       void loop.stop();
     };
+    return { wake, close };
   }
 
   /** Runs an admin's change, and has every process read afresh, even if its outcome is unknown. */

@@ -10,16 +10,17 @@ export const ITEM_COUNTS_JSON = Prisma.sql`
   jsonb_object_agg(i.id, jsonb_build_object('stock', i.stock, 'held', i.held, 'sold', i.sold))`;
 
 /** A `Stock`, from a row of `sales` named `s`. */
-const STOCK_JSON = Prisma.sql`jsonb_build_object(
+export const STOCK_JSON = Prisma.sql`jsonb_build_object(
   'version', s.stock_version, 'items', (SELECT ${ITEM_COUNTS_JSON} FROM sale_items i WHERE i.sale_id = s.id))`;
 
 /** A `SaleState`, from a row of `sales` named `s`. */
-const SALE_STATE_JSON = Prisma.sql`jsonb_build_object(
+export const SALE_STATE_JSON = Prisma.sql`jsonb_build_object(
   'published', s.published,
   'startsAtMs', ${msOf('s.starts_at')},
   'endsAtMs', ${msOf('s.ends_at')},
   'pausedAtMs', ${msOf('s.paused_at')},
   'limitPerBuyer', s.limit_per_buyer,
+  'admission', s.admission,
   'termsVersion', s.terms_version,
   'stock', ${STOCK_JSON})`;
 
@@ -30,6 +31,8 @@ export async function readSales(tx: Tx, ids: string[]): Promise<Map<string, Sale
       'id', s.id, 'title', s.title, 'hideCounts', s.hide_counts, 'currency', s.currency,
       'checkout', s.checkout, 'holdSeconds', s.hold_seconds, 'challenge', s.challenge, 'minAnswerMs', s.min_answer_ms,
       'answerSpreadMs', s.answer_spread_ms, 'quizVersion', s.quiz_version,
+      'turnSeconds', s.turn_seconds, 'turnsPerSecond', s.turns_per_second,
+      'seedHash', encode(sha256(s.draw_seed::text::bytea), 'hex'),
       'allowProofOfWork', s.allow_proof_of_work, 'presale', s.presale, 'presaleVersion', s.presale_version,
       'items', (
         SELECT jsonb_agg(jsonb_build_object(

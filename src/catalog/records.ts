@@ -33,6 +33,7 @@ export interface SaleState {
   endsAtMs: number;
   pausedAtMs: number | null;
   limitPerBuyer: number;
+  admission: 'FIRST_COME' | 'FAIR_LINE';
   termsVersion: number;
   stock: Stock;
 }
@@ -52,6 +53,9 @@ export interface SaleRecord extends SaleState {
   currency: string;
   checkout: 'HOLD_THEN_PAY' | 'PAY_FROM_WALLET';
   holdSeconds: number;
+  turnSeconds: number;
+  turnsPerSecond: number | null;
+  seedHash: string;
   challenge: ChallengeKind;
   allowProofOfWork: boolean;
   presale: Presale | null;

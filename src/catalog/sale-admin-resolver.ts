@@ -52,7 +52,7 @@ export class SaleAdminResolver {
 
   @Allow('SALES')
   @Mutation(() => Sale, {
-    description: 'Admin. No order commits after the reply. Also stops the clocks of holds.',
+    description: 'Admin. No order commits after the reply. Also stops the clocks of holds and turns.',
   })
   pauseSale(@SaleId() saleId: string): Promise<Sale> {
     return this.present(this.editor.pause(saleId));
@@ -60,7 +60,7 @@ export class SaleAdminResolver {
 
   @Allow('SALES')
   @Mutation(() => Sale, {
-    description: 'Admin. Ends a pause, and moves the payBy of each held order by its length.',
+    description: 'Admin. Ends a pause, and moves the end of each hold and turn by its length.',
   })
   resumeSale(@SaleId() saleId: string): Promise<Sale> {
     return this.present(this.editor.resume(saleId));

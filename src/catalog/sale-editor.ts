@@ -11,6 +11,7 @@ import { withSaleLock } from './sale-lock.js';
 import {
   type ItemTerms,
   requireFairToBuyers,
+  requireFairToEntrants,
   requireProducts,
   requireQuestions,
   requireStaysEnded,
@@ -88,6 +89,7 @@ export class SaleEditor {
       const hasOpened = sale.published && sale.startsAtMs <= nowMs;
       if (phaseOf(sale, nowMs) === 'ENDED') requireStaysEnded(sale, changes);
       if (hasOpened) requireFairToBuyers(sale, changes, nowMs);
+      await requireFairToEntrants(tx, sale, changes);
       if (changes.startsAt || changes.endsAt) {
         requireWindow(
           changes.startsAt?.getTime() ?? sale.startsAtMs,

@@ -40,7 +40,7 @@ class SaleRoom implements Room<Watcher> {
         if (watchers.has(watcher)) this.greet(watcher);
         if ((index + 1) % SOCKETS_PER_TURN === 0) await nextTurn();
       }
-    });
+    }).close;
   }
 
   greet(watcher: Watcher): void {

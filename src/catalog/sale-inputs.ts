@@ -87,6 +87,18 @@ export class SaleInput {
   @Field(() => Admission, { defaultValue: Admission.FIRST_COME, description: 'How buyers get their tokens.' })
   admission!: keyof typeof Admission;
 
+  @Field(() => Int, {
+    defaultValue: 120,
+    description: 'With FAIR_LINE: how long an admitted buyer has to order; at most 30 days.',
+  })
+  turnSeconds!: number;
+
+  @Field(() => Int, {
+    nullable: true,
+    description: 'With FAIR_LINE: the most turns that start in a second. Leave out for no cap.',
+  })
+  turnsPerSecond?: number | null;
+
   @Field(() => ChallengeKind, {
     defaultValue: ChallengeKind.CAPTCHA,
     description: 'What buyers must answer.',
@@ -160,7 +172,10 @@ export class SaleChanges {
   })
   items?: SaleItemInput[];
 
-  @Field(() => Int, { nullable: true, description: 'Once the sale is open, it can only rise.' })
+  @Field(() => Int, {
+    nullable: true,
+    description: 'Once the sale is open, or anyone has joined its line, it can only rise.',
+  })
   limitPerBuyer?: number;
 
   @Field(() => Checkout, { nullable: true, description: 'Fixed once the sale is open.' })
@@ -168,6 +183,18 @@ export class SaleChanges {
 
   @Field(() => Int, { nullable: true, description: 'Applies to later orders.' })
   holdSeconds?: number;
+
+  @Field(() => Admission, {
+    nullable: true,
+    description: 'Fixed once the sale is open, or anyone has joined its line.',
+  })
+  admission?: keyof typeof Admission;
+
+  @Field(() => Int, { nullable: true, description: 'Applies to later turns.' })
+  turnSeconds?: number;
+
+  @Field(() => Int, { nullable: true, description: 'May change at any time. Null lifts the cap.' })
+  turnsPerSecond?: number | null;
 
   @Field(() => ChallengeKind, {
     nullable: true,

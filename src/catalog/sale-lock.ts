@@ -50,10 +50,14 @@ export function withSaleLock<Result>(
 }
 
 /**
- * Reads a sale after the change under way, if any, has committed. Whatever this and later reads do
- * not see, read its clock after this call began: a deadline that had passed by then is final.
+ * Waits until the change under way to a sale, if any, has committed. Whatever later reads do not see,
+ * read its clock after this call began: a deadline that had passed by then is final.
  */
-export async function readSettledState(db: Db, saleId: string): Promise<SaleState> {
+export async function awaitSaleLock(db: Db, saleId: string): Promise<void> {
   await db.$executeRaw`${PREPARED} SELECT pg_advisory_xact_lock_shared(${fenceKey(saleId)})`;
+}
+
+export async function readSettledState(db: Db, saleId: string): Promise<SaleState> {
+  await awaitSaleLock(db, saleId);
   return readSaleState(db, saleId);
 }

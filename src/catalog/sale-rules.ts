@@ -28,6 +28,9 @@ export const saleRule = z.object({
   limitPerBuyer: whole(1, MAX_INT),
   checkout: z.enum(['HOLD_THEN_PAY', 'PAY_FROM_WALLET']),
   holdSeconds: whole(1, 30 * 86_400),
+  admission: z.enum(['FIRST_COME', 'FAIR_LINE']),
+  turnSeconds: whole(1, 30 * 86_400),
+  turnsPerSecond: whole(1, 100_000).nullish(),
   challenge: z.enum(ChallengeKind),
   allowProofOfWork: z.boolean(),
   presale: z
@@ -66,6 +69,7 @@ export function requireFairToBuyers(sale: SaleRecord, changes: Partial<SaleTerms
   };
   keep('published', changes.published, true, '; pause or end it instead');
   keep('startsAt', changes.startsAt?.getTime(), sale.startsAtMs);
+  keep('admission', changes.admission, sale.admission);
   keep('checkout', changes.checkout, sale.checkout);
   keep('currency', changes.currency, sale.currency);
   keep('items', changes.items?.length, sale.items.length, ', except for their labels and order');
@@ -88,6 +92,26 @@ export function requireFairToBuyers(sale: SaleRecord, changes: Partial<SaleTerms
   if (endsAtMs !== sale.endsAtMs && endsAtMs <= nowMs) {
     throw badInput('input.endsAt', 'must be in the future; endSale ends a sale now');
   }
+}
+
+/** Refuses what would take away, or make useless, the places of those who have joined a line. */
+export async function requireFairToEntrants(
+  tx: Tx,
+  sale: SaleRecord,
+  changes: Partial<SaleTerms>,
+): Promise<void> {
+  const { admission = sale.admission, limitPerBuyer = sale.limitPerBuyer } = changes;
+  if (admission === sale.admission && limitPerBuyer >= sale.limitPerBuyer) return;
+  if (
+    !(await tx.lineEntry.findFirst({
+      where: { saleId: sale.id, state: 'WAITING' },
+      select: { ticket: true },
+    }))
+  )
+    return;
+  throw admission === sale.admission
+    ? badInput('input.limitPerBuyer', 'cannot be lowered while buyers are in line')
+    : badInput('input.admission', 'cannot change while buyers are in line');
 }
 
 /** Buyers have been told that it is over, and have left. */

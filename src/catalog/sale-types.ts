@@ -14,12 +14,13 @@ export const SalePhase = defineEnum('SalePhase', 'Where a sale is in its life.',
 
 export const Availability = defineEnum('Availability', 'Whether a unit can be bought.', {
   AVAILABLE: 'At least one unit is free.',
-  ALL_HELD: 'None is free, but unpaid orders may still give some back.',
-  SOLD_OUT: 'None is free, and none is in an unpaid order.',
+  ALL_HELD: 'None is free, but unpaid orders or turns may still give some back.',
+  SOLD_OUT: 'None is free, and none is in an unpaid order or a turn.',
 });
 
 export const Admission = defineEnum('Admission', 'How buyers get their purchase tokens.', {
   FIRST_COME: 'Every buyer gets a token at the start.',
+  FAIR_LINE: 'Buyers in line at the start are shuffled, and get tokens only as stock allows.',
 });
 
 export const Checkout = defineEnum('Checkout', 'When a buyer pays.', {
@@ -125,6 +126,18 @@ export class Sale {
 
   @Field(() => Admission, { description: 'How buyers get their tokens.' })
   admission!: keyof typeof Admission;
+
+  @Field(() => Int, { description: 'With FAIR_LINE: how long an admitted buyer has to order.' })
+  turnSeconds!: number;
+
+  @Field(() => Int, { nullable: true, description: 'With FAIR_LINE: the most turns that start in a second.' })
+  turnsPerSecond!: number | null;
+
+  @Field(() => String, {
+    nullable: true,
+    description: "With FAIR_LINE: the SHA-256 of the draw's seed, in hex.",
+  })
+  seedHash!: string | null;
 
   @Field(() => Checkout, { description: 'When buyers pay.' })
   checkout!: keyof typeof Checkout;

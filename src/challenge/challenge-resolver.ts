@@ -18,7 +18,10 @@ export class ChallengeResolver {
   ) {}
 
   @Rules({ roles: ['buyer'], buys: true })
-  @Mutation(() => ChallengeResult, { description: 'Buyer. Deals a challenge, once the sale is open.' })
+  @Mutation(() => ChallengeResult, {
+    description:
+      'Buyer. Deals a challenge, once the sale is open, or with FAIR_LINE, at any time before its end.',
+  })
   async requestChallenge(
     @Ctx() { buyer }: Context,
     @SaleId() saleId: string,
@@ -33,7 +36,7 @@ export class ChallengeResolver {
     const kind = proofOfWork ? 'PROOF_OF_WORK' : sale.challenge;
     if (kind !== sale.challenge && !sale.allowProofOfWork)
       throw badInput('proofOfWork', 'is not allowed in this sale');
-    const key = await this.tokens.keyIfOpen(sale, buyer);
+    const key = await this.tokens.challengeKey(sale, buyer);
     return key instanceof Refusal ? key : this.challenges.issue({ sale, key, buyerId: buyer.buyerId }, kind);
   }
 }

@@ -14,7 +14,7 @@ const FREE_GUESSES = 5;
 /** The wait after the last free guess. It doubles with each further one. */
 const PENALTY_MS = 60_000;
 
-/** A buyer in a sale that is open. */
+/** A buyer who may have a challenge, and the key that signs it. */
 export interface Entrant {
   sale: SaleRecord;
   key: SaleKey;
@@ -28,6 +28,7 @@ export interface Marked {
   guess?: number;
   /** Unset if it came too early to be looked at. */
   isRight?: boolean;
+  dealtAtMs?: number;
   thinkMs?: number;
   lateMs?: number;
 }
@@ -100,6 +101,7 @@ export class Challenges {
     const lateMs = nowMs - Number.parseInt(notBefore, 36);
     if (lateMs >= this.lifetimeMs) return undefined;
 
+    const dealtAtMs = Number.parseInt(dealtAt, 36);
     const puzzle = this.puzzleOf(kind);
     const seed = seedFor(kind, entrant, Number(guess), signature);
     // An early answer is not looked at, so that asking early reveals nothing and spends nothing.
@@ -113,7 +115,8 @@ export class Challenges {
       guess: Number(guess),
       isRight,
       lateMs,
-      thinkMs: puzzle.isForPeople ? nowMs - Number.parseInt(dealtAt, 36) : undefined,
+      dealtAtMs,
+      thinkMs: puzzle.isForPeople ? nowMs - dealtAtMs : undefined,
     };
   }
 

@@ -1,4 +1,5 @@
 #!/usr/bin/env node
+import type { VerifyOptions } from './verify-draw.js';
 import 'reflect-metadata';
 import { readFileSync } from 'node:fs';
 import { program } from 'commander';
@@ -37,6 +38,23 @@ program
   .option('--demo', "use the demo's embedded servers")
   .action(async (saleId: string | undefined, options: { demo?: boolean }) =>
     (await import('./audit.js')).audit(saleId, options),
+  );
+
+program
+  .command('doctor')
+  .description('check the stores and this machine, and exit with 1 if a sale would be at risk')
+  .action(async () => (await import('./doctor.js')).doctor());
+
+program
+  .command('verify-draw')
+  .description("recompute a fair line's order from its public data")
+  .argument('<url>', "the sale's GraphQL endpoint")
+  .argument('<saleId>', 'a FAIR_LINE sale that has started')
+  .option('--seed-hash <hex>', 'the hash that you noted before the start')
+  .option('--ticket <ticket>', 'a ticket to look for')
+  .option('--list', 'print every ticket, in order')
+  .action(async (url: string, saleId: string, options: VerifyOptions) =>
+    (await import('./verify-draw.js')).verifyDraw(url, saleId, options),
   );
 
 program

@@ -1,3 +1,5 @@
+import { randomUUID } from 'node:crypto';
+import { LRUCache } from 'lru-cache';
 import { Batcher, ROW_LIMITS } from '../platform/batcher.js';
 import type { Clock } from '../platform/clock.js';
 import { Unavailable } from '../platform/errors.js';
@@ -13,12 +15,21 @@ export interface Snapshot {
   free: Record<string, number>;
 }
 
+/** Any real snapshot replaces it. */
+const NO_SNAPSHOT: Snapshot = { version: -1, free: {} };
+
 export interface GateRequest {
   /** One owner has at most one claim in flight. */
   owner?: string;
   wants: { counter: string; units: number }[];
   /** A wrong answer claims nothing, and spends every challenge that the buyer was dealt before it. */
-  answer?: { buyerId: string; guess: number; isRight?: boolean };
+  answer?: Guess;
+}
+
+export interface Guess {
+  buyerId: string;
+  guess: number;
+  isRight?: boolean;
 }
 
 export interface WrongAnswers {
@@ -49,6 +60,19 @@ export class Gate {
   private readonly lookups = new Batcher<[gateId: string, buyerId: string], WrongAnswers>({
     ...ROW_LIMITS,
     run: (asked) => this.lookUp(asked),
+  });
+  private readonly answers = new LRUCache<string, Batcher<Guess, Verdict>>({
+    max: 5000,
+    memoMethod: (gateId) =>
+      new Batcher({
+        ...ROW_LIMITS,
+        run: (guesses) =>
+          this.claim(
+            { gateId, batchId: randomUUID() },
+            NO_SNAPSHOT,
+            guesses.map((answer) => ({ wants: [], answer })),
+          ),
+      }),
   });
 
   constructor(
@@ -92,6 +116,11 @@ export class Gate {
       [gateKey(gateId)],
       [truth.version, JSON.stringify(truth.free), seenVersion, 2 * CLAIM_MS],
     );
+  }
+
+  /** For an answer that comes with no claim on units. */
+  countAnswer(gateId: string, answer: Guess): Promise<Verdict> {
+    return this.answers.memo(gateId).add(answer);
   }
 
   wrongAnswersOf(gateId: string, buyerId: string): Promise<WrongAnswers> {

@@ -1,6 +1,7 @@
 import { Field, InputType, ObjectType } from 'type-graphql';
 import { z } from 'zod';
 import { filledText, text } from '../api/input.js';
+import { isCountry } from '../client/countries.js';
 
 @ObjectType({
   description: 'Where to send an order. It is text that a buyer typed: escape it wherever it goes.',
@@ -31,13 +32,6 @@ export class Address {
   @Field(() => String, { nullable: true, description: 'For the courier.' })
   phone?: string | null;
 }
-
-const COUNTRIES = new Intl.DisplayNames('en', { type: 'region', fallback: 'none' });
-/** Intl also knows groups of countries, and old or informal codes such as UK, which it maps to others. */
-const isCountry = (code: string): boolean =>
-  /^(?!EU|EZ|UN|QO|X[AB]|ZZ)[A-Z]{2}$/.test(code) &&
-  COUNTRIES.of(code) !== undefined &&
-  new Intl.Locale(`und-${code}`).region === code;
 
 const ONE_LINE = [/^\P{Cc}*$/u, 'must not contain line breaks or control characters'] as const;
 const required = filledText(200).regex(...ONE_LINE);

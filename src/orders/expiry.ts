@@ -21,7 +21,7 @@ export const startExpiry = (db: Db, desk: OrderDesk): Stoppable =>
       // In any order, so that nodes start on different sales.
       const sales = await db.$queryRaw<
         { id: string }[]
-      >`${OVERDUE_SALES} ORDER BY random() LIMIT ${SALES_PER_LOOK}`;
+      >`SELECT id FROM (${OVERDUE_SALES}) overdue ORDER BY random() LIMIT ${SALES_PER_LOOK}`;
       return sales.map(({ id }) => id);
     },
     sweep: (saleId) => desk.expireOverdue(saleId),

@@ -1,3 +1,4 @@
+import { readAwaitedItems } from '../admission/line/entries.js';
 import { type Counts, freeUnits, type SaleState } from '../catalog/records.js';
 import type { Tx } from '../platform/database.js';
 import { type ItemMove, moveStock } from '../stock/move-stock.js';
@@ -62,6 +63,16 @@ export class OrderBook {
       return quantity <= freeUnits(this.sale.stock.items[itemId] as Counts) - held - sold;
     };
     return allowanceUsed + unitsOf(lines) <= this.sale.limitPerBuyer && lines.every(isFree);
+  }
+
+  /** Those of these orders' items that belong to the line, once the orders have let go of them. */
+  async readAwaitedItems(tx: Tx, orders: StoredOrder[]): Promise<Set<string>> {
+    if (this.sale.admission !== 'FAIR_LINE' || this.nowMs >= this.sale.endsAtMs) return new Set();
+    const lapsed = orders.filter(
+      ({ status, payBy }) => status === 'EXPIRED' || (payBy !== null && payBy <= this.holdClockMs),
+    );
+    const itemIds = lapsed.flatMap(({ lines }) => lines.map(({ itemId }) => itemId));
+    return itemIds.length > 0 ? readAwaitedItems(tx, this.saleId, itemIds) : new Set();
   }
 
   async save(tx: Tx): Promise<void> {

@@ -12,7 +12,7 @@ export const OwedBackReason = defineEnum('OwedBackReason', 'Why a payment could 
   CANCELLED: 'The order had been cancelled.',
   BUYER_ERASED: 'The order had expired, and its buyer has been erased since.',
   WRONG_AMOUNT: "The amount or the currency is not the order's.",
-  TOO_LATE: "The order had expired, and the stock or the buyer's limit no longer allowed it.",
+  TOO_LATE: "The order had expired, and the stock, the buyer's limit or a waiting line no longer allowed it.",
 });
 
 @ObjectType({ description: "Money that the shop's own provider took." })

@@ -14,23 +14,24 @@ export const OrderStatus = defineEnum('OrderStatus', 'Where an order is in its l
   REFUNDED: 'Paid for, and then refunded in full.',
 });
 
+export const ORDER_EVENTS = {
+  ORDER_CREATED: 'A purchase succeeded.',
+  ORDER_PAID: 'It was paid for, in time or late.',
+  ORDER_EXPIRED: 'Its deadline passed.',
+  ORDER_CANCELLED: 'The buyer or the shop gave it up.',
+  ORDER_HOLD_EXTENDED: 'Its payBy moved, at the request of the shop or after a pause.',
+  ORDER_ADDRESS_CHANGED: 'It was given another address.',
+  ORDER_FULFILLED: 'The shop marked it as sent.',
+  ORDER_PARTLY_REFUNDED: 'Some of its units were refunded.',
+  ORDER_REFUNDED: 'The last of its units were refunded.',
+  ORDER_ADDRESS_ERASED: "Its address was erased with the buyer's other personal data.",
+  PAYMENT_OWED_BACK: 'A payment came that could not be applied.',
+  PAYMENT_SETTLED: 'The shop gave such a payment back.',
+};
 export const OrderEventType = defineEnum(
   'OrderEventType',
   'What can happen to an order. Each is also a webhook.',
-  {
-    ORDER_CREATED: 'A purchase succeeded.',
-    ORDER_PAID: 'It was paid for, in time or late.',
-    ORDER_EXPIRED: 'Its deadline passed.',
-    ORDER_CANCELLED: 'The buyer or the shop gave it up.',
-    ORDER_HOLD_EXTENDED: 'Its payBy moved, at the request of the shop or after a pause.',
-    ORDER_ADDRESS_CHANGED: 'It was given another address.',
-    ORDER_FULFILLED: 'The shop marked it as sent.',
-    ORDER_PARTLY_REFUNDED: 'Some of its units were refunded.',
-    ORDER_REFUNDED: 'The last of its units were refunded.',
-    ORDER_ADDRESS_ERASED: "Its address was erased with the buyer's other personal data.",
-    PAYMENT_OWED_BACK: 'A payment came that could not be applied.',
-    PAYMENT_SETTLED: 'The shop gave such a payment back.',
-  },
+  ORDER_EVENTS,
 );
 export type OrderEventType = keyof typeof OrderEventType;
 

@@ -9,14 +9,15 @@ import { type Payment, type PaymentInput, paymentOf } from './payment-types.js';
 function obstacleTo(
   input: PaymentInput,
   order: StoredOrder,
-  { orders, allowancesUsed }: Books,
+  { orders, allowancesUsed, awaitedItems }: Books,
 ): OrderPayment['reason'] {
   if (order.status === 'PAID' || order.status === 'REFUNDED') return 'ALREADY_PAID';
   if (order.status === 'CANCELLED') return 'CANCELLED';
   if (isErased(order.buyerId)) return 'BUYER_ERASED';
   if (input.amount !== order.total || input.currency !== order.currency) return 'WRONG_AMOUNT';
-  if (order.status === 'EXPIRED' && !orders.hasRoomFor(order, allowancesUsed)) return 'TOO_LATE';
-  return null;
+  if (order.status !== 'EXPIRED') return null;
+  const isAwaited = order.lines.some(({ itemId }) => awaitedItems.has(itemId));
+  return isAwaited || !orders.hasRoomFor(order, allowancesUsed) ? 'TOO_LATE' : null;
 }
 
 /** The money has been taken, so it is always recorded: as applied, or as owed back. */

@@ -3,6 +3,9 @@ import { connectDatabase, type Db, type PoolLimits } from './database.js';
 import type { OnStop } from './lifetime.js';
 import { connectRedis, type Redis } from './redis.js';
 
+const POOLS = { clock: 1, batches: 10, backOffice: 6, accounts: 4 };
+export const CONNECTIONS_PER_PROCESS = Object.values(POOLS).reduce((sum, size) => sum + size);
+
 export interface StoreUrls {
   databaseUrl: string;
   redisUrl: string;
@@ -31,12 +34,19 @@ export async function openStores(urls: StoreUrls, onStop: OnStop): Promise<Store
     return client;
   };
   // The clock has a connection to itself, so its failures mean that Postgres is gone and not that a pool is busy.
-  const clock = await Clock.start(connect({ connections: 1, statementMs: 500, byIndexOnly: false }));
+  const clock = await Clock.start(
+    connect({ connections: POOLS.clock, statementMs: 500, byIndexOnly: false }),
+  );
   onStop(() => clock.stop());
   const isDown = (): boolean => clock.hasLostPostgres;
-  const db = connect({ connections: 10, statementMs: 4500, byIndexOnly: true, isDown });
-  const backOfficeDb = connect({ connections: 6, statementMs: 60_000, byIndexOnly: false, isDown });
-  const accountDb = connect({ connections: 4, statementMs: 4500, byIndexOnly: true, isDown });
+  const db = connect({ connections: POOLS.batches, statementMs: 4500, byIndexOnly: true, isDown });
+  const backOfficeDb = connect({
+    connections: POOLS.backOffice,
+    statementMs: 60_000,
+    byIndexOnly: false,
+    isDown,
+  });
+  const accountDb = connect({ connections: POOLS.accounts, statementMs: 4500, byIndexOnly: true, isDown });
 
   const deployment = await backOfficeDb.deployment.findFirstOrThrow();
   const keyPrefix = `flashgate:${deployment.id.slice(0, 8)}:`;

@@ -23,6 +23,8 @@ export interface Attempt {
   /** By Postgres's clock. It can never become an order after this. */
   deadlineMs: number;
   answer?: Marked;
+  /** In a fair line, the turn that it uses. */
+  turn?: number;
 }
 
 const inputRule = z.object({
@@ -68,5 +70,6 @@ export function toAttempt(
     termsVersion,
     deadlineMs,
     answer: undefined,
+    turn: undefined,
   };
 }

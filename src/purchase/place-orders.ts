@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { NO_TURNS, USE_TURNS } from '../admission/line/use-turns.js';
 import type { Stock } from '../catalog/records.js';
 import { lockedSale } from '../catalog/sale-lock.js';
 import { storeOrderEvents } from '../orders/order-events.js';
@@ -44,30 +45,34 @@ export async function placeOrders(tx: Tx, saleId: string, attempts: Attempt[]): 
     total: attempt.total,
     terms_version: attempt.termsVersion,
     deadline_ms: attempt.deadlineMs,
+    turn: attempt.turn,
   }));
   // Attempts priced from older terms than the rest are declined, whichever way they pay.
   const { funding, charge } = attempts.some((attempt) => attempt.paysFromWallet)
     ? CHARGE_WALLETS
     : CHARGE_NOBODY;
+  const turns = attempts.some((attempt) => attempt.turn) ? USE_TURNS : NO_TURNS;
   const [reply] = await tx.$queryRaw<[Reply]>`${PREPARED}
     WITH ${lockedSale(saleId)},
     entries AS MATERIALIZED (
       SELECT * FROM jsonb_to_recordset(${JSON.stringify(entries)}::jsonb) e(
         n int, id uuid, buyer_id text, person_id text, idempotency_key text, challenge_nonce text, lines jsonb,
-        units bigint, total bigint, terms_version int, deadline_ms float8)),
+        units bigint, total bigint, terms_version int, deadline_ms float8, turn int)),
     open AS MATERIALIZED (
       SELECT sale.*, now_ms, now, checkout = 'PAY_FROM_WALLET' AS is_paid FROM sale, clock, ${timeOf('now_ms')} now
       WHERE published AND paused_at IS NULL AND starts_at <= now AND now < ends_at),
-    timely AS (
+    punctual AS (
       SELECT e.*, open.currency, open.is_paid FROM entries e, open
       WHERE open.now_ms < e.deadline_ms AND e.terms_version = open.terms_version AND (
         SELECT count(*) FROM orders o WHERE o.buyer_id = e.buyer_id
           -- IS TRUE keeps the planner off the index by sale.
           AND (o.sale_id = open.id AND (o.idempotency_key = e.idempotency_key OR o.challenge_nonce = e.challenge_nonce)) IS TRUE
         ) = 0),
+    timely AS (${turns.check}),
     eligible AS (${funding}),
     ${TAKE_STOCK},
     ${charge},
+    ${turns.use},
     start AS MATERIALIZED (
       SELECT status, (
         SELECT jsonb_agg(jsonb_build_object('version', 1, 'event', event, 'status', status, 'actor', 'BUYER', 'at', now_ms))

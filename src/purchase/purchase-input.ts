@@ -14,7 +14,7 @@ export class PurchaseInput {
 
   @Field(() => ID, {
     nullable: true,
-    description: "From requestChallenge, unless the sale's challenge is NONE.",
+    description: "From requestChallenge, unless the sale's challenge is NONE or it has a line.",
   })
   challengeId?: string | null;
 

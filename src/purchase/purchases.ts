@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { LRUCache } from 'lru-cache';
-import type { Sightings } from '../abuse/sightings.js';
+import type { Examiner } from '../abuse/examiner.js';
+import { turnOf } from '../admission/line/line-access.js';
 import type { SaleKey } from '../admission/sale-keys.js';
 import type { Tokens } from '../admission/tokens.js';
 import type { Buyer, Context } from '../api/context.js';
@@ -9,7 +10,6 @@ import type { RateLimit } from '../api/rate-limit.js';
 import { Refusal, retrySoonMs } from '../api/refusal.js';
 import type { Catalog } from '../catalog/catalog.js';
 import { phaseOf, type SaleRecord } from '../catalog/records.js';
-import type { Challenges, Entrant } from '../challenge/challenges.js';
 import { CLAIM_MS, type Gate } from '../gate/gate.js';
 import type { OrderDesk } from '../orders/order-desk.js';
 import type { Order } from '../orders/order-types.js';
@@ -28,10 +28,9 @@ export interface PurchaseServices {
   stores: Stores;
   catalog: Catalog;
   tokens: Tokens;
-  challenges: Challenges;
+  examiner: Examiner;
   rateLimit: RateLimit;
   gate: Gate;
-  sightings: Sightings;
   desk: OrderDesk;
   wallets: WalletGate;
 }
@@ -44,7 +43,7 @@ export class Purchases {
   constructor(private readonly services: PurchaseServices) {}
 
   async purchase(context: Context, input: PurchaseInput): Promise<Order | Refusal> {
-    const { stores, catalog, rateLimit } = this.services;
+    const { stores, catalog, rateLimit, examiner } = this.services;
     const { buyer } = context;
     const deadlineMs = stores.clock.nowMs() + CLAIM_MS;
     const repeated = this.lasting.find(buyer.buyerId, input);
@@ -72,7 +71,12 @@ export class Purchases {
         result === key && key.code === 'NOT_OPEN' && phaseOf(standing.sale, standing.nowMs) === 'ENDED',
       );
     }
-    const unfit = await this.mark({ sale, key, buyerId: buyer.buyerId }, attempt, context, input);
+    // The challenge of a turn was answered on joining the line.
+    const answer = attempt.turn
+      ? undefined
+      : await examiner.mark({ sale, key, buyerId: buyer.buyerId }, context.address, input);
+    const unfit = answer instanceof Refusal ? answer : undefined;
+    if (!(answer instanceof Refusal)) attempt.answer = answer;
     const result = unfit
       ? (verdictOn(attempt, await till.standingOf(attempt)) ?? unfit)
       : await this.pursue(till, attempt);
@@ -91,46 +95,20 @@ export class Purchases {
       : result;
   }
 
-  /** The checks that need nothing but the sale. Passing them gives its key. */
+  /** The checks that need nothing but the sale. Passing them gives its key, and the attempt its turn. */
   private async admit(
     sale: SaleRecord,
     buyer: Buyer,
-    { units }: Attempt,
+    attempt: Attempt,
     token: string,
   ): Promise<SaleKey | Refusal> {
     const { tokens } = this.services;
     const key = await tokens.keyIfOpen(sale, buyer);
     if (key instanceof Refusal) return key;
-    if (!tokens.isValid(token, key, buyer.buyerId)) return new Refusal('INVALID_TOKEN');
-    return units > sale.limitPerBuyer ? new Refusal('LIMIT_REACHED') : key;
-  }
-
-  /** Gives the attempt its marked answer, right or wrong, or else says why there is none. */
-  private async mark(
-    entrant: Entrant,
-    attempt: Attempt,
-    { address }: Context,
-    input: PurchaseInput,
-  ): Promise<Refusal | undefined> {
-    const answer = await this.services.challenges.mark(entrant, input.challengeId, input.answer);
-    if (!answer) return new Refusal('INVALID_CHALLENGE');
-    const { nonce, isRight, thinkMs, lateMs = 0 } = answer;
-    const { line, network } = address;
-    if (nonce || line) {
-      this.services.sightings.note({
-        saleId: entrant.sale.id,
-        buyerId: entrant.buyerId,
-        line,
-        network,
-        nonce,
-        isWrong: isRight === false,
-        thinkMs,
-        lateMs: thinkMs && lateMs,
-      });
-    }
-    if (isRight === undefined) return new Refusal('TOO_FAST', -lateMs);
-    attempt.answer = answer;
-    return undefined;
+    if (sale.admission === 'FAIR_LINE') attempt.turn = turnOf(token, key, buyer.buyerId, attempt.lines);
+    const isValid = sale.admission === 'FAIR_LINE' ? attempt.turn : tokens.isValid(token, key, buyer.buyerId);
+    if (!isValid) return new Refusal('INVALID_TOKEN');
+    return attempt.units > sale.limitPerBuyer ? new Refusal('LIMIT_REACHED') : key;
   }
 
   /** A sale or item can be too new for this process to know, and yet have been bought through another. */

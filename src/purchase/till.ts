@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { readEntries } from '../admission/line/entries.js';
 import { Refusal, retrySoonMs } from '../api/refusal.js';
 import type { Stock } from '../catalog/records.js';
 import { readSettledState } from '../catalog/sale-lock.js';
@@ -25,9 +26,9 @@ import type { Standing } from './verdict.js';
  */
 export type Outcome = Order | Refusal | Exclude<Verdict, 'granted'> | 'declined' | 'next';
 
-const toRequest = ({ buyerId, personId, lines, answer }: Attempt): GateRequest => ({
+const toRequest = ({ buyerId, personId, lines, answer, turn }: Attempt): GateRequest => ({
   owner: personId ?? buyerId,
-  wants: lines.map(({ itemId, quantity }) => ({ counter: itemId, units: quantity })),
+  wants: turn ? [] : lines.map(({ itemId, quantity }) => ({ counter: itemId, units: quantity })),
   answer: answer?.guess === undefined ? undefined : { buyerId, guess: answer.guess, isRight: answer.isRight },
 });
 
@@ -60,7 +61,7 @@ export class Till {
 
   /** The refusal for an attempt that is known to be sold out. */
   soldOut(attempt: Attempt): Promise<Refusal | undefined> | undefined {
-    return shortageOf(this.stock, attempt.lines) && this.view.refusal(attempt);
+    return attempt.turn ? undefined : shortageOf(this.stock, attempt.lines) && this.view.refusal(attempt);
   }
 
   submit(attempt: Attempt): Promise<Outcome> {
@@ -131,8 +132,13 @@ export class Till {
   private async readStandings(attempts: Attempt[]): Promise<Standing[]> {
     const { db, clock } = this.stores;
     const nowMs = clock.nowMs();
-    // The sale first, so that an order which explains its state is among the orders read next.
+    // The sale and turns first, so that an order which explains their state is among the orders read next.
     const sale = await readSettledState(db, this.saleId);
+    const entries = await readEntries(
+      db,
+      this.saleId,
+      attempts.flatMap(({ buyerId, turn }) => (turn ? buyerId : [])),
+    );
     const orders = await readBuyersOrders(
       db,
       attempts.map(({ buyerId }) => ({ buyerId, saleId: this.saleId })),
@@ -146,6 +152,7 @@ export class Till {
     return orders.map((theirs, index) => ({
       sale,
       orders: theirs,
+      entry: entries.get(attempts[index]?.buyerId as string),
       personsUnits: byPerson.get(attempts[index]?.personId ?? '') ?? 0,
       nowMs,
     }));

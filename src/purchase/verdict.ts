@@ -1,3 +1,4 @@
+import type { LineEntry } from '../admission/line/entries.js';
 import { Refusal } from '../api/refusal.js';
 import { READ_LIFETIME_MS } from '../catalog/read-cache.js';
 import { phaseOf, type SaleState } from '../catalog/records.js';
@@ -13,6 +14,8 @@ export interface Standing {
   orders: StoredOrder[];
   /** Over all of the person's accounts. */
   personsUnits: number;
+  /** For an attempt with a turn. */
+  entry?: LineEntry;
   nowMs: number;
 }
 
@@ -28,17 +31,19 @@ export function replayOf(
 /** The final answer to an attempt that did not commit, or nothing if it deserves another try. */
 export function verdictOn(
   attempt: Attempt,
-  { sale, orders, personsUnits, nowMs }: Standing,
+  { sale, orders, personsUnits, entry, nowMs }: Standing,
 ): Order | Refusal | undefined {
   const replay = replayOf(attempt, orders);
   if (replay) return replay;
   if (phaseOf(sale, nowMs) !== 'OPEN') return new Refusal('NOT_OPEN');
   // Edited in the last moment before the opening: the attempt was priced from the old terms.
   if (sale.termsVersion !== attempt.termsVersion) return new Refusal('UNAVAILABLE', READ_LIFETIME_MS);
+  if (attempt.turn && (entry?.turn !== attempt.turn || (entry.turnEndsAtMs ?? 0) <= nowMs))
+    return new Refusal('INVALID_TOKEN', undefined, 'The turn has been used, missed or given up.');
   const buyersUnits = orders.reduce((units, order) => units + allowanceUsedBy(order), 0);
   if (Math.max(buyersUnits, personsUnits) + attempt.units > sale.limitPerBuyer)
     return new Refusal('LIMIT_REACHED');
-  const shortage = shortageOf(sale.stock, attempt.lines);
+  const shortage = !attempt.turn && shortageOf(sale.stock, attempt.lines);
   if (shortage) return new Refusal(shortage);
   const nonce = attempt.answer?.nonce;
   if (nonce && orders.some((order) => order.challengeNonce === nonce))

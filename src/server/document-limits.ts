@@ -24,6 +24,7 @@ const LIST_FACTOR = 10;
 /** Fields whose one value is large. Any other costs 1. */
 const COSTS: Record<string, number> = {
   'Product.description': 50,
+  'Draw.tickets': 12_000,
   'Query.__schema': 5000,
   'Query.__type': 500,
 };

@@ -1,3 +1,5 @@
+import { DrawResolver } from '../admission/line/draw-resolver.js';
+import { JoiningResolver } from '../joining/joining-resolver.js';
 import { ActivityResolver } from '../monitoring/activity-resolver.js';
 import 'reflect-metadata';
 import {
@@ -48,6 +50,8 @@ const RESOLVERS = [
   KeyResolver,
   EntranceResolver,
   ActivityResolver,
+  JoiningResolver,
+  DrawResolver,
 ] as const;
 
 /** `resolvers` has an instance of each resolver class. With none, the schema can only be printed. */

@@ -3,8 +3,9 @@ import { Prisma } from '../platform/database.js';
 import { takeableUnits } from './stock.js';
 
 /**
- * CTEs that follow `lockedSale` and one named `eligible` (n, buyer_id, person_id, units, lines, is_paid), which has each
- * buyer and person once. They take stock, and both allowances, for as many of its rows as fit, in order.
+ * CTEs that follow `lockedSale` and one named `eligible` (n, buyer_id, person_id, units, lines, is_paid, turn), which has each
+ * buyer and person once. A row with a turn has its units set aside already, as held.
+ * They take stock, and both allowances, for as many of its rows as fit, in order.
  * `admitted` is those rows, and `stock_after.stock` the sale's `Stock` afterwards.
  *
  * The statement may have waited for the lock, so its snapshot can be old. Items are locked, which
@@ -22,15 +23,16 @@ export const TAKE_STOCK = Prisma.sql`
         (SELECT h.units FROM holdings h WHERE h.sale_id = sale.id AND h.buyer_id = e.buyer_id),
         (SELECT h.units FROM holdings h WHERE h.sale_id = sale.id AND h.buyer_id = e.person_id)), 0)),
   wanted AS MATERIALIZED (
-    SELECT a.n, a.is_paid, l."itemId" AS item_id, l.quantity,
+    SELECT a.n, a.is_paid, a.turn IS NOT NULL AS is_set_aside, l."itemId" AS item_id, l.quantity,
       sum(l.quantity) OVER (PARTITION BY l."itemId" ORDER BY a.n) AS running_total
     FROM allowed a, jsonb_to_recordset(a.lines) l("itemId" uuid, quantity int)),
   unmet AS MATERIALIZED (
-    SELECT w.n FROM wanted w LEFT JOIN takeable t ON t.id = w.item_id WHERE w.running_total > coalesce(t.units, 0)),
+    SELECT w.n FROM wanted w LEFT JOIN takeable t ON t.id = w.item_id
+    WHERE NOT w.is_set_aside AND w.running_total > coalesce(t.units, 0)),
   admitted AS MATERIALIZED (
     SELECT * FROM allowed WHERE n NOT IN (SELECT n FROM unmet)),
   taken AS MATERIALIZED (
-    SELECT item_id, sum(quantity * (NOT is_paid)::int) AS held, sum(quantity * is_paid::int) AS sold
+    SELECT item_id, sum(quantity * ((NOT is_paid)::int - is_set_aside::int)) AS held, sum(quantity * is_paid::int) AS sold
     FROM wanted WHERE n NOT IN (SELECT n FROM unmet) GROUP BY item_id),
   take_units AS (
     UPDATE sale_items i SET held = i.held + t.held, sold = i.sold + t.sold

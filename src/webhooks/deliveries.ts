@@ -1,18 +1,17 @@
+import type { TurnEvent } from '../admission/line/line-book.js';
+import type { OrderEvent } from '../orders/order-events.js';
 import { type Db, Prisma } from '../platform/database.js';
 
-/** What the outbox holds, as far as webhooks care. */
-export interface Announced {
-  event: string;
-  orderId: string;
-  version: number;
-}
+/** What the outbox holds. */
+export type Announced = OrderEvent | TurnEvent;
 
 export interface Delivery {
   seq: string;
   eventId: string;
   /** Including this one. */
   attempts: number;
-  event: Announced & { at: number; status: string; actor: string; paymentId?: string };
+  /** Less the buyer's id. */
+  event: Announced;
 }
 
 export interface Attempted {
@@ -30,7 +29,7 @@ export async function queueDeliveries(db: Db, events: Announced[]): Promise<void
   if (!(await db.webhookEndpoint.findFirst({ select: { id: true } }))) return;
   await db.$executeRaw`
     INSERT INTO webhook_deliveries (endpoint_id, event_id, event)
-    SELECT endpoint.id, concat_ws('_', e ->> 'orderId', e ->> 'version', lower(e ->> 'event')), e - 'buyerId'
+    SELECT endpoint.id, concat_ws('_', e ->> 'orderId', e ->> 'version', e ->> 'ticket', e ->> 'turn', lower(e ->> 'event')), e - 'buyerId'
     FROM jsonb_array_elements(${JSON.stringify(events)}::jsonb) WITH ORDINALITY announced(e, n),
       (SELECT * FROM webhook_endpoints FOR KEY SHARE) endpoint
     WHERE cardinality(endpoint.events) = 0 OR e ->> 'event' = ANY (endpoint.events)

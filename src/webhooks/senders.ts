@@ -1,7 +1,5 @@
 import { setMaxListeners } from 'node:events';
 import type { Agent } from 'undici';
-import type { Order } from '../orders/order-types.js';
-import { readOrders } from '../orders/read-orders.js';
 import type { Config } from '../platform/config.js';
 import type { Db } from '../platform/database.js';
 import type { Stoppable } from '../platform/lifetime.js';
@@ -15,7 +13,7 @@ import {
   leaseDeliveries,
   recordAttempts,
 } from './deliveries.js';
-import { payloadOf } from './payload.js';
+import { payloadsOf } from './payload.js';
 import { guardedAgent, postWebhook } from './post-webhook.js';
 
 const POSTS_AT_ONCE = 32;
@@ -54,23 +52,25 @@ class Sender {
       this.timeoutMs + LEASE_MARGIN_MS,
     );
     if (due.length === 0) return IDLE_REST_MS;
-    const orders = await readOrders(
+    const bodies = await payloadsOf(
       this.db,
-      due.map(({ event }) => event.orderId),
+      due.map(({ event }) => event),
     );
     const signal = AbortSignal.timeout(this.timeoutMs);
     setMaxListeners(POSTS_AT_ONCE, signal);
     await recordAttempts(
       this.db,
-      await Promise.all(due.map((delivery, index) => this.attempt(delivery, orders[index] as Order, signal))),
+      await Promise.all(
+        due.map((delivery, index) => this.attempt(delivery, bodies[index] as string, signal)),
+      ),
     );
     return 0;
   }
 
-  private async attempt(delivery: Delivery, order: Order, signal: AbortSignal): Promise<Attempted> {
+  private async attempt(delivery: Delivery, body: string, signal: AbortSignal): Promise<Attempted> {
     const { seq, eventId: id, attempts } = delivery;
     try {
-      await postWebhook(this.agent, { ...this.endpoint, id, body: payloadOf(delivery, order) }, signal);
+      await postWebhook(this.agent, { ...this.endpoint, id, body }, signal);
       return { seq, state: 'DELIVERED' };
     } catch (failure) {
       if (this.isStopping) return { seq, state: 'PENDING' };

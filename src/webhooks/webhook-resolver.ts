@@ -3,12 +3,10 @@ import { z } from 'zod';
 import { badInput, notFound } from '../api/errors.js';
 import { checked, isId, listOf, text } from '../api/input.js';
 import { After, First, MAX_PAGE, type Page, PageRequest } from '../api/paging.js';
-import { OrderEventType } from '../orders/order-types.js';
 import type { Db } from '../platform/database.js';
 import { type AddressPolicy, ForbiddenAddress } from './address-policy.js';
-import type { Announced } from './deliveries.js';
 import { newSecret } from './post-webhook.js';
-import { type FailedWebhook, FailedWebhookPage, WebhookEndpoint } from './webhook-types.js';
+import { type FailedWebhook, FailedWebhookPage, WebhookEndpoint, WebhookEvent } from './webhook-types.js';
 
 const MAX_ENDPOINTS = 20;
 
@@ -50,7 +48,7 @@ export class WebhookResolver {
       description: 'On a public address, unless the configuration allows its network.',
     })
     given: string,
-    @Arg('events', () => [OrderEventType], {
+    @Arg('events', () => [WebhookEvent], {
       defaultValue: [],
       description: 'What to send. Empty for everything.',
     })
@@ -93,7 +91,7 @@ export class WebhookResolver {
     const request = new PageRequest(first, after, MAX_PAGE);
     const rows = await this.db.webhookDelivery.findMany(request.query({ state: 'FAILED' as const }));
     return request.page(rows, (row) => {
-      const { event, orderId } = row.event as unknown as Announced;
+      const { event, orderId } = row.event as { event: string; orderId?: string };
       return { ...row, id: String(row.seq), event, orderId, failedAt: row.dueAt };
     });
   }

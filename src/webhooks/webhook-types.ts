@@ -1,9 +1,16 @@
 import { Field, ID, Int, ObjectType } from 'type-graphql';
+import { defineEnum } from '../api/enums.js';
 import { PageOf } from '../api/paging.js';
 import { DateTime } from '../api/scalars.js';
-import { OrderEventType } from '../orders/order-types.js';
+import { ORDER_EVENTS } from '../orders/order-types.js';
 
-@ObjectType({ description: 'A URL that is told what happens to orders.' })
+export const WebhookEvent = defineEnum('WebhookEvent', 'What an endpoint can be told of.', {
+  ...ORDER_EVENTS,
+  TURN_GRANTED: "A buyer's turn in a fair line has come.",
+  TURN_MISSED: 'A turn ran out unused.',
+});
+
+@ObjectType({ description: 'A URL that is told what happens to orders and turns.' })
 export class WebhookEndpoint {
   @Field(() => ID, { description: 'Made by Flashgate.' })
   id!: string;
@@ -16,7 +23,7 @@ export class WebhookEndpoint {
   })
   secret!: string;
 
-  @Field(() => [OrderEventType], { description: 'What it is told of. Empty for everything.' })
+  @Field(() => [WebhookEvent], { description: 'What it is told of. Empty for everything.' })
   events!: string[];
 }
 
@@ -31,11 +38,11 @@ export class FailedWebhook {
   @Field(() => String, { description: 'Its `webhook-id` header.' })
   eventId!: string;
 
-  @Field(() => OrderEventType, { description: 'What happened.' })
+  @Field(() => WebhookEvent, { description: 'What happened.' })
   event!: string;
 
-  @Field(() => ID, { description: 'The order that it happened to.' })
-  orderId!: string;
+  @Field(() => ID, { nullable: true, description: 'The order that it happened to. Null for a turn.' })
+  orderId?: string;
 
   @Field(() => Int, { description: 'How often it was sent.' })
   attempts!: number;

@@ -1,0 +1,37 @@
+import type { ClientAddress } from '../api/context.js';
+import { Refusal } from '../api/refusal.js';
+import type { Challenges, Entrant, Marked } from '../challenge/challenges.js';
+import type { Sightings } from './sightings.js';
+
+export interface Answered {
+  challengeId?: string | null;
+  answer?: string | null;
+}
+
+/** Marks buyers' answers, and keeps what they show as evidence. */
+export class Examiner {
+  constructor(
+    private readonly challenges: Challenges,
+    private readonly sightings: Sightings,
+  ) {}
+
+  /** Gives the marked answer, right or wrong, or else says why there is none. */
+  async mark(entrant: Entrant, { line, network }: ClientAddress, given: Answered): Promise<Marked | Refusal> {
+    const answer = await this.challenges.mark(entrant, given.challengeId, given.answer);
+    if (!answer) return new Refusal('INVALID_CHALLENGE');
+    const { nonce, isRight, thinkMs, lateMs = 0 } = answer;
+    if (nonce || line) {
+      this.sightings.note({
+        saleId: entrant.sale.id,
+        buyerId: entrant.buyerId,
+        line,
+        network,
+        nonce,
+        isWrong: isRight === false,
+        thinkMs,
+        lateMs: thinkMs && lateMs,
+      });
+    }
+    return isRight === undefined ? new Refusal('TOO_FAST', -lateMs) : answer;
+  }
+}
