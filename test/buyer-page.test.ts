@@ -3,6 +3,8 @@ import { createServer } from 'node:http';
 import { text } from 'node:stream/consumers';
 import { SignJWT } from 'jose';
 import { describe, expect, it, onTestFinished } from 'vitest';
+import { WebSocket } from 'ws';
+import { SaleClient } from '../dist/src/client/index.js';
 import { JWT_SECRET, newBuyer } from './support/api.ts';
 import { PHONE, useBrowser } from './support/browser.ts';
 import { button, inspect, isGrey, onPurchases, press, see, visit } from './support/buyer-page.ts';
@@ -404,6 +406,92 @@ describe("the buyer's page", () => {
     await inspect(page, 'list');
     await page.locator(`a[href$="${sale.id}"]`).click();
     await see(page, 'Comet Runner');
+  });
+});
+
+describe('in a fair line', () => {
+  const join = async (sale, itemId) => {
+    const rival = await newBuyer();
+    const { id: challengeId } = await shop.node.challenge(rival, sale);
+    const input = { saleId: sale.id, lines: [{ itemId }], challengeId, answer: '42' };
+    await shop.node.ask(
+      'mutation ($input: JoinLineInput!) { joinLine(input: $input) { __typename } }',
+      { input },
+      rival.jwt,
+    );
+    return () => shop.node.ask(`mutation { leaveLine(saleId: "${sale.id}") { __typename } }`, {}, rival.jwt);
+  };
+  const answer = (page) => page.getByLabel('Your answer').pressSequentially('42\n');
+
+  it('shows the place, switches size with no second challenge, outlasts a reload, and buys at the turn', async () => {
+    const { sale, page } = await openPage({ ...QUIZ, admission: 'FAIR_LINE', stock: [1, 1] });
+    const leavers = [];
+    for (const index of [0, 0, 1]) leavers.push(await join(sale, sale.items[index].id));
+    await page.getByRole('radio', { name: 'EU 40' }).check();
+    await press(page, 'Join the line');
+    await answer(page);
+    await see(page, /^Your place in line.* 2$/);
+    expect(await isGrey(page, 'You are in line')).toBe(true);
+    await inspect(page, 'line-waiting');
+
+    await page.getByRole('radio', { name: 'EU 41' }).check();
+    await inspect(page, 'line-switching');
+    await press(page, 'Wait for this instead');
+    await see(page, /^Your place in line.* 1$/);
+    await page.evaluate(() => sessionStorage.removeItem('flashgate:item'));
+    await page.reload();
+    await page.getByRole('radio', { name: 'EU 41', checked: true }).waitFor();
+
+    await leavers[2]();
+    await see(page, 'It is your turn');
+    await expect.poll(() => page.title()).toBe('It is your turn! November drop');
+    expect(await page.getByRole('timer').last().textContent()).toMatch(/^(02:00|01:[345]\d)$/);
+    await inspect(page, 'line-turn');
+    expect(await shop.orderIds(sale)).toEqual([]);
+    await press(page, 'Buy now');
+    await see(page, 'Comet Runner · EU 41');
+    expect((await onlyOrder(sale)).status).toBe('HELD');
+  });
+
+  it('joins before the start, leaves, misses a turn, and keeps a place when sold out', async () => {
+    const { sale, page } = await openPage({
+      admission: 'FAIR_LINE',
+      stock: [1],
+      startsAt: inMs(600_000),
+      turnSeconds: 1,
+    });
+    await see(page, 'Everyone in line at the start is shuffled');
+    await inspect(page, 'line-early');
+    await press(page, 'Join the line');
+    await see(page, 'Places are drawn at the start');
+    await press(page, 'Leave the line');
+    await inspect(page, 'line-leaving');
+    await press(page, 'Yes, leave');
+    await press(page, 'Join the line');
+    await see(page, 'Places are drawn at the start');
+    await shop.updateSale(sale, { startsAt: inMs(0) });
+    await see(page, 'Your turn ran out');
+    await inspect(page, 'line-missed');
+
+    await shop.updateSale(sale, { turnSeconds: 120 });
+    const rival = await newBuyer();
+    const lines = [{ itemId: sale.items[0].id, quantity: 1 }];
+    const client = new SaleClient({
+      url: shop.node.url,
+      saleId: sale.id,
+      bearer: () => rival.jwt,
+      webSocketImpl: WebSocket,
+    });
+    onTestFinished(() => client.close());
+    const order = await client.buy({ lines });
+    await press(page, 'Join the line again');
+    await see(page, 'Your place in line');
+    await shop.money.confirm(order);
+    await see(page, 'Your place is kept');
+    await inspect(page, 'line-sold-out');
+    await shop.money.refund(order);
+    await press(page, 'Buy now');
+    await see(page, 'Reserved for you');
   });
 });
 

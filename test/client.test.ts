@@ -3,7 +3,7 @@ import { describe, expect, it, onTestFinished } from 'vitest';
 import { WebSocket, WebSocketServer } from 'ws';
 import { Buyer } from '../dist/src/client/buyer.js';
 import { newBuyer } from './support/api.ts';
-import { QUIZ } from './support/crowd.ts';
+import { endingsOf, gatherCrowd, QUIZ } from './support/crowd.ts';
 import { inMs, useShop } from './support/shop.ts';
 
 const shop = useShop();
@@ -107,6 +107,34 @@ describe("the buyer's flow", () => {
     await shop.updateSale(sale, { startsAt: inMs(0) });
     await shop.addNode({ env: { PORT: new URL(node.url).port } });
     expect((await order).status).toBe('HELD');
+  });
+
+  it('joins a fair line with one answer, buys at its turn, and finds that order again without rejoining', async () => {
+    const { sale, buyer, lines } = await setUp({
+      ...QUIZ,
+      admission: 'FAIR_LINE',
+      startsAt: inMs(600_000),
+      limitPerBuyer: 2,
+    });
+    const answers = ['41', '42'];
+    const wish = { idempotencyKey: 'k', lines, solve: () => answers.shift() };
+    const buying = buyer.buy(wish);
+    await buyer.access.until(({ state }) => state === 'WAITING_FOR_START');
+    await shop.updateSale(sale, { startsAt: inMs(0) });
+    const order = await buying;
+    await buyer.access.until(({ state }) => state === 'TURN_USED');
+    expect([order.status, await buyer.buy(wish)]).toEqual(['HELD', order]);
+    expect((await buyer.buy({ ...wish, idempotencyKey: 'another' })).code).toBe('INVALID_TOKEN');
+    expect(await shop.orderIds(sale)).toEqual([order.id]);
+  });
+
+  it('gives a crowd in a fair line its orders, and tells the rest once those are paid', async () => {
+    const sale = await shop.createSale({ ...QUIZ, admission: 'FAIR_LINE', stock: [3, 2] });
+    const crowd = await gatherCrowd([shop.node], sale, 20, () => '42');
+    const rushing = crowd.rush();
+    await expect.poll(() => crowd.orders.length).toBe(5);
+    await Promise.all([rushing, ...crowd.orders.map((order) => shop.money.confirm(order))]);
+    expect(endingsOf(crowd)).toEqual({ ORDER: 5, SOLD_OUT: 15 });
   });
 
   it('fails with the reason when the sign-in is bad', async () => {

@@ -1,8 +1,9 @@
 import { run } from './api.js';
 import type { Connection, ConnectionOptions } from './connection.js';
-import { type Access, POLL_ACCESS, WATCH_ACCESS } from './documents.js';
+import { type Access, POLL_ACCESS, type Refusal, WATCH_ACCESS } from './documents.js';
 import { Feed } from './feed.js';
 import { Observable } from './observable.js';
+import { isRefusal } from './refusals.js';
 
 export interface WatchOptions extends ConnectionOptions {
   saleId: string;
@@ -46,6 +47,17 @@ export class AccessWatch extends Observable<Access | undefined> {
         stop();
       });
     });
+  }
+
+  /** Runs a mutation that changes the access. Once this resolves, `current` is no older than its reply. */
+  async change(mutation: () => Promise<Access | Refusal>): Promise<Access | Refusal> {
+    const takeReply = this.feed.expectReply();
+    const result = await mutation();
+    if (isRefusal(result)) return result;
+    takeReply(result);
+    // What overtook the reply may be from before the change, or from after it.
+    if (this.current?.state !== result.state) await this.poll();
+    return result;
   }
 
   async poll(): Promise<void> {

@@ -1,29 +1,39 @@
 import { AccessWatch, type WatchOptions } from './access-watch.js';
 import { AnswerSheet, NEEDS_NEW_CHALLENGE } from './answer-sheet.js';
 import { Connection } from './connection.js';
-import { type Order, PURCHASE, type PurchaseInput, type Refusal, type RefusalCode } from './documents.js';
 import {
+  type Access,
+  JOIN_LINE,
+  LEAVE_LINE,
+  type Order,
+  PURCHASE,
+  type PurchaseInput,
+  type Refusal,
+  type RefusalCode,
+} from './documents.js';
+import { areSameLines, holdsPlace, isOutOfLine } from './line.js';
+import {
+  isPassing,
   isRefusal,
   keepTrying,
   mutate,
-  PASSING,
   type Persistence,
   refusal,
   unlessAborted,
 } from './refusals.js';
-import type { Choice, Wish } from './wish.js';
+import type { Choice, Hooks, Wish } from './wish.js';
 
 export type { Wish };
 
 /** A purchase whose reply was lost can still commit for about this long. */
 const SETTLE_MS = 5000;
-const WORTH_WAITING: readonly RefusalCode[] = [...PASSING, 'TOO_FAST'];
-const WORTH_REPEATING: readonly RefusalCode[] = [...WORTH_WAITING, 'INVALID_TOKEN'];
 
 export interface BuyerOptions extends WatchOptions {
   /** Told of a purchase whose outcome is open, and then with nothing once that is known. See `resume`. */
   onUnsettled?(input: PurchaseInput | undefined): void;
 }
+
+const isWorthWaiting = (code: RefusalCode): boolean => isPassing(code) || code === 'TOO_FAST';
 
 const unknownOutcome = (retryAfterMs?: number): Refusal =>
   refusal('OUTCOME_UNKNOWN', 'Repeat with the same idempotency key to find out.', retryAfterMs);
@@ -43,27 +53,59 @@ export class Buyer {
     this.sheet = new AnswerSheet(options);
   }
 
-  /** Waits for the start, then tries until there is an order or a no that trying again will not change. */
+  /**
+   * Waits for the start, or takes a place in a fair line and waits for its turn. Then tries until there
+   * is an order or a no that trying again will not change.
+   */
   async buy(wish: Wish): Promise<Order | Refusal> {
-    const result = await keepTrying(
-      (last) => this.attempt(wish, last),
-      this.persistence(wish, WORTH_REPEATING),
-    );
+    const access = await this.until(() => true, wish);
+    const isSwitching = holdsPlace(access) && !areSameLines(access.lines ?? [], wish.lines);
+    // After a turn the buyer is not put back in line unasked, as this may be a repeat of that turn's order.
+    if ((access.state === 'NOT_IN_LINE' || isSwitching) && !this.unsettledUntilMs.has(wish.idempotencyKey)) {
+      const joined = await this.joinLine(wish);
+      if (isRefusal(joined)) return joined;
+    }
+    const result = await keepTrying((last) => this.attempt(wish, last), {
+      ...this.persistence(wish),
+      mayPass: (code) =>
+        isWorthWaiting(code) || (code === 'INVALID_TOKEN' && !isOutOfLine(this.access.current)),
+    });
     return this.lastWord(result, wish.idempotencyKey);
+  }
+
+  /** Takes a place in a fair line. For a buyer who has one, it changes what they are waiting for. */
+  joinLine(choice: Choice): Promise<Access | Refusal> {
+    return keepTrying(async (last) => {
+      const access = await this.until(() => true, choice);
+      const needsAnswer = !holdsPlace(access) || last?.code === 'INVALID_CHALLENGE';
+      const refused = needsAnswer && (await this.sheet.fill(choice, last));
+      if (refused) return refused;
+      choice.onProgress?.({ step: 'SENDING' });
+      const input = { saleId: this.options.saleId, lines: choice.lines, ...this.sheet.solved };
+      const result = await this.access.change(() =>
+        mutate(this.options, JOIN_LINE, { input }, 'UNAVAILABLE'),
+      );
+      this.sheet.note(result);
+      return result;
+    }, this.persistence(choice));
+  }
+
+  leaveLine(hooks: Hooks = {}): Promise<Access | Refusal> {
+    const { saleId } = this.options;
+    const leave = (): Promise<Access | Refusal> =>
+      mutate(this.options, LEAVE_LINE, { saleId }, 'UNAVAILABLE');
+    return keepTrying(() => this.access.change(leave), this.persistence(hooks));
   }
 
   /**
    * Sees through a purchase that was cut off, as by a reload. It is repeated exactly, token and all, so it
    * can place an order only for the same buyer and only while that token lasts.
    */
-  async resume(
-    input: PurchaseInput,
-    hooks: Pick<Choice, 'signal' | 'onProgress'> = {},
-  ): Promise<Order | Refusal> {
+  async resume(input: PurchaseInput, hooks: Hooks = {}): Promise<Order | Refusal> {
     this.unsettledUntilMs.set(input.idempotencyKey, performance.now() + SETTLE_MS);
     const result = await keepTrying(
       () => this.send(input),
-      this.persistence({ ...input, ...hooks }, WORTH_WAITING),
+      this.persistence({ ...hooks, idempotencyKey: input.idempotencyKey }),
     );
     return this.lastWord(result, input.idempotencyKey);
   }
@@ -73,32 +115,36 @@ export class Buyer {
     this.connection.close();
   }
 
-  private persistence(wish: Omit<Wish, 'lines'>, after: readonly RefusalCode[]): Persistence {
-    const { solve, signal, onProgress, idempotencyKey } = wish;
+  private persistence({ solve, signal, onProgress, idempotencyKey = '' }: Partial<Wish>): Persistence {
     return {
-      after,
+      mayPass: isWorthWaiting,
       atOnceAfter: solve && NEEDS_NEW_CHALLENGE,
       signal,
-      onWait: ({ code }, waitMs) =>
-        onProgress?.({
-          step: 'WAITING',
-          cause: this.unsettledUntilMs.has(idempotencyKey) ? 'OUTCOME_UNKNOWN' : code,
-          waitMs,
-        }),
+      onWait: ({ code }, waitMs) => {
+        const cause = this.unsettledUntilMs.has(idempotencyKey) ? 'OUTCOME_UNKNOWN' : code;
+        onProgress?.({ step: 'WAITING', cause, waitMs });
+      },
     };
   }
 
+  private until(test: (access: Access) => boolean, { signal }: Hooks): Promise<Access> {
+    return unlessAborted(this.access.until(test), signal);
+  }
+
   private async attempt(wish: Wish, last?: Refusal): Promise<Order | Refusal> {
-    const { lines, idempotencyKey, signal } = wish;
+    const { lines, idempotencyKey } = wish;
     if (last?.code === 'INVALID_TOKEN') await this.access.poll();
-    await unlessAborted(
-      this.access.until(({ state }) => state !== 'WAITING_FOR_START'),
-      signal,
+    const access = await this.until(
+      ({ state }) => state !== 'WAITING_FOR_START' && state !== 'IN_LINE',
+      wish,
     );
-    // Finding an order that exists takes no challenge, so the purchase goes ahead even if none is dealt.
-    if (!this.unsettledUntilMs.has(idempotencyKey)) {
+    const isSettled = !this.unsettledUntilMs.has(idempotencyKey);
+    if (access.state === 'SOLD_OUT' && isSettled)
+      return refusal('SOLD_OUT', 'Sold out. The place in line is kept, in case units come back.');
+    // A turn takes no challenge. Nor does finding an order that exists, so that goes ahead even if none is dealt.
+    if (isSettled && !holdsPlace(access) && !isOutOfLine(access)) {
       const refused = await this.sheet.fill(wish, last);
-      if (refused && PASSING.includes(refused.code)) return refused;
+      if (refused && isPassing(refused.code)) return refused;
     }
     wish.onProgress?.({ step: 'SENDING' });
     const token = this.access.current?.token ?? '';
@@ -129,7 +175,7 @@ export class Buyer {
     if (isRefusal(result)) {
       if (result.code === 'OUTCOME_UNKNOWN')
         this.unsettledUntilMs.set(key, performance.now() + (result.retryAfterMs ?? SETTLE_MS));
-      if (PASSING.includes(result.code)) return result;
+      if (isPassing(result.code)) return result;
       const untilMs = this.unsettledUntilMs.get(key) ?? 0;
       if (sentAtMs < untilMs) return unknownOutcome(untilMs - performance.now() + 1);
     }

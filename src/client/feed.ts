@@ -48,12 +48,11 @@ export class Feed<Data, Value> {
 
   /** Asks once, now. Resolves to how long the server wants to be left alone, if it says. */
   async poll(): Promise<number | undefined> {
-    const deliveries = this.deliveries;
+    const takeReply = this.expectReply();
     try {
       const value = await this.source.fetch();
       this.failures = 0;
-      // A reply can be overtaken by something newer.
-      if (this.source.isIncremental || deliveries === this.deliveries) this.deliver(value);
+      takeReply(value);
       if (!this.unsubscribe && !this.isClosed) this.subscribe();
       return undefined;
     } catch (error) {
@@ -65,9 +64,12 @@ export class Feed<Data, Value> {
     }
   }
 
-  deliver(value: Value): void {
-    this.deliveries++;
-    if (!this.isClosed) this.source.onValue(value);
+  /** Call before asking. What it returns delivers the reply, unless something newer has overtaken that. */
+  expectReply(): (value: Value) => void {
+    const { deliveries } = this;
+    return (value) => {
+      if (this.source.isIncremental || deliveries === this.deliveries) this.deliver(value);
+    };
   }
 
   close(): void {
@@ -75,6 +77,11 @@ export class Feed<Data, Value> {
     clearTimeout(this.timer);
     this.connection.onLost.delete(this.fallBack);
     this.unsubscribe?.();
+  }
+
+  private deliver(value: Value): void {
+    this.deliveries++;
+    if (!this.isClosed) this.source.onValue(value);
   }
 
   private fail(error: Error): void {

@@ -15,6 +15,7 @@ export type {
   Sale,
   SaleItem,
 } from './documents.js';
+export { holdsPlace } from './line.js';
 export { solveProofOfWork } from './proof-of-work.js';
 export type { KeyValueStore } from './purchase-memory.js';
 export { isRefusal } from './refusals.js';

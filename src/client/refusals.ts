@@ -4,7 +4,8 @@ import type { Refusal, RefusalCode } from './documents.js';
 const MAX_TRIES = 20;
 
 /** These pass by themselves, and say nothing about an earlier attempt. */
-export const PASSING: readonly RefusalCode[] = ['UNAVAILABLE', 'RATE_LIMITED', 'OUTCOME_UNKNOWN'];
+export const isPassing = (code: RefusalCode): boolean =>
+  code === 'UNAVAILABLE' || code === 'RATE_LIMITED' || code === 'OUTCOME_UNKNOWN';
 
 export const refusal = (code: RefusalCode, message: string, retryAfterMs: number | null = null): Refusal => ({
   __typename: 'Refusal',
@@ -45,8 +46,8 @@ export function unlessAborted<Value>(pending: Value | Promise<Value>, signal?: A
 }
 
 export interface Persistence {
-  /** Refusals to repeat after a wait. */
-  after?: readonly RefusalCode[];
+  /** Whether a refusal is worth repeating after a wait. */
+  mayPass?(code: RefusalCode): boolean;
   /** Refusals to repeat with none. */
   atOnceAfter?: readonly RefusalCode[];
   signal?: AbortSignal;
@@ -56,7 +57,7 @@ export interface Persistence {
 /** Repeats `attempt`, which is told of the last refusal, until trying again will not help or it has had its tries. */
 export async function keepTrying<Result extends object>(
   attempt: (last?: Refusal) => Promise<Result | Refusal>,
-  { after = PASSING, atOnceAfter = [], signal, onWait }: Persistence = {},
+  { mayPass = isPassing, atOnceAfter = [], signal, onWait }: Persistence = {},
 ): Promise<Result | Refusal> {
   let last: Refusal | undefined;
   for (let tries = 1; ; tries++) {
@@ -65,7 +66,7 @@ export async function keepTrying<Result extends object>(
     if (!isRefusal(result) || tries === MAX_TRIES) return result;
     last = result;
     if (atOnceAfter.includes(result.code)) continue;
-    if (!after.includes(result.code)) return result;
+    if (!mayPass(result.code)) return result;
     const waitMs = result.retryAfterMs ?? backOffMs(tries - 1);
     onWait?.(result, waitMs);
     await unlessAborted(sleep(waitMs), signal);

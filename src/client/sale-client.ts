@@ -2,6 +2,7 @@ import { type Operation, type Post, RequestError, run } from './api.js';
 import { Buyer, type BuyerOptions } from './buyer.js';
 import { Connection } from './connection.js';
 import {
+  type Access,
   type AddressInput,
   BALANCE,
   CANCEL_ORDER,
@@ -19,7 +20,7 @@ import { isRefusal, keepTrying, mutate } from './refusals.js';
 import { ordersSource, saleSource } from './sale-feeds.js';
 import { mergeOrders, type SaleState } from './sale-state.js';
 import { ServerClock } from './server-clock.js';
-import type { Choice } from './wish.js';
+import type { Choice, Hooks } from './wish.js';
 
 /** Those who poll ask for their token this soon after the start, spread so that they do not all come at once. */
 const START_SPREAD_MS = 300;
@@ -37,8 +38,6 @@ export interface SaleClientOptions {
   /** In place of `fetch`, for the buyer's own calls. */
   post?: Post;
 }
-
-type Hooks = Pick<Choice, 'signal' | 'onProgress'>;
 
 /** One sale as one visitor sees it: observable state, the server's clock, and all that a buyer can do. */
 export class SaleClient extends Observable<SaleState> {
@@ -106,6 +105,15 @@ export class SaleClient extends Observable<SaleState> {
     );
   }
 
+  /** Takes a place in a fair line, or changes what that place is waiting for. On the turn, call `buy`. */
+  joinLine(choice: Choice): Promise<Access | Refusal> {
+    return this.tracked(choice, (hooks) => this.signedIn().joinLine({ ...this.asNeeded(choice), ...hooks }));
+  }
+
+  leaveLine(): Promise<Access | Refusal> {
+    return this.tracked({}, (hooks) => this.signedIn().leaveLine(hooks));
+  }
+
   /** From the wallet. */
   pay(orderId: string): Promise<OrderDetails | Refusal> {
     return this.changeOrder(PAY_ORDER, { orderId });
@@ -149,20 +157,21 @@ export class SaleClient extends Observable<SaleState> {
     hooks: Hooks,
     start: (hooks: Hooks) => Promise<Order | Refusal>,
   ): Promise<Order | Refusal> {
-    this.purchase = this.tracked(hooks, start)
-      .then((result) => {
-        if (isRefusal(result) && result.code !== 'KEY_REUSED') return result;
-        this.memory.spend(key);
-        if (!this.current.orders.some((order) => order.idempotencyKey === key)) this.ordersFeed?.poll();
+    this.purchase = this.tracked(hooks, async (tracking) => {
+      try {
+        const result = await start(tracking);
+        if (!isRefusal(result) || result.code === 'KEY_REUSED') this.noteOrdered(key);
         return result;
-      })
-      .finally(() => {
+      } finally {
         this.purchase = undefined;
-        this.update({ progress: undefined });
-      });
-    // Only now, so that a listener that calls `buy` finds this purchase.
-    this.update({ progress: this.current.progress ?? { step: 'SENDING' } });
+      }
+    });
     return this.purchase;
+  }
+
+  private noteOrdered(key: string): void {
+    this.memory.spend(key);
+    if (!this.current.orders.some((order) => order.idempotencyKey === key)) this.ordersFeed?.poll();
   }
 
   /** Runs `task` with its progress in the state, until its caller's signal aborts or the client closes. */
@@ -175,6 +184,9 @@ export class SaleClient extends Observable<SaleState> {
     const abort = (): void => either.abort(signal?.reason);
     for (const source of sources) source.addEventListener('abort', abort);
     if (sources.some((source) => source.aborted)) abort();
+    // Listeners hear of the task only after its promise is handed out, so one that calls `buy` finds it.
+    await undefined;
+    this.update({ progress: { step: 'SENDING' } });
     try {
       return await task({
         signal: either.signal,
@@ -185,6 +197,7 @@ export class SaleClient extends Observable<SaleState> {
       });
     } finally {
       for (const source of sources) source.removeEventListener('abort', abort);
+      this.update({ progress: undefined });
     }
   }
 

@@ -11,7 +11,7 @@ export interface SaleState {
   orders: readonly OrderDetails[];
   /** The wallet's, in the sale's currency. It is read only once there is something to pay with it. */
   balance?: number;
-  /** Set while a purchase is under way. */
+  /** Set while a purchase, or a change to the place in line, is under way. */
   progress?: Progress;
   connection: 'CONNECTING' | 'LIVE' | 'POLLING' | 'OFFLINE';
   /** Why part of the state is no longer followed: NOT_FOUND for the sale, or UNAUTHENTICATED for the buyer. */

@@ -20,6 +20,8 @@ export interface Choice {
   onProgress?(progress: Progress): void;
 }
 
+export type Hooks = Pick<Choice, 'signal' | 'onProgress'>;
+
 export interface Wish extends Choice {
   /** One for each order that the buyer means to place. Keep it through retries and reloads. */
   idempotencyKey: string;

@@ -1,12 +1,21 @@
 import type { VNode } from 'preact';
 import { useRef, useState } from 'preact/hooks';
-import { allowanceOf, type SaleClient, type SaleState } from '../../src/client/index.js';
+import {
+  allowanceOf,
+  type Line,
+  type Sale,
+  type SaleClient,
+  type SaleState,
+} from '../../src/client/index.js';
+import { areSameLines } from '../../src/client/line.js';
 import { Button } from './button.js';
 import { ChallengePanel } from './challenge-panel.js';
+import { ConfirmedLink } from './confirmed-link.js';
 import { useFocus } from './hooks.js';
 import { ItemPicker, QuantityPicker } from './item-picker.js';
 import { useLanguage } from './language.js';
-import { offerFor, type Situation } from './offer.js';
+import { LineStatus } from './line-status.js';
+import { offerFor, placeOf, type Situation } from './offer.js';
 import { ProgressNote } from './progress-note.js';
 import { signIn } from './session.js';
 import type { Purchase } from './use-purchase.js';
@@ -21,39 +30,65 @@ interface Props {
   onChoose(itemId: string): void;
 }
 
+const totalOf = ({ items }: Sale, lines: Line[]): number =>
+  lines.reduce(
+    (sum, { itemId, quantity }) => sum + quantity * (items.find(({ id }) => id === itemId)?.price ?? 0),
+    0,
+  );
+
 export function BuyPanel({ client, state, situation, purchase, wasAskedFor, onChoose }: Props): VNode {
   const { words, money } = useLanguage();
   const { sale, item } = situation;
   const { progress } = state;
-  const [wanted, setWanted] = useState(1);
+  const place = placeOf(situation);
+  const isTurn = place?.state === 'GRANTED';
+  const [wanted, setWanted] = useState<number>();
   const [mustChoose, setMustChoose] = useState(false);
   const picker = useRef<HTMLFieldSetElement>(null);
   const hasPressed = useRef(wasAskedFor);
   // The challenge takes the button's place, so the keyboard is brought back when it goes.
   const button = useFocus<HTMLButtonElement>(hasPressed.current && !purchase.question);
 
-  const most = Math.max(Math.min(allowanceOf(state), item?.remaining ?? Number.POSITIVE_INFINITY), 1);
-  const quantity = Math.min(wanted, most);
-  const paysAtOnce = sale.checkout === 'PAY_FROM_WALLET';
-  const charge = paysAtOnce && item ? money(item.price * quantity, sale.currency) : undefined;
-  const offer = offerFor({ ...situation, charge }, words);
+  // In a fair line, units that are not free now may be by the buyer's turn.
+  const inStock = sale.admission === 'FAIR_LINE' ? item?.stock : item?.remaining;
+  const most = Math.max(Math.min(allowanceOf(state), inStock ?? Number.POSITIVE_INFINITY), 1);
+  const awaited = place?.lines ?? [];
+  const quantity = Math.min((isTurn ? undefined : wanted) ?? awaited[0]?.quantity ?? 1, most);
+  const lines = isTurn ? awaited : item ? [{ itemId: item.id, quantity }] : [];
+  const charge =
+    sale.checkout === 'PAY_FROM_WALLET' && item ? money(totalOf(sale, lines), sale.currency) : undefined;
+  const offer = offerFor(
+    { ...situation, charge, isSwitching: place && !areSameLines(awaited, lines) },
+    words,
+  );
   const isLocked = Boolean(progress);
   // While an order may exist, there is nothing to call off.
   const canStop =
     progress?.step === 'ANSWERING' || (progress?.step === 'WAITING' && progress.cause !== 'OUTCOME_UNKNOWN');
 
-  function buy(): void {
+  const withChoice = (act: (lines: Line[]) => void) => (): void => {
     setMustChoose(!item);
     hasPressed.current ||= Boolean(item);
-    if (item) purchase.buy([{ itemId: item.id, quantity }]);
+    if (item) act(lines);
     else picker.current?.querySelector('input')?.focus();
-  }
-  const actions = { BUY: buy, SIGN_IN: () => signIn(sale.id), RELOAD: () => location.reload() };
+  };
+  const actions = {
+    BUY: withChoice(purchase.buy),
+    JOIN: withChoice(purchase.joinLine),
+    SIGN_IN: () => signIn(sale.id),
+    RELOAD: () => location.reload(),
+  };
 
   return (
     <div class="stack">
       {sale.items.length > 1 && (
-        <ItemPicker sale={sale} chosen={item} isLocked={isLocked} groupRef={picker} onChoose={onChoose} />
+        <ItemPicker
+          sale={sale}
+          chosen={item}
+          isLocked={isLocked || isTurn}
+          groupRef={picker}
+          onChoose={onChoose}
+        />
       )}
       {mustChoose && !item && (
         <p class="setback" role="alert">
@@ -61,7 +96,7 @@ export function BuyPanel({ client, state, situation, purchase, wasAskedFor, onCh
         </p>
       )}
       {sale.limitPerBuyer > 1 && (
-        <QuantityPicker most={most} value={quantity} isLocked={isLocked} onChange={setWanted} />
+        <QuantityPicker most={most} value={quantity} isLocked={isLocked || isTurn} onChange={setWanted} />
       )}
       {purchase.question ? (
         <ChallengePanel
@@ -91,6 +126,18 @@ export function BuyPanel({ client, state, situation, purchase, wasAskedFor, onCh
             </Button>
           )}
         </div>
+      )}
+      {place && <LineStatus clock={client.clock} sale={sale} access={place} />}
+      {place && (
+        <ConfirmedLink
+          label={words.leaveLine}
+          question={words.reallyLeave}
+          yes={words.yesLeave}
+          no={words.stayInLine}
+          onConfirm={!isLocked && purchase.leaveLine}
+        >
+          {words.ticket} {place.ticket}
+        </ConfirmedLink>
       )}
     </div>
   );

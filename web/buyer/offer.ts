@@ -1,10 +1,10 @@
-import type { Access, Sale, SaleItem } from '../../src/client/index.js';
+import { type Access, holdsPlace, type Sale, type SaleItem } from '../../src/client/index.js';
 import type { Words } from './english.js';
 
 /** What the main button says and does, and the line under it. With no action, the button is grey. */
 export interface Offer {
   label: string;
-  action?: 'SIGN_IN' | 'RELOAD' | 'BUY';
+  action?: 'SIGN_IN' | 'RELOAD' | 'BUY' | 'JOIN';
   note?: string;
 }
 
@@ -17,7 +17,13 @@ export interface Situation {
   canSignIn: boolean;
   /** What pressing the button takes from the wallet, if it does. */
   charge?: string;
+  /** Whether what is chosen differs from what the buyer is in line for. */
+  isSwitching?: boolean;
 }
+
+/** The buyer's access, while they hold a place in a fair line. */
+export const placeOf = ({ access, standing }: Pick<Situation, 'access' | 'standing'>): Access | undefined =>
+  standing === 'SIGNED_IN' && holdsPlace(access) ? access : undefined;
 
 function stockOffer({ sale, item }: Situation, words: Words): Offer | undefined {
   const wanted = item ? [item] : sale.items;
@@ -38,6 +44,23 @@ function signInOffer({ standing, canSignIn }: Situation, words: Words): Offer {
   };
 }
 
+/** In a fair line, units that others hold are worth waiting for. */
+function lineOffer(situation: Situation, { state }: Access, words: Words): Offer {
+  const { phase, item, sale, isSwitching } = situation;
+  const isGone = (item ? [item] : sale.items).every(({ availability }) => availability === 'SOLD_OUT');
+  if (state === 'SOLD_OUT' && !isSwitching) return { label: words.soldOut, note: words.placeKept };
+  if (holdsPlace(situation.access) && !isSwitching)
+    return { label: words.inLine, note: state === 'IN_LINE' ? words.awaitingTurn : words.awaitingShuffle };
+  if (isGone) return stockOffer(situation, words) as Offer;
+  if (isSwitching) return { label: words.switchChoice, action: 'JOIN', note: words.switchNote };
+  if (state === 'TURN_MISSED') return { label: words.joinAgain, action: 'JOIN', note: words.turnMissed };
+  return {
+    label: words.joinLine,
+    action: 'JOIN',
+    note: phase === 'SCHEDULED' ? words.joinEarly : words.joinLate,
+  };
+}
+
 export function offerFor(situation: Situation, words: Words): Offer {
   const { phase, access, standing, charge } = situation;
   if (phase === 'ENDED' || access?.state === 'ENDED') return { label: words.endedButton };
@@ -45,8 +68,14 @@ export function offerFor(situation: Situation, words: Words): Offer {
   if (standing !== 'SIGNED_IN') return signInOffer(situation, words);
   if (!access) return { label: words.loading };
   if (access.state === 'NOT_ELIGIBLE') return { label: words.invitedOnly, note: words.refusals.NOT_ELIGIBLE };
-  if (phase === 'PAUSED' || phase === 'DRAFT') return { label: words.paused, note: words.pausedNote };
+  const paused = { label: words.paused, note: words.pausedNote };
+  const buy = { label: charge ? words.buyFor(charge) : words.buyNow, action: 'BUY' } as const;
+  if (phase === 'DRAFT') return paused;
+  const hasLine = situation.sale.admission === 'FAIR_LINE';
+  // A line can be joined during a pause.
+  if (hasLine && access.state !== 'GRANTED') return lineOffer(situation, access, words);
+  if (phase === 'PAUSED') return paused;
+  if (hasLine) return { ...buy, note: words.yourTurn };
   if (access.state !== 'GRANTED') return { label: words.notStarted, note: words.stayHere };
-  const label = charge ? words.buyFor(charge) : words.buyNow;
-  return stockOffer(situation, words) ?? { label, action: 'BUY', note: words.saleIsOpen };
+  return stockOffer(situation, words) ?? { ...buy, note: words.saleIsOpen };
 }

@@ -1,9 +1,8 @@
 import type { VNode } from 'preact';
-import { useState } from 'preact/hooks';
 import type { OrderDetails, Sale, SaleClient } from '../../src/client/index.js';
 import { Button } from './button.js';
+import { ConfirmedLink } from './confirmed-link.js';
 import { Countdown } from './countdown.js';
-import { useFocus } from './hooks.js';
 import { useLanguage } from './language.js';
 import { setbackText } from './progress-note.js';
 import { settings, withQuery } from './settings.js';
@@ -20,9 +19,6 @@ export interface PaymentProps {
 export function Payment({ client, sale, order, balance }: PaymentProps): VNode {
   const { words, money } = useLanguage();
   const { isBusy, setback, make } = useOrderChange();
-  const [isCancelling, setCancelling] = useState<boolean>();
-  const keepButton = useFocus<HTMLButtonElement>(isCancelling === true);
-  const cancelButton = useFocus<HTMLButtonElement>(isCancelling === false);
   const { checkoutUrl } = settings;
   const offersWallet = !checkoutUrl || (balance ?? 0) >= order.total;
 
@@ -53,26 +49,15 @@ export function Payment({ client, sale, order, balance }: PaymentProps): VNode {
           {setbackText(words, setback)}
         </p>
       )}
-      {isCancelling ? (
-        <fieldset class="confirm">
-          <legend>{words.reallyCancel}</legend>
-          <Button look="secondary" buttonRef={keepButton} onPress={() => setCancelling(false)}>
-            {words.keepOrder}
-          </Button>
-          <Button look="secondary" onPress={!isBusy && (() => make(() => client.cancel(order.id)))}>
-            {words.yesCancel}
-          </Button>
-        </fieldset>
-      ) : (
-        <div class="row">
-          <small>
-            {offersWallet && balance !== undefined && words.balance(money(balance, order.currency))}
-          </small>
-          <Button look="link" buttonRef={cancelButton} onPress={() => setCancelling(true)}>
-            {words.cancelOrder}
-          </Button>
-        </div>
-      )}
+      <ConfirmedLink
+        label={words.cancelOrder}
+        question={words.reallyCancel}
+        yes={words.yesCancel}
+        no={words.keepOrder}
+        onConfirm={!isBusy && (() => make(() => client.cancel(order.id)))}
+      >
+        {offersWallet && balance !== undefined && words.balance(money(balance, order.currency))}
+      </ConfirmedLink>
     </div>
   );
 }

@@ -1,5 +1,5 @@
 import type { VNode } from 'preact';
-import { useEffect, useState } from 'preact/hooks';
+import { useEffect, useLayoutEffect, useState } from 'preact/hooks';
 import {
   allowanceOf,
   RequestError,
@@ -15,7 +15,7 @@ import { phaseOf, SaleBanner } from './countdown.js';
 import { useSaleState, useTitle } from './hooks.js';
 import { StockNote } from './item-picker.js';
 import { useLanguage } from './language.js';
-import type { Situation } from './offer.js';
+import { placeOf, type Situation } from './offer.js';
 import { OrderCard } from './order-card.js';
 import { ProductPicture } from './product-picture.js';
 import { setbackText } from './progress-note.js';
@@ -62,7 +62,14 @@ function Offering({ client, state, sale, standing }: OfferingProps): VNode {
   const [chosenId, setChosenId] = useState(() => recall('item'));
   /** The newest order when the buyer asked to buy another. */
   const [wantsMoreAfter, setWantsMoreAfter] = useState<string>();
-  useTitle(sale.title);
+  const place = placeOf({ access: state.access, standing });
+  const isTurn = place?.state === 'GRANTED';
+  const awaitedId = place?.lines?.[0]?.itemId;
+  // A buyer who waits in line is likely to be in another tab.
+  useTitle(isTurn ? `${words.yourTurn} ${sale.title}` : sale.title);
+  useLayoutEffect(() => {
+    if (awaitedId) setChosenId(awaitedId);
+  }, [awaitedId, isTurn]);
 
   const item = sale.items.length === 1 ? sale.items[0] : sale.items.find(({ id }) => id === chosenId);
   const { product } = item ?? (sale.items[0] as SaleItem);
@@ -82,7 +89,7 @@ function Offering({ client, state, sale, standing }: OfferingProps): VNode {
   const isOrderOnItsWay =
     standing === 'SIGNED_IN' && purchase.placedId && !orders.some(({ id }) => id === purchase.placedId);
   const wantsMore = orders.length > 0 && wantsMoreAfter === orders[0]?.id;
-  const showsPanel = !isOrderOnItsWay && (wantsMore || !orders.some(stands));
+  const showsPanel = !isOrderOnItsWay && (wantsMore || !orders.some(stands) || (place && !purchase.placedId));
 
   // The buyer's other tab has ordered, so the challenge here is no longer needed.
   useEffect(() => {

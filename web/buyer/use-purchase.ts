@@ -28,6 +28,8 @@ export interface Purchase {
   /** The order that this page has just placed. */
   placedId?: string;
   buy(lines: Line[]): void;
+  joinLine(lines: Line[]): void;
+  leaveLine(): void;
   stop(): void;
   dismiss(): void;
 }
@@ -68,6 +70,8 @@ export function usePurchase(client: SaleClient): Purchase {
     question,
     ...outcome,
     buy: (lines) => attempt(async (choice) => outcomeOf(await client.buy({ ...choice, lines }))),
+    joinLine: (lines) => attempt(async (choice) => setbackOf(await client.joinLine({ ...choice, lines }))),
+    leaveLine: () => attempt(async () => setbackOf(await client.leaveLine())),
     stop() {
       running.current?.abort();
       setQuestion(undefined);
@@ -75,6 +79,8 @@ export function usePurchase(client: SaleClient): Purchase {
     dismiss: () => setOutcome({}),
   };
 }
+
+const setbackOf = (result: object): Outcome => (isRefusal(result) ? { setback: result.code } : {});
 
 function outcomeOf(result: Order | Refusal, inPlaceOfANo?: Setback): Outcome {
   if (!isRefusal(result)) return { placedId: result.id };
