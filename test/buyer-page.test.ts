@@ -195,13 +195,13 @@ describe("the buyer's page", () => {
     await node.stop();
     await press(page, 'Buy now');
     await see(page, 'Checking whether your order went through');
-    await see(page, 'The connection is lost');
+    await see(page, 'The sale is out of reach');
     await inspect(page, 'server-gone');
     await shop.addNode({ env: { PORT: new URL(node.url).port } });
     await see(page, 'Reserved for you');
     await shop.money.confirm(await onlyOrder(sale));
     await see(page, 'Paid. It’s yours!');
-    await page.getByText('The connection is lost').waitFor({ state: 'detached' });
+    await page.getByText('The sale is out of reach').waitFor({ state: 'detached' });
   });
 
   it('follows the stock as it sells out and comes back, and keeps an answer for another size', async () => {
@@ -245,7 +245,7 @@ describe("the buyer's page", () => {
     const { sale, page } = await openPage({ ...QUIZ, minAnswerMs: 60_000 });
     await press(page, 'Buy now');
     await page.getByLabel('Your answer').pressSequentially('42\n');
-    await see(page, /Your answer goes in \d\d s/);
+    await see(page, /Sending your answer in \d\d s/);
     await inspect(page, 'answer-waiting');
     await press(page, 'Cancel');
     const sent = await onPurchases(page, (route) => route.fulfill(busyFor(60_000)));
@@ -430,14 +430,14 @@ describe('in a fair line', () => {
     await page.getByRole('radio', { name: 'EU 40' }).check();
     await press(page, 'Join the line');
     await answer(page);
-    await see(page, /^Your place in line.* 2$/);
+    await see(page, /^Your place in line 2$/);
     expect(await isGrey(page, 'You are in line')).toBe(true);
     await inspect(page, 'line-waiting');
 
     await page.getByRole('radio', { name: 'EU 41' }).check();
     await inspect(page, 'line-switching');
     await press(page, 'Wait for this instead');
-    await see(page, /^Your place in line.* 1$/);
+    await see(page, /^Your place in line 1$/);
     await page.evaluate(() => sessionStorage.removeItem('flashgate:item'));
     await page.reload();
     await page.getByRole('radio', { name: 'EU 41', checked: true }).waitFor();

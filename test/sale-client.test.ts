@@ -119,6 +119,24 @@ describe('SaleClient', () => {
     expect([await shop.orderIds(sale), storage.items.size]).toEqual([[order.id], 0]);
   });
 
+  it('asks for its token when the socket has gone dead across the start', async () => {
+    let socket: WebSocket;
+    class Kept extends WebSocket {
+      constructor(...args) {
+        super(...args);
+        socket = this;
+      }
+    }
+    const { sale, client } = await setUp({ startsAt: inMs(600_000) }, { webSocketImpl: Kept });
+    await expect
+      .poll(() => [client.current.access?.state, client.current.connection])
+      .toEqual(['WAITING_FOR_START', 'LIVE']);
+    const { onmessage } = socket;
+    socket.onmessage = (event) => event.data.includes('GRANTED') || onmessage(event);
+    await shop.updateSale(sale, { startsAt: inMs(0) });
+    await expect.poll(() => client.current.access.state).toBe('GRANTED');
+  });
+
   it('buys though storage is forbidden', async () => {
     const forbid = () => {
       throw new Error('Forbidden');

@@ -48,6 +48,7 @@ export class Feed<Data, Value> {
 
   /** Asks once, now. Resolves to how long the server wants to be left alone, if it says. */
   async poll(): Promise<number | undefined> {
+    if (this.isClosed) return undefined;
     const takeReply = this.expectReply();
     try {
       const value = await this.source.fetch();

@@ -15,15 +15,13 @@ import {
 } from './documents.js';
 import { Feed } from './feed.js';
 import { Observable } from './observable.js';
+import { pollAtStart } from './poll-at-start.js';
 import { type KeyValueStore, PurchaseMemory } from './purchase-memory.js';
 import { isRefusal, keepTrying, mutate } from './refusals.js';
 import { ordersSource, saleSource } from './sale-feeds.js';
 import { mergeOrders, type SaleState } from './sale-state.js';
 import { ServerClock } from './server-clock.js';
 import type { Choice, Hooks } from './wish.js';
-
-/** Those who poll ask for their token this soon after the start, spread so that they do not all come at once. */
-const START_SPREAD_MS = 300;
 
 export interface SaleClientOptions {
   /** The absolute URL of the `/graphql` endpoint. */
@@ -127,10 +125,14 @@ export class SaleClient extends Observable<SaleState> {
     return this.changeOrder(SET_ORDER_ADDRESS, { orderId, address });
   }
 
-  /** Reads again what the socket is not delivering, and the balance. For when a page wakes or is back online. */
+  /** Reads everything again. For when a page wakes or is back online, and its socket may be dead without knowing. */
   async refresh(): Promise<void> {
-    const feeds = [this.saleFeed, this.ordersFeed, this.buyer?.access];
-    await Promise.all([...feeds.map((feed) => feed?.isLive || feed?.poll()), this.readBalance()]);
+    await Promise.all([
+      this.saleFeed.poll(),
+      this.ordersFeed?.poll(),
+      this.buyer?.access.poll(),
+      this.readBalance(),
+    ]);
   }
 
   close(): void {
@@ -216,7 +218,10 @@ export class SaleClient extends Observable<SaleState> {
     const before = this.current.sale;
     this.update({ sale, connection: this.connectionState() });
     if (!before) this.readBalance();
-    if (sale.startsAt !== before?.startsAt) this.pollAtStart(sale.startsAt);
+    if (!this.buyer || sale.startsAt === before?.startsAt) return;
+    this.stopCountdown?.();
+    if (!this.closing.signal.aborted)
+      this.stopCountdown = pollAtStart(this.buyer.access, this.clock, sale.startsAt);
   }
 
   private takeOrders(arrived: OrderDetails[]): void {
@@ -225,17 +230,6 @@ export class SaleClient extends Observable<SaleState> {
     for (const order of orders) this.memory.spend(order.idempotencyKey);
     this.update({ orders });
     this.readBalance();
-  }
-
-  /** So that a buyer whose network blocks sockets is not a whole poll behind the others. */
-  private pollAtStart(startsAt: string): void {
-    this.stopCountdown?.();
-    const access = this.buyer?.access;
-    if (!access || this.closing.signal.aborted) return;
-    const poll = (): unknown => access.isLive || access.failure || access.poll();
-    this.stopCountdown = this.clock.countDown(startsAt, (secondsLeft) => {
-      if (secondsLeft === 0) setTimeout(poll, Math.random() * START_SPREAD_MS);
-    });
   }
 
   private async readBalance(): Promise<void> {

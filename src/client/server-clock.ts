@@ -4,10 +4,11 @@ const TRUSTED_FOR_MS = 60_000;
 /** The server's time, carried forward by a timer that setting the device's clock does not move. */
 export class ServerClock {
   private offsetMs = Date.now() - performance.now();
+  /** By the device's clock, which unlike the timer runs on while the device sleeps. */
   private readAtMs = Number.NEGATIVE_INFINITY;
 
   get isStale(): boolean {
-    return performance.now() - this.readAtMs > TRUSTED_FOR_MS;
+    return Math.abs(Date.now() - this.readAtMs) > TRUSTED_FOR_MS;
   }
 
   /** Every reading is late by its journey, so the one that puts the server furthest ahead is the truest. */
@@ -15,7 +16,7 @@ export class ServerClock {
     const offsetMs = Date.parse(serverTime) - performance.now();
     if (offsetMs < this.offsetMs && !this.isStale) return;
     this.offsetMs = offsetMs;
-    this.readAtMs = performance.now();
+    this.readAtMs = Date.now();
   }
 
   nowMs(): number {

@@ -86,6 +86,7 @@ export function BuyPanel({ client, state, situation, purchase, wasAskedFor, onCh
           sale={sale}
           chosen={item}
           isLocked={isLocked || isTurn}
+          isSetAside={isTurn}
           groupRef={picker}
           onChoose={onChoose}
         />

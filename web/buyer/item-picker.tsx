@@ -22,12 +22,14 @@ interface Props {
   sale: Sale;
   chosen?: SaleItem;
   isLocked: boolean;
+  /** Whether it is the buyer's turn for the chosen item. */
+  isSetAside: boolean;
   groupRef: Ref<HTMLFieldSetElement>;
   onChoose(itemId: string): void;
 }
 
 /** An item that has gone can still be chosen, to wait for one to come back. */
-export function ItemPicker({ sale, chosen, isLocked, groupRef, onChoose }: Props): VNode {
+export function ItemPicker({ sale, chosen, isLocked, isSetAside, groupRef, onChoose }: Props): VNode {
   const { words, money } = useLanguage();
   const hasOnePrice = new Set(sale.items.map((item) => item.price)).size === 1;
   return (
@@ -44,7 +46,11 @@ export function ItemPicker({ sale, chosen, isLocked, groupRef, onChoose }: Props
           <span class="tile">
             <strong>{nameIn(sale, item)}</strong>{' '}
             {!hasOnePrice && <span>{money(item.price, sale.currency)} </span>}
-            <StockNote item={item} />
+            {isSetAside && item.id === chosen?.id ? (
+              <small>{words.setAside}</small>
+            ) : (
+              <StockNote item={item} />
+            )}
           </span>
         </label>
       ))}

@@ -22,12 +22,15 @@ export function LineStatus({
     );
   if (access.state !== 'IN_LINE' || access.position === null) return null;
   return (
-    <p class="deadline countdown">
-      <span>
-        {words.placeInLine}{' '}
-        {access.unitsLeft !== null && <small>· {words.left(access.unitsLeft.toLocaleString(locale))}</small>}
-      </span>{' '}
-      <strong>{access.position.toLocaleString(locale)}</strong>
-    </p>
+    <div class="deadline">
+      <p class="countdown">
+        <span>{words.placeInLine}</span> <strong>{access.position.toLocaleString(locale)}</strong>
+      </p>
+      {access.unitsLeft !== null && (
+        <p class="row quiet">
+          <span>{words.unitsLeft}</span> {access.unitsLeft.toLocaleString(locale)}
+        </p>
+      )}
+    </div>
   );
 }

@@ -119,7 +119,7 @@ function Offering({ client, state, sale, standing }: OfferingProps): VNode {
           <h1>{product.name}</h1>
           <p class="price">
             <strong>{[...priceRange].map((price) => money(price, sale.currency)).join(' – ')}</strong>{' '}
-            {item && sale.items.length === 1 && <StockNote item={item} />}
+            {item && sale.items.length === 1 && !isTurn && <StockNote item={item} />}
           </p>
         </div>
         <SaleBanner clock={client.clock} sale={sale} phase={phase} />
