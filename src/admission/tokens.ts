@@ -34,8 +34,9 @@ export class Tokens {
     if (nowMs >= sale.endsAtMs) return { key: 'ENDED' };
     const guests = await this.presales.guestListOf(sale);
     const line = sale.admission === 'FAIR_LINE' ? await this.lines.fresh(sale.id) : undefined;
-    return {
-      key: (await this.keys.keyOf(sale, nowMs)) ?? CLOSED_DOOR.key,
+    // The line was read just now, and so knows better than the cached sale whether it has started.
+    const key = await this.keys.keyOf(sale, line?.isDrawn ? Number.POSITIVE_INFINITY : nowMs);
+    return { key: key ?? CLOSED_DOOR.key,
       guests,
       line,
       hidesCounts: sale.hideCounts,

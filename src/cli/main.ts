@@ -5,6 +5,7 @@ import { readFileSync } from 'node:fs';
 import { program } from 'commander';
 import type { DemoOptions } from '../demo/demo-sale.js';
 import { packageFile } from '../platform/package-files.js';
+import { addFileCommands } from './file-commands.js';
 import { exitWith, runUntilSignal, wholeNumber } from './run.js';
 
 const { version, description } = JSON.parse(readFileSync(packageFile('package.json'), 'utf8')) as Record<
@@ -39,6 +40,8 @@ program
   .action(async (saleId: string | undefined, options: { demo?: boolean }) =>
     (await import('./audit.js')).audit(saleId, options),
   );
+
+addFileCommands(program);
 
 program
   .command('doctor')
