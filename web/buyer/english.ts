@@ -122,13 +122,13 @@ export const english = {
   /** In the order in which they are written. */
   addressParts: {
     name: 'Full name',
+    phone: 'Phone',
     line1: 'Street and number',
     line2: 'Flat or building',
     city: 'City or town',
     region: 'State or county',
     postalCode: 'Postal code',
     country: 'Country or region',
-    phone: 'Phone',
   },
 
   refusals: {
