@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { expect, it, onTestFinished } from 'vitest';
-import { ACCESS, ADMIN_TOKEN, outcomeOf, times } from './support/api.ts';
+import { ACCESS, ADMIN_TOKEN, newBuyer, outcomeOf, times } from './support/api.ts';
 import { photograph, seriousViolations, useBrowser } from './support/browser.ts';
 import { demoOf, launch, scratchFolder } from './support/command.ts';
 import { ADDRESS, heldOrder } from './support/money.ts';
@@ -106,6 +106,8 @@ it('creates a sale, once even if the reply is lost, and points at the field that
   await page.getByLabel('Challenge').selectOption('QUIZ');
   await press(page, 'Add a question');
   await fill(page, { Question: MARKUP, 'Right answers': '8\neight' });
+  await page.getByLabel('Admission').selectOption('FAIR_LINE');
+  await fill(page, { 'Seconds for a turn': '45', 'Most turns a second': '10' });
   await page.getByLabel('A presale').check();
   await fill(page, { Claim: 'tier', 'Its values': 'gold' });
 
@@ -126,12 +128,15 @@ it('creates a sale, once even if the reply is lost, and points at the field that
   await see(card(page, 'Items'), `${MARKUP}, EU 42`);
   await review(page, 'scheduled');
   const { sales } = await shop.node.admin(
-    '{ sales { nodes { id title startsAt currency presale { claim values } items { sku label price stock } } } }',
+    '{ sales { nodes { id title startsAt currency admission turnSeconds turnsPerSecond presale { claim values } items { sku label price stock } } } }',
   );
   expect(sales.nodes.filter(({ title }) => title === MARKUP)).toMatchObject([
     {
       startsAt: '2090-11-10T16:00:00.000Z',
       currency: 'EUR',
+      admission: 'FAIR_LINE',
+      turnSeconds: 45,
+      turnsPerSecond: 10,
       presale: { claim: 'tier', values: ['gold'] },
       items: [
         { sku: 'A', label: 'EU 42', price: 129_900, stock: 6 },
@@ -160,6 +165,14 @@ it('edits an open sale without undoing what others changed meanwhile', async () 
     limitPerBuyer: 2,
     items: [{ stock: 8 }],
   });
+
+  await follow(page, 'Edit');
+  await fill(page, { 'Size or variant': 'Right foot' });
+  const [{ sku, price, product }] = sale.items;
+  await shop.updateSale(sale, { items: [{ sku, price, productId: product.id, stock: 8, label: 'Theirs' }] });
+  await press(page, 'Save sale');
+  await see(page, 'Someone has changed the items');
+  expect(await shop.updateSale(sale, {})).toMatchObject({ items: [{ label: 'Theirs' }] });
 });
 
 it('watches a sale from its draft to its end, and steers it', async () => {
@@ -203,6 +216,18 @@ it('watches a sale from its draft to its end, and steers it', async () => {
   await review(page, 'offline');
   await page.context().setOffline(false);
   await page.getByRole('alert').first().waitFor({ state: 'detached' });
+});
+
+it('counts who stands where in a fair line', async () => {
+  const sale = await shop.createSale({ admission: 'FAIR_LINE', stock: 1 });
+  const JOIN = 'mutation ($input: JoinLineInput!) { joinLine(input: $input) { __typename } }';
+  const input = { saleId: sale.id, lines: [{ itemId: sale.items[0].id }] };
+  await times(3, async () => shop.node.ask(JOIN, { input }, (await newBuyer()).jwt));
+  const page = await openConsole(`sale?id=${sale.id}`);
+  await expect
+    .poll(() => card(page, 'The line').innerText())
+    .toMatch(/Waiting\s2\sHaving their turn\s1\sOrdered\s0/);
+  await review(page, 'line');
 });
 
 it('can still pause a sale while Redis is away', async () => {

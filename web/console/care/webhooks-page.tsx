@@ -22,7 +22,7 @@ interface Failed {
   id: string;
   endpointId: string;
   event: string;
-  orderId: string;
+  orderId: string | null;
   attempts: number;
   failedAt: string;
   lastError: string | null;
@@ -43,7 +43,7 @@ export function WebhooksPage(): JSX.Element {
           empty="No webhook has failed."
           columns={{
             Event: ({ event }) => words(event),
-            Order: ({ orderId }) => <OrderLink id={orderId} />,
+            Order: ({ orderId }) => orderId && <OrderLink id={orderId} />,
             To: ({ endpointId }) => endpoints.data?.find(({ id }) => id === endpointId)?.url,
             'Given up': ({ failedAt, attempts }) =>
               `${time(failedAt)}, after ${counted(attempts, 'attempt')}`,

@@ -5,6 +5,7 @@ import { linkTo } from '../route.js';
 import { useLoad } from '../use-query.js';
 import { EntranceCard } from './entrance-card.js';
 import { ItemsCard } from './items-card.js';
+import { LineCard } from './line-card.js';
 import { LiveCharts } from './live-charts.js';
 import { SaleControls } from './sale-controls.js';
 import { type Watched, watchSale } from './watch-sale.js';
@@ -45,6 +46,7 @@ export function LivePage({ id }: { id: string }): JSX.Element {
               )}
               <span class="code quiet">{id}</span>
             </nav>
+            {watched.sale.admission === 'FAIR_LINE' && <LineCard id={id} />}
             <LiveCharts {...watched} />
             <ItemsCard sale={watched.sale} refresh={reload} />
             <EntranceCard />

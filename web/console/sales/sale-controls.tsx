@@ -29,7 +29,7 @@ export function SaleControls({ sale, refresh }: { sale: Sale; refresh(): void })
           act={steer('pauseSale', 'The sale is paused.')}
           refresh={refresh}
         >
-          <p>No order is taken until you resume it, and the clocks of unpaid orders stop.</p>
+          <p>No order is taken until you resume it, and the clocks of unpaid orders and turns stop.</p>
         </ActionButton>
       )}
       {phase === 'PAUSED' && (
@@ -39,7 +39,7 @@ export function SaleControls({ sale, refresh }: { sale: Sale; refresh(): void })
           act={steer('resumeSale', 'The sale goes on.')}
           refresh={refresh}
         >
-          <p>Unpaid orders get back the time that the pause took.</p>
+          <p>Unpaid orders and turns get back the time that the pause took.</p>
         </ActionButton>
       )}
       <a class="button" href={linkTo('edit-sale', { id })}>

@@ -1,20 +1,17 @@
 import type { JSX } from 'preact';
 import { useState } from 'preact/hooks';
-import { ask, askAll } from '../api.js';
 import { submitting } from '../parts/fields.js';
 import { Loaded, Page, Problem } from '../parts/page.js';
 import { goTo, linkTo } from '../route.js';
 import { useAction } from '../use-action.js';
 import { useLoad } from '../use-query.js';
 import { ChallengeFields } from './challenge-fields.js';
-import { type Draft, draftOf, NEW_DRAFT } from './draft.js';
+import { type Draft, NEW_DRAFT } from './draft.js';
 import { editing } from './editing.js';
+import { loadDraft } from './load-draft.js';
 import { ProductFields } from './product-fields.js';
-import { type Question, SALE, type Sale } from './sale.js';
 import { createSale, updateSale } from './save-sale.js';
 import { BasicFields, BuyingFields } from './terms-fields.js';
-
-const QUESTIONS = 'query ($id: ID!) { serverTime questions(saleId: $id) { prompt answers choices } }';
 
 interface Props {
   initial: Draft;
@@ -76,14 +73,6 @@ export const NewSalePage = (): JSX.Element => (
     <SaleForm initial={NEW_DRAFT} hasOpened={false} backTo={linkTo('sales')} save={createSale} />
   </Page>
 );
-
-async function loadDraft(id: string): Promise<Pick<Props, 'initial' | 'hasOpened'>> {
-  const { serverTime, questions } = await askAll<{ serverTime: string; questions: Question[] }>(QUESTIONS, {
-    id,
-  });
-  const sale = await ask<Sale>(SALE, { id });
-  return { initial: draftOf(sale, questions), hasOpened: sale.published && sale.startsAt <= serverTime };
-}
 
 export function EditSalePage({ id }: { id: string }): JSX.Element {
   return (

@@ -30,6 +30,8 @@ export interface Sale {
   checkout: string;
   holdSeconds: number;
   admission: string;
+  turnSeconds: number;
+  turnsPerSecond: number | null;
   challenge: string;
   allowProofOfWork: boolean;
   minAnswerMs: number;
@@ -49,7 +51,8 @@ export interface Question {
 export const AS_ADMIN = 'products(first: 1) { nextCursor }';
 
 export const SALE = `query ($id: ID!) { sale(id: $id) {
-  id title phase published startsAt endsAt currency limitPerBuyer checkout holdSeconds admission
+  id title phase published startsAt endsAt currency limitPerBuyer checkout holdSeconds
+  admission turnSeconds turnsPerSecond
   challenge allowProofOfWork minAnswerMs answerSpreadMs hideCounts presale { claim values }
   items { id sku label price stock remaining availability product { id name description imageUrl } } } }`;
 

@@ -5,6 +5,10 @@ import { Card } from '../parts/page.js';
 import type { Draft } from './draft.js';
 import type { Editing } from './editing.js';
 
+const ADMISSIONS = {
+  FIRST_COME: 'First come, first served',
+  FAIR_LINE: 'A fair line, shuffled at the start',
+};
 const CHECKOUTS = {
   HOLD_THEN_PAY: 'Order, then pay in time',
   PAY_FROM_WALLET: 'Pay at once from the wallet',
@@ -52,6 +56,21 @@ export function BuyingFields({ draft, hasOpened }: Props): JSX.Element {
   const positive = { type: 'number', min: 1, required: true } as const;
   return (
     <Card title="Buying">
+      <div class="fields">
+        <Select label="Admission" options={ADMISSIONS} disabled={hasOpened} {...draft.text('admission')} />
+        {draft.value.admission === 'FAIR_LINE' && (
+          <>
+            <Input label="Seconds for a turn" {...positive} {...draft.text('turnSeconds')} />
+            <Input
+              label="Most turns a second"
+              placeholder="No cap"
+              {...positive}
+              required={false}
+              {...draft.text('turnsPerSecond')}
+            />
+          </>
+        )}
+      </div>
       <div class="fields">
         <Input label="Units per buyer" {...positive} {...draft.text('limitPerBuyer')} />
         <Select label="Checkout" options={CHECKOUTS} disabled={hasOpened} {...draft.text('checkout')} />
