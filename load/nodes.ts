@@ -13,12 +13,23 @@ import type { OnStop } from '../src/platform/lifetime.js';
 import { packageFile } from '../src/platform/package-files.js';
 import type { StoreUrls } from '../src/platform/stores.js';
 
+export function throwawayFolder(onStop: OnStop): string {
+  const folder = mkdtempSync(join(tmpdir(), 'flashgate-'));
+  onStop(() => rmSync(folder, { recursive: true, maxRetries: 5 }));
+  return folder;
+}
+
 /** The stores named in the environment, or else embedded ones whose data is deleted afterwards. */
 export function throwawayStores(onStop: OnStop): Promise<StoreUrls> {
-  const folder = mkdtempSync(join(tmpdir(), 'flashgate-'));
-  onStop(() => rmSync(folder, { recursive: true }));
-  return provideStores(readStoreConfig(process.env), folder, onStop);
+  return provideStores(readStoreConfig(process.env), throwawayFolder(onStop), onStop);
 }
+
+export type Secrets = Record<'FLASHGATE_ADMIN_TOKEN' | 'FLASHGATE_JWT_SECRET', string>;
+
+export const newSecrets = (): Secrets => ({
+  FLASHGATE_ADMIN_TOKEN: randomBytes(24).toString('hex'),
+  FLASHGATE_JWT_SECRET: randomBytes(24).toString('hex'),
+});
 
 export async function queryOnce<Row extends object>(
   url: string,
@@ -26,7 +37,7 @@ export async function queryOnce<Row extends object>(
   values?: unknown[],
 ): Promise<Row[]> {
   const client = new pg.Client(url);
-  await client.connect();
+  await client.on('error', () => {}).connect();
   try {
     return (await client.query<Row>(sql, values)).rows;
   } finally {
@@ -48,13 +59,28 @@ export interface Node {
   kill(signal: NodeJS.Signals): Promise<void>;
 }
 
+const running = new Map<ChildProcess, NodeJS.Signals>();
+process.on('exit', () => {
+  for (const [child, signal] of running) child.kill(signal);
+});
+
+/** Sees to it that a run which is cut short leaves no process behind. Resolves when the child exits. */
+export function killOnExit(child: ChildProcess, signal: NodeJS.Signals): Promise<unknown> {
+  running.set(child, signal);
+  return once(child, 'exit').then(() => running.delete(child));
+}
+
 /** Runs `flashgate serve` in a process of its own, on a free port. */
-export async function startNode(env: NodeJS.ProcessEnv, nodeArgs: string[] = []): Promise<Node> {
+export async function startNode(
+  env: NodeJS.ProcessEnv,
+  nodeArgs: string[] = [],
+  log: 'inherit' | 'ignore' | 'pipe' = 'inherit',
+): Promise<Node> {
   const child = spawn(process.execPath, [...nodeArgs, packageFile('dist/src/cli/main.js'), 'serve'], {
     env: { ...process.env, HOST: '127.0.0.1', PORT: '0', ...env },
-    stdio: ['ignore', 'pipe', 'inherit', 'ipc'],
+    stdio: ['ignore', 'pipe', log, 'ipc'],
   });
-  const exited = once(child, 'exit');
+  const exited = killOnExit(child, 'SIGKILL');
   const kill = async (signal: NodeJS.Signals): Promise<void> => {
     child.kill(signal);
     await exited;

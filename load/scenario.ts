@@ -1,16 +1,16 @@
-import { randomBytes } from 'node:crypto';
 import { exitWith } from '../src/cli/run.js';
 import { type ApiOptions, request } from '../src/client/api.js';
 import type { Tally } from '../src/crowd/tally.js';
 import { SetupError } from '../src/platform/errors.js';
 import { type OnStop, startInSteps } from '../src/platform/lifetime.js';
-import { type Node, startNode, throwawayDatabase, throwawayStores } from './nodes.js';
+import type { Secrets } from './nodes.js';
+import { type Node, newSecrets, startNode, throwawayDatabase, throwawayStores } from './nodes.js';
 
 export interface Stage {
   urls: string[];
   nodes: Node[];
   admin: ApiOptions;
-  env: Record<'DATABASE_URL' | 'REDIS_URL' | 'FLASHGATE_ADMIN_TOKEN' | 'FLASHGATE_JWT_SECRET', string>;
+  env: Secrets & Record<'DATABASE_URL' | 'REDIS_URL', string>;
   onStop: OnStop;
 }
 
@@ -19,8 +19,7 @@ async function setStage(servers: number, nodeArgs: string[], onStop: OnStop): Pr
   const env = {
     DATABASE_URL: await throwawayDatabase(stores.databaseUrl, onStop),
     REDIS_URL: stores.redisUrl,
-    FLASHGATE_ADMIN_TOKEN: randomBytes(24).toString('hex'),
-    FLASHGATE_JWT_SECRET: randomBytes(24).toString('hex'),
+    ...newSecrets(),
   };
   const nodes: Node[] = [];
   while (nodes.length < servers) {
@@ -28,7 +27,6 @@ async function setStage(servers: number, nodeArgs: string[], onStop: OnStop): Pr
       { ...env, FLASHGATE_WEBHOOK_ALLOWED_NETWORKS: '127.0.0.1/32', FLASHGATE_LOG_LEVEL: 'warn' },
       nodeArgs,
     );
-    process.on('exit', () => node.process.kill());
     onStop(() => node.kill('SIGTERM'));
     nodes.push(node);
   }

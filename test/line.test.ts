@@ -4,7 +4,7 @@ import { QUIZ } from './support/crowd.ts';
 import { drawOf, entrantOf, JOIN, lineUp, statesOf } from './support/line.ts';
 import { expire } from './support/money.ts';
 import { listen } from './support/receiver.ts';
-import { inMs, UPDATE_SALE, useShop } from './support/shop.ts';
+import { canProxyRedis, inMs, UPDATE_SALE, useShop } from './support/shop.ts';
 
 const shop = useShop({
   FLASHGATE_RATE_LIMIT: '1000',
@@ -290,7 +290,7 @@ describe('a place', () => {
     expect((await drawOf(shop.node, sale)).tickets).toEqual([ticket]);
   });
 
-  it('is pushed with no store call for each waiting buyer', async () => {
+  it.runIf(canProxyRedis)('is pushed with no store call for each waiting buyer', async () => {
     const node = await shop.addNode({ proxied: true, env: { FLASHGATE_ROLE: 'api' } });
     const sale = await createLine();
     const [holder] = await lineUp(shop.node, sale, some(1));

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { countBy, errorOf, newBuyer, ORDER, outcomeOf, PURCHASE, REFUSAL, times } from './support/api.ts';
-import { inMs, useShop } from './support/shop.ts';
+import { canProxyRedis, inMs, useShop } from './support/shop.ts';
 
 const shop = useShop({ FLASHGATE_RATE_LIMIT: '1000' });
 
@@ -227,7 +227,7 @@ describe('bad input to a purchase', () => {
 });
 
 describe('once sold out', () => {
-  it('refuses a crowd without a call to Redis or Postgres for each', async () => {
+  it.runIf(canProxyRedis)('refuses a crowd without a call to Redis or Postgres for each', async () => {
     const node = await shop.addNode({ proxied: true });
     const sale = await shop.createSale({ stock: 1 });
     const [winner, ...losers] = await times(201, () => node.enter(sale));

@@ -1,5 +1,5 @@
-import { fileURLToPath } from 'node:url';
 import { describe, expect, it } from 'vitest';
+import { planting } from '../dist/load/chaos/planting.js';
 import { countBy, outcomeOf, times } from './support/api.ts';
 import { endingsOf, gatherCrowd, orderIdsOf, QUIZ } from './support/crowd.ts';
 import { inMs, useShop } from './support/shop.ts';
@@ -7,10 +7,6 @@ import { inMs, useShop } from './support/shop.ts';
 const shop = useShop();
 
 const twoProcesses = (options) => times(2, () => shop.addNode({ ownProcess: true, ...options }));
-const without = (guards) => ({
-  env: { REMOVE_GUARDS: guards },
-  nodeArgs: ['--import', fileURLToPath(new URL('support/remove-guards.js', import.meta.url))],
-});
 
 async function rush(nodes, buyers, input) {
   const sale = await shop.createSale({ ...QUIZ, startsAt: inMs(600_000), ...input });
@@ -38,7 +34,9 @@ describe('a rush on two processes', () => {
   });
 
   it('does not oversell with the gate removed, because Postgres guards again', async () => {
-    const { crowd, problems } = await rush(await twoProcesses(without('gate')), 600, { stock: [50, 50] });
+    const { crowd, problems } = await rush(await twoProcesses(planting(['no-gate'])), 600, {
+      stock: [50, 50],
+    });
     expect(endingsOf(crowd)).toEqual({ ORDER: 100, ALL_HELD: 500 });
     expect(problems).toEqual([]);
   });
@@ -46,9 +44,13 @@ describe('a rush on two processes', () => {
   it('control: oversells with the guards removed', async () => {
     await shop.sql('ALTER TABLE sale_items DROP CONSTRAINT no_oversell');
     try {
-      const { sale, crowd, problems } = await rush(await twoProcesses(without('gate,postgres')), 600, {
-        stock: 100,
-      });
+      const { sale, crowd, problems } = await rush(
+        await twoProcesses(planting(['no-gate', 'no-stock-check'])),
+        600,
+        {
+          stock: 100,
+        },
+      );
       expect(crowd.orders.length).toBeGreaterThan(100);
       expect(problems).toEqual([
         `Item SKU-0 of sale ${sale.id} is oversold: ${crowd.orders.length} ordered of 100.`,

@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { countBy, errorOf, newBuyer, outcomeOf, PURCHASE, times } from './support/api.ts';
 import { changeWallet, FULL_ORDER, heldOrder, stateOf } from './support/money.ts';
-import { useShop } from './support/shop.ts';
+import { canProxyRedis, useShop } from './support/shop.ts';
 
 const shop = useShop({ FLASHGATE_RATE_LIMIT: '1000' });
 
@@ -174,7 +174,7 @@ describe('a wallet under faults', () => {
     expect(await (await shop.addNode()).money.debit(buyer, 5, { key: 'all' })).toEqual({ balance: 0 });
   });
 
-  it('keeps doomed debits off its lock, and works on with Redis down', async () => {
+  it.runIf(canProxyRedis)('keeps doomed debits off its lock, and works on with Redis down', async () => {
     const node = await shop.addNode({ proxied: true });
     const buyer = await newBuyer();
     await node.money.credit(buyer, 5);

@@ -36,11 +36,7 @@ export class Tokens {
     const line = sale.admission === 'FAIR_LINE' ? await this.lines.fresh(sale.id) : undefined;
     // The line was read just now, and so knows better than the cached sale whether it has started.
     const key = await this.keys.keyOf(sale, line?.isDrawn ? Number.POSITIVE_INFINITY : nowMs);
-    return { key: key ?? CLOSED_DOOR.key,
-      guests,
-      line,
-      hidesCounts: sale.hideCounts,
-    };
+    return { key: key ?? CLOSED_DOOR.key, guests, line, hidesCounts: sale.hideCounts };
   }
 
   /** The key of a sale that is taking this buyer's orders now. */

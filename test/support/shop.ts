@@ -2,12 +2,15 @@ import { randomUUID } from 'node:crypto';
 import { afterAll, afterEach, beforeAll, expect, inject } from 'vitest';
 import { compareOrders } from '../../dist/load/compare-orders.js';
 import { queryOnce, startNode, throwawayDatabase } from '../../dist/load/nodes.js';
+import { StoreProxy } from '../../dist/load/proxy.js';
 import { startApp } from '../../dist/src/app.js';
 import { readConfig } from '../../dist/src/platform/config.js';
 import { connectRedis, primariesOf } from '../../dist/src/platform/redis.js';
 import { ADMIN_TOKEN, closeSockets, JWT_SECRET, nodeApi } from './api.ts';
 import { moneyApi } from './money.ts';
-import { startProxy } from './proxy.ts';
+
+/** Sentinels and clusters tell a node where to connect, and TLS hides what it says. */
+export const canProxyRedis = inject('stores').redisUrl.startsWith('redis://');
 
 /**
  * One deployment for a test file: a database of its own, `shop.node` for the whole file, and further
@@ -20,12 +23,12 @@ export function useShop(settings = {}) {
     while (undos.length > 0) await undos.pop()();
   };
 
-  async function start(undos, { env, proxied, ownProcess, nodeArgs }) {
-    const postgres = proxied && (await startProxy(shop.databaseUrl, 5432));
-    const redis = proxied && (await startProxy(shop.redisUrl, 6379));
+  async function start(undos, { env, proxied, ownProcess, nodeArgs, log }) {
+    const postgres = proxied && (await StoreProxy.start(shop.databaseUrl)).forgetSent();
+    const redis = proxied && canProxyRedis && (await StoreProxy.start(shop.redisUrl)).forgetSent();
     const variables = {
       DATABASE_URL: proxied ? postgres.url : shop.databaseUrl,
-      REDIS_URL: proxied ? redis.url : shop.redisUrl,
+      REDIS_URL: redis ? redis.url : shop.redisUrl,
       FLASHGATE_ADMIN_TOKEN: ADMIN_TOKEN,
       FLASHGATE_JWT_SECRET: JWT_SECRET,
       FLASHGATE_LOG_LEVEL: 'error',
@@ -35,10 +38,10 @@ export function useShop(settings = {}) {
     };
     const urls = { databaseUrl: variables.DATABASE_URL, redisUrl: variables.REDIS_URL };
     const server = ownProcess
-      ? await startNode(variables, nodeArgs)
+      ? await startNode(variables, nodeArgs, log)
       : await startApp(readConfig(variables), urls);
     undos.push(() => (ownProcess ? server.kill('SIGKILL') : server.stop()));
-    if (proxied) undos.push(postgres.close, redis.close);
+    for (const proxy of [postgres, redis]) if (proxy) undos.push(() => proxy.close());
     const api = nodeApi(server.url ?? `${server.origin}/graphql`);
     return { ...server, ...api, money: moneyApi(api), postgres, redis };
   }

@@ -33,7 +33,7 @@ const versionedFolders = (): string[] =>
     .flatMap((parent) => readdirSync(parent).map((name) => join(parent, name, 'bin')));
 
 function find(need: Need): Program | undefined {
-  for (const folder of [...pathFolders(), ...versionedFolders()]) {
+  for (const folder of [...pathFolders(), '/usr/sbin', ...versionedFolders()]) {
     for (const path of need.commands.map((command) => join(folder, command)).filter(existsSync)) {
       const version = spawnSync(path, ['--version'], { encoding: 'utf8' }).stdout ?? '';
       const major = Number(/(\d+)\.\d/.exec(version)?.[1]);

@@ -2,6 +2,7 @@ import { mkdirSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { connectRedis } from '../redis.js';
 import { keptSecret, writePrivate } from './folders.js';
+import type { Program } from './programs.js';
 import { findOrInstall, type Need } from './programs.js';
 import type { Launch, ServerKind } from './server-process.js';
 
@@ -14,6 +15,8 @@ const need: Need = {
   brew: 'valkey',
   variable: 'REDIS_URL',
 };
+
+export const findRedis = (): Promise<Program> => findOrInstall(need);
 
 export const redis: ServerKind = {
   name: 'redis',
@@ -28,7 +31,7 @@ export const redis: ServerKind = {
   },
 
   async prepare(folder: string, port: number): Promise<Launch> {
-    const program = await findOrInstall(need);
+    const program = await findRedis();
     const password = keptSecret(folder, 'redis.password');
     const data = join(folder, 'redis');
     mkdirSync(data, { recursive: true, mode: 0o700 });

@@ -1,0 +1,146 @@
+import type { Ask, Call } from './history.js';
+import { KEYED_OPS } from './history.js';
+import { DEBIT, OPENING_BALANCE } from './market.js';
+import type { OrderRow, Records } from './records.js';
+
+// Compares what clients were told with what Postgres holds. It shares no code with the server, and trusts none of its counters.
+
+/** Times are whole milliseconds, rounded in two places. */
+const ROUNDING_MS = 2;
+/** These may come before the answer to a repeat. The last two say only that a reply was lost. */
+const SILENT_ON_THE_PAST = ['UNAVAILABLE', 'RATE_LIMITED', 'OUTCOME_UNKNOWN', 'NETWORK'];
+
+/** A change that is in Postgres, named as the calls that could have made it are. */
+interface Effect {
+  op: Ask['op'];
+  subject: string;
+  atMs: number;
+}
+
+function effectsOf({ orders, debits, entries }: Records): Effect[] {
+  const ofOrder = (order: OrderRow): Effect[] =>
+    order.history.flatMap(({ event, version, at: atMs }): Effect | [] => {
+      if (event === 'ORDER_CREATED')
+        return { op: 'purchase', subject: `${order.buyer_id} ${order.idempotency_key}`, atMs };
+      if (event === 'ORDER_PAID' && version > 1) return { op: 'pay', subject: order.id, atMs };
+      return event === 'ORDER_CANCELLED' ? { op: 'cancel', subject: order.id, atMs } : [];
+    });
+  return [
+    ...orders.flatMap(ofOrder),
+    ...debits.map(
+      (row): Effect => ({ op: 'debit', subject: `${row.buyer_id} ${row.idempotency_key}`, atMs: row.at }),
+    ),
+    ...entries.map(
+      (row): Effect => ({ op: 'join', subject: `${row.buyer_id} ${row.sale_id}`, atMs: row.joined_at }),
+    ),
+  ];
+}
+
+const isAbout = (a: Pick<Ask, 'op' | 'subject'>) => (b: Pick<Ask, 'op' | 'subject'>) =>
+  a.op === b.op && a.subject === b.subject;
+
+/** The most units that these orders had at any one moment. */
+function peakUnits(orders: OrderRow[], itemId?: string): number {
+  const moves = orders.flatMap(({ lines, history }) => {
+    const units = lines.reduce(
+      (sum, line) => sum + ((itemId ?? line.itemId) === line.itemId ? line.quantity : 0),
+      0,
+    );
+    const has = (index: number): number =>
+      ['HELD', 'PAID'].includes(history[index]?.status ?? '') ? units : 0;
+    return history.map(({ at }, index) => ({ at, by: has(index) - has(index - 1) }));
+  });
+  let [units, peak] = [0, 0];
+  for (const { by } of moves.sort((a, b) => a.at - b.at || a.by - b.by)) {
+    units += by;
+    peak = Math.max(peak, units);
+  }
+  return peak;
+}
+
+function* oversold({ sales, items, orders, wallets, debits }: Records): Iterable<string> {
+  for (const { id, stock } of items)
+    if (peakUnits(orders, id) > stock)
+      yield `Orders had ${peakUnits(orders, id)} units of item ${id} at once, of ${stock}.`;
+  for (const { buyer_id: buyer, balance } of wallets) {
+    const theirs = orders.filter((order) => order.buyer_id === buyer);
+    for (const { id, limit_per_buyer: limit } of sales)
+      if (peakUnits(theirs.filter((order) => order.sale_id === id)) > limit)
+        yield `${buyer} went over the limit of sale ${id}.`;
+    const paid = theirs.reduce((sum, order) => sum + (order.paid_from_wallet ? order.total : 0), 0);
+    const left = OPENING_BALANCE - paid - DEBIT * debits.filter((debit) => debit.buyer_id === buyer).length;
+    if (left < 0 || left !== balance)
+      yield `${buyer} has a balance of ${balance}, and their spending leaves ${left}.`;
+  }
+}
+
+function* lostYeses(calls: Call[], { orders }: Records, effects: Effect[]): Iterable<string> {
+  for (const call of calls.filter(
+    ({ op, told }) => !told.code && (KEYED_OPS.includes(op) || op === 'join'),
+  )) {
+    const { id, version, status } = call.told;
+    const order = orders.find((stored) => stored.id === id);
+    const isStored =
+      !id || order?.history.some((entry) => entry.version === version && entry.status === status);
+    if (!isStored || !effects.some(isAbout(call)))
+      yield `${call.op} ${call.subject} was told ${JSON.stringify(call.told)}, which Postgres lacks.`;
+  }
+}
+
+function* falseNoes(calls: Call[], effects: Effect[]): Iterable<string> {
+  const lastChanceMs = ({ told: { code, retryAfterMs = 0 }, doneAtMs }: Call): number => {
+    if (code === 'NETWORK') return Number.POSITIVE_INFINITY;
+    if (code === 'OUTCOME_UNKNOWN') return doneAtMs + retryAfterMs;
+    return code ? Number.NEGATIVE_INFINITY : doneAtMs;
+  };
+  for (const effect of effects) {
+    const tries = calls.filter(isAbout(effect));
+    if (
+      tries.some(
+        (call) =>
+          call.sentAtMs - ROUNDING_MS <= effect.atMs && effect.atMs <= lastChanceMs(call) + ROUNDING_MS,
+      )
+    )
+      continue;
+    yield `${effect.op} ${effect.subject} took effect, though its calls were told: ${tries.map(({ told }) => told.code ?? 'yes, too late')}.`;
+  }
+}
+
+function* unsafeRepeats(calls: Call[], effects: Effect[]): Iterable<string> {
+  for (const first of calls.filter(({ op, told }) => KEYED_OPS.includes(op) && !told.code)) {
+    if (effects.filter(isAbout(first)).length > 1) yield `${first.op} ${first.subject} took effect twice.`;
+    for (const { told, sentAtMs } of calls.filter(isAbout(first))) {
+      const isWrong = told.code
+        ? sentAtMs > first.doneAtMs && !SILENT_ON_THE_PAST.includes(told.code)
+        : told.id !== first.told.id;
+      if (isWrong)
+        yield `${first.op} ${first.subject} succeeded, and a repeat was told ${JSON.stringify(told)}.`;
+    }
+  }
+}
+
+function* headStarts(calls: Call[], effects: Effect[], startsAtMs: number): Iterable<string> {
+  for (const { told, doneAtMs } of calls)
+    if (told.token && doneAtMs < startsAtMs)
+      yield `A token came ${startsAtMs - doneAtMs} ms before the start.`;
+  for (const { op, subject, atMs } of effects)
+    if (op === 'purchase' && atMs < startsAtMs) yield `${subject} ordered before the start.`;
+}
+
+/** Each broken promise, by its number. The fifth is tested by buying, in run.ts. */
+export function brokenPromises(calls: Call[], records: Records, startsAtMs: number): string[] {
+  const effects = effectsOf(records);
+  const faults = {
+    P1: oversold(records),
+    P2: lostYeses(calls, records, effects),
+    P3: falseNoes(calls, effects),
+    P4: unsafeRepeats(calls, effects),
+    P6: headStarts(calls, effects, startsAtMs),
+    Error: calls.flatMap(({ op, told }) =>
+      /^(INTERNAL|BAD_|NOT_FOUND|UNAUTH|UNKNOWN)/.test(told.code ?? '') ? `${op} gave ${told.code}.` : [],
+    ),
+  };
+  return Object.entries(faults).flatMap(([promise, found]) =>
+    [...new Set(found)].slice(0, 5).map((text) => `${promise}: ${text}`),
+  );
+}

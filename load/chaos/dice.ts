@@ -1,0 +1,19 @@
+import { hash } from 'node:crypto';
+
+/** The same name always gives the same throws. */
+export class Dice {
+  private throws = 0;
+
+  constructor(private readonly name: string) {}
+
+  /** A whole number from `min` to `max`. */
+  between(min: number, max: number): number {
+    return (
+      min + (Number.parseInt(hash('sha1', `${this.name} ${this.throws++}`).slice(0, 8), 16) % (max - min + 1))
+    );
+  }
+
+  pick<Choice>(choices: readonly Choice[]): Choice {
+    return choices[this.between(0, choices.length - 1)] as Choice;
+  }
+}

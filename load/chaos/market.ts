@@ -1,0 +1,93 @@
+import { randomUUID } from 'node:crypto';
+import { request } from '../../src/client/api.js';
+import type { SampleSale } from '../../src/crowd/sample-sale.js';
+import { createSampleSale } from '../../src/crowd/sample-sale.js';
+import { until } from '../until.js';
+import type { Told } from './history.js';
+import { History } from './history.js';
+import type { Rig } from './rig.js';
+
+export const OPENING_BALANCE = 50_000;
+export const DEBIT = 7000;
+const OPENS_IN_MS = 1000;
+
+export interface Stall extends SampleSale {
+  kind: 'hold' | 'wallet' | 'line';
+}
+
+/** One run's sales and buyers' money, made through the admin API. */
+export class Market {
+  readonly stalls: Stall[] = [];
+  readonly history = new History();
+  readonly name = randomUUID().slice(0, 8);
+  startsAtMs = 0;
+
+  constructor(readonly rig: Rig) {}
+
+  get adminToken(): string {
+    return this.rig.secrets.FLASHGATE_ADMIN_TOKEN;
+  }
+
+  /** For calls that are safe to repeat. */
+  admin<Data>(query: string, variables: object = {}): Promise<Data> {
+    let tries = 0;
+    return until('an admin call succeeds', async () => {
+      const url = this.rig.urls[tries++ % this.rig.urls.length] as string;
+      const data = await request<Data & { result?: Told }>(
+        { url, bearer: () => this.adminToken },
+        query,
+        variables,
+      );
+      if (data.result?.code) throw new Error(data.result.code);
+      return data;
+    });
+  }
+
+  async open(): Promise<void> {
+    this.startsAtMs = Date.now() + OPENS_IN_MS;
+    const common = {
+      startsAt: new Date(this.startsAtMs),
+      endsAt: new Date(this.startsAtMs + 600_000),
+      challenge: 'NONE',
+      limitPerBuyer: 2,
+      holdSeconds: 2,
+    };
+    const kinds = {
+      hold: { units: 24, sizes: 2, settings: common },
+      wallet: { units: 20, sizes: 1, settings: { ...common, checkout: 'PAY_FROM_WALLET' } },
+      line: { units: 12, sizes: 2, settings: { ...common, admission: 'FAIR_LINE', turnSeconds: 2 } },
+    };
+    const admin = { url: this.rig.urls[0] as string, bearer: () => this.adminToken };
+    for (const [kind, options] of Object.entries(kinds))
+      this.stalls.push({ ...(await createSampleSale(admin, options)), kind: kind as Stall['kind'] });
+  }
+
+  fund(buyerId: string): Promise<unknown> {
+    return this.admin(
+      'mutation ($input: WalletChangeInput!) { result: creditWallet(input: $input) { ... on Refusal { code } } }',
+      {
+        input: { buyerId, currency: 'USD', amount: OPENING_BALANCE, idempotencyKey: 'opening' },
+      },
+    );
+  }
+
+  /** Leaves free units of every item, and keeps whatever is taken from now on. */
+  async restock(): Promise<void> {
+    for (const { id, items } of this.stalls) {
+      await this.admin(
+        'mutation ($id: ID!) { updateSale(saleId: $id, input: { holdSeconds: 600, turnSeconds: 600 }) { id } }',
+        { id },
+      );
+      for (const item of items)
+        await this.admin(
+          'mutation ($id: ID!) { adjustStock(itemId: $id, units: 2, idempotencyKey: "last") { id } }',
+          { id: item.id },
+        );
+    }
+  }
+
+  async close(): Promise<void> {
+    for (const { id } of this.stalls)
+      await this.admin('mutation ($id: ID!) { endSale(saleId: $id) { id } }', { id });
+  }
+}

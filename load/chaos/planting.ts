@@ -1,0 +1,19 @@
+export const PLANT_NAMES = [
+  'no-gate',
+  'no-stock-check',
+  'empty-yes',
+  'false-no',
+  'forgotten-key',
+  'stuck-line',
+  'early-key',
+] as const;
+export type Plant = (typeof PLANT_NAMES)[number];
+
+/** How to start a node with these faults planted in it. */
+export const planting = (plants: readonly Plant[]): { env: NodeJS.ProcessEnv; nodeArgs: string[] } =>
+  plants.length > 0
+    ? {
+        env: { PLANTS: plants.join(',') },
+        nodeArgs: ['--import', new URL('./plants.js', import.meta.url).href],
+      }
+    : { env: {}, nodeArgs: [] };

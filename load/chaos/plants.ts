@@ -1,0 +1,64 @@
+// Loaded into a server with `node --import`. It plants the faults named in PLANTS, to show that checks can fail.
+
+import { randomBytes, randomUUID } from 'node:crypto';
+import { LineBook } from '../../src/admission/line/line-book.js';
+import { SaleKey, SaleKeys } from '../../src/admission/sale-keys.js';
+import { Refusal } from '../../src/api/refusal.js';
+import { Gate } from '../../src/gate/gate.js';
+import { Order } from '../../src/orders/order-types.js';
+import type { PurchaseInput } from '../../src/purchase/purchase-input.js';
+import { Purchases } from '../../src/purchase/purchases.js';
+import { Till } from '../../src/purchase/till.js';
+import type { Plant } from './planting.js';
+import 'reflect-metadata';
+import pg from 'pg';
+
+/** Changes the text of each statement on its way to Postgres. */
+function rewriteSql(pattern: string, replacement: string): void {
+  const { query } = pg.Client.prototype;
+  pg.Client.prototype.query = function (this: pg.Client, statement: { text?: string }, ...rest: unknown[]) {
+    if (statement.text) statement.text = statement.text.replace(pattern, replacement);
+    return Reflect.apply(query, this, [statement, ...rest]);
+  } as typeof query;
+}
+
+type Result = Order | Refusal;
+
+/** Stands in for every `nth` purchase. */
+function tamper(
+  nth: number,
+  act: (input: PurchaseInput, buy: (input: PurchaseInput) => Promise<Result>) => Promise<Result>,
+): void {
+  const { purchase } = Purchases.prototype;
+  let calls = 0;
+  Purchases.prototype.purchase = function (context, input) {
+    const buy = (given: PurchaseInput): Promise<Result> => purchase.call(this, context, given);
+    return ++calls % nth === 0 ? act(input, buy) : buy(input);
+  };
+}
+
+const PLANTS: Record<Plant, () => void> = {
+  'no-gate'() {
+    Gate.prototype.claim = async (_batch, _snapshot, requests) => requests.map(() => 'granted');
+    Till.prototype.soldOut = () => undefined;
+  },
+  'no-stock-check': () => rewriteSql('w.running_total > coalesce(t.units, 0)', 'false'),
+  'empty-yes': () =>
+    tamper(5, async (input, buy) => {
+      const result = await buy(input);
+      return result instanceof Order ? Object.assign(result, { id: randomUUID() }) : result;
+    }),
+  'false-no': () => tamper(4, (input, buy) => buy(input).then(() => new Refusal('SOLD_OUT'))),
+  'forgotten-key': () => tamper(3, (input, buy) => buy({ ...input, idempotencyKey: randomUUID() })),
+  'stuck-line'() {
+    LineBook.prototype.grant = () => {};
+  },
+  'early-key'() {
+    const { keyOf } = SaleKeys.prototype;
+    SaleKeys.prototype.keyOf = async function (sale, nowMs) {
+      return (await keyOf.call(this, sale, nowMs)) ?? new SaleKey(randomBytes(32));
+    };
+  },
+};
+
+for (const name of process.env.PLANTS?.split(',') ?? []) PLANTS[name as Plant]();

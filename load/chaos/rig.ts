@@ -1,0 +1,79 @@
+import { freePort } from '../../src/platform/embedded/server-process.js';
+import type { OnStop } from '../../src/platform/lifetime.js';
+import type { Node, Secrets } from '../nodes.js';
+import { newSecrets, queryOnce, startNode } from '../nodes.js';
+import { StoreProxy } from '../proxy.js';
+import type { PostgresServer } from '../stores/postgres-server.js';
+import { startPostgres } from '../stores/postgres-server.js';
+import type { Topology } from '../stores/redis-farm.js';
+import { RedisFarm } from '../stores/redis-farm.js';
+import { until } from '../until.js';
+import type { Plant } from './planting.js';
+import { planting } from './planting.js';
+
+/** A node that keeps its port through restarts, behind proxies of its own. */
+export class Seat {
+  node!: Node;
+
+  constructor(
+    private readonly env: NodeJS.ProcessEnv,
+    private readonly nodeArgs: string[],
+    readonly postgres: StoreProxy,
+    /** Sentinels and clusters tell a node where to connect, so only a lone server can be proxied. */
+    readonly redis?: StoreProxy,
+  ) {}
+
+  /** Tries again, as a supervisor would, while a store is down. */
+  async start(): Promise<void> {
+    this.node = await until('the node has started', () => startNode(this.env, this.nodeArgs, 'ignore'));
+  }
+}
+
+/** Stores and nodes that runs take turns to break. */
+export interface Rig {
+  postgres: PostgresServer;
+  farm: RedisFarm;
+  seats: Seat[];
+  /** Of the seats that serve the API. */
+  urls: string[];
+  secrets: Secrets;
+}
+
+const ROLES = ['api', 'all', 'background'];
+
+export async function startRig(topology: Topology, plants: Plant[], onStop: OnStop): Promise<Rig> {
+  const postgres = await startPostgres(onStop);
+  const farm = await RedisFarm.start(topology, onStop);
+  const secrets = newSecrets();
+  const planted = planting(plants);
+  const seats: Seat[] = [];
+  for (const role of ROLES) {
+    const toPostgres = await StoreProxy.start(postgres.url);
+    const toRedis = topology === 'standalone' ? await StoreProxy.start(farm.url) : undefined;
+    const env = {
+      ...secrets,
+      ...planted.env,
+      DATABASE_URL: toPostgres.url,
+      REDIS_URL: toRedis?.url ?? farm.url,
+      PORT: String(await freePort()),
+      FLASHGATE_ROLE: role,
+      FLASHGATE_RATE_LIMIT: '1000',
+    };
+    const seat = new Seat(
+      env,
+      [...planted.nodeArgs, '--import', new URL('./skew.js', import.meta.url).href],
+      toPostgres,
+      toRedis,
+    );
+    onStop(async () => {
+      await seat.node?.kill('SIGKILL');
+      toPostgres.close();
+      toRedis?.close();
+    });
+    await seat.start();
+    seats.push(seat);
+  }
+  if (plants.includes('no-stock-check'))
+    await queryOnce(postgres.url, 'ALTER TABLE sale_items DROP CONSTRAINT no_oversell');
+  return { postgres, farm, seats, secrets, urls: seats.slice(0, 2).map((seat) => seat.node.url) };
+}

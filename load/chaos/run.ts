@@ -1,0 +1,151 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { repeat } from '../driver.js';
+import { queryOnce } from '../nodes.js';
+import { until } from '../until.js';
+import { brokenPromises } from './checker.js';
+import { Customer } from './customer.js';
+import { Dice } from './dice.js';
+import type { Strike } from './faults.js';
+import { FAULTS, scheduleFor } from './faults.js';
+import type { Call } from './history.js';
+import { KEYED_OPS } from './history.js';
+import type { Stall } from './market.js';
+import { Market } from './market.js';
+import type { Records } from './records.js';
+import { readRecords } from './records.js';
+import type { Rig } from './rig.js';
+
+const CUSTOMERS = 30;
+const WATCHERS = 8;
+const MIN_STORM_MS = 5000;
+/** The fifth promise. */
+const SELL_OUT_MS = 10_000;
+
+export interface RunReport {
+  strikes: Strike[];
+  calls: number;
+  orders: number;
+  /** Calls that got no reply, or OUTCOME_UNKNOWN. */
+  inDoubt: number;
+  soldOutAfterMs: number;
+  problems: string[];
+}
+
+const unsoldItems = ({ items, orders }: Records): string[] => {
+  const live = orders
+    .filter(({ history }) => ['HELD', 'PAID'].includes(history.at(-1)?.status ?? ''))
+    .flatMap(({ lines }) => lines);
+  const ordered = (id: string): number =>
+    live.reduce((sum, line) => sum + (line.itemId === id ? line.quantity : 0), 0);
+  return items.filter(({ id, stock }) => ordered(id) < stock).map(({ id }) => id);
+};
+
+/** New customers buy whatever no order has. Returns the items that still had such units at the deadline. */
+async function sellOut(market: Market, dice: Dice, deadlineMs: number): Promise<string[]> {
+  let unsold = market.stalls.flatMap(({ items }) => items.map(({ id }) => id));
+  let isOver = false;
+  let arrivals = 0;
+  const keepBuying = async (stall: Stall, item: number): Promise<void> => {
+    for (let customer: Customer | undefined; !isOver; await sleep(100)) {
+      if (!unsold.includes(stall.items[item]?.id as string)) continue;
+      customer ??= await Customer.arrive(market, `late-${arrivals++}`, dice, item);
+      if ((await customer.buy(stall)).id) customer = undefined;
+    }
+  };
+  const lanes = market.stalls.flatMap((stall) =>
+    stall.items.flatMap((_, item) => [1, 2, 3, 4, 5].map(() => keepBuying(stall, item))),
+  );
+  while (unsold.length > 0 && Date.now() < deadlineMs) {
+    await sleep(150);
+    unsold = unsoldItems(await readRecords(market));
+  }
+  isOver = true;
+  await Promise.all(lanes);
+  return unsold;
+}
+
+async function repeatEverySuccess({ history, rig }: Market, dice: Dice): Promise<void> {
+  const successes = history.calls.filter(({ op, told }) => KEYED_OPS.includes(op) && !told.code);
+  await repeat(
+    (index) => index < successes.length,
+    (index) => history.ask(dice.pick(rig.urls), successes[index] as Call),
+    16,
+  );
+}
+
+/** Whether the outbox has emptied, and each watcher has been shown the last version of their orders. */
+async function hasCaughtUp(market: Market, watcherIds: string[]): Promise<boolean> {
+  const watched = (await readRecords(market)).orders.filter(
+    (order) => order.sale_id === market.stalls[0]?.id && watcherIds.includes(order.buyer_id),
+  );
+  const isShown = watched.every(({ id, version }) => market.history.pushedVersions.get(id) === version);
+  return isShown && (await queryOnce(market.rig.postgres.url, 'SELECT FROM outbox LIMIT 1')).length === 0;
+}
+
+/** One storm of faults over fresh sales, and the reckoning. The seed fixes the faults and each customer's dice, but not the timing. */
+export async function runOnce(rig: Rig, seed: number): Promise<RunReport> {
+  const dice = new Dice(String(seed));
+  const strikes = scheduleFor(dice, rig.farm.topology);
+  const market = new Market(rig);
+  await rig.farm.untilWhole();
+  const customers = await Promise.all(
+    Array.from({ length: CUSTOMERS }, (_, n) => Customer.arrive(market, String(n), new Dice(`${seed} ${n}`))),
+  );
+  await market.open();
+  const watchers = customers.slice(0, WATCHERS);
+  const stopWatching = watchers.map((customer) => customer.watch(market.stalls[0] as Stall));
+
+  let isStorming = true;
+  const shopping = Promise.all(customers.map((customer) => customer.shopWhile(() => isStorming)));
+  const strike = async ({ name, atMs, forMs }: Strike): Promise<unknown> =>
+    sleep(atMs).then(() => FAULTS[name]?.strike(rig, new Dice(`${seed} ${name}`), forMs));
+  await Promise.all([sleep(MIN_STORM_MS), ...strikes.map(strike)]).finally(() => (isStorming = false));
+  const healedAtMs = Date.now();
+
+  await shopping;
+  // Turns of those who have gone home would keep their units.
+  await Promise.all(
+    customers.map((customer) =>
+      until('they have left the line', async () => (await customer.leave(market.stalls[2] as Stall)).state),
+    ),
+  );
+  await market.restock();
+  const unsold = await sellOut(market, dice, healedAtMs + SELL_OUT_MS);
+  const soldOutAfterMs = Date.now() - healedAtMs;
+  await market.close();
+  await repeatEverySuccess(market, dice);
+
+  const lateNews = await until(
+    'subscribers have every change',
+    () =>
+      hasCaughtUp(
+        market,
+        watchers.map(({ id }) => id),
+      ),
+    SELL_OUT_MS,
+  ).then(
+    () => [],
+    (error: Error) => [`News: ${error.message}`],
+  );
+  await Promise.all(stopWatching.map((stop) => stop()));
+  const { calls } = market.history;
+  const records = await readRecords(market);
+  const problems = [
+    ...brokenPromises(calls, records, market.startsAtMs),
+    ...unsold.map(
+      (id) => `P5: Item ${id} still had units that nobody could buy, ${SELL_OUT_MS} ms after the last fault.`,
+    ),
+    ...lateNews,
+  ];
+  for (const { id } of market.stalls) {
+    const { audit } = await market.admin<{ audit: { problems: string[] } }>(
+      'query ($id: ID) { audit(saleId: $id) { problems } }',
+      { id },
+    );
+    problems.push(...audit.problems.map((problem) => `Audit: ${problem}`));
+  }
+  const inDoubt = calls.filter(
+    ({ told }) => told.code === 'NETWORK' || told.code === 'OUTCOME_UNKNOWN',
+  ).length;
+  return { strikes, calls: calls.length, orders: records.orders.length, inDoubt, soldOutAfterMs, problems };
+}

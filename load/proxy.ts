@@ -1,0 +1,129 @@
+import { once } from 'node:events';
+import type { AddressInfo } from 'node:net';
+import { connect, createServer, type Socket } from 'node:net';
+
+export interface HeldRequest {
+  cut(): void;
+  /** Resolves when the store has answered, or hung up. */
+  release(): Promise<unknown>;
+}
+
+interface Trap {
+  kind: 'request' | 'reply';
+  text: string;
+  resolve(held: HeldRequest): void;
+}
+
+/** Stands between one node and one store, to cut, stall or lose what passes. */
+export class StoreProxy {
+  url = '';
+  private readonly cuts = new Set<() => void>();
+  private traps: Trap[] = [];
+  private sent?: Buffer[];
+  private mode: 'up' | 'down' | 'silent' = 'up';
+  private readonly server = createServer({ noDelay: true }, (client) => this.link(client));
+
+  private constructor(private readonly target: URL) {}
+
+  static async start(storeUrl: string): Promise<StoreProxy> {
+    const proxy = new StoreProxy(new URL(storeUrl));
+    await once(proxy.server.listen(0, '127.0.0.1'), 'listening');
+    const host = `127.0.0.1:${(proxy.server.address() as AddressInfo).port}`;
+    proxy.url = Object.assign(new URL(storeUrl), { host }).href;
+    return proxy;
+  }
+
+  /** Keeps back the next request that contains the text, until it is released or cut. */
+  holdRequest(text: string): Promise<HeldRequest> {
+    return new Promise((resolve) => this.traps.push({ kind: 'request', text, resolve }));
+  }
+
+  /** Lets the next request that contains the text through, and cuts the line in place of its reply. */
+  loseReply(text: string): Promise<unknown> {
+    return new Promise((resolve) => this.traps.push({ kind: 'reply', text, resolve }));
+  }
+
+  disarm(): void {
+    this.traps = [];
+  }
+
+  /** Keeps what is sent from now on, for `timesSent`. */
+  forgetSent(): this {
+    this.sent = [];
+    return this;
+  }
+
+  timesSent(text: string): number {
+    return (
+      Buffer.concat(this.sent ?? [])
+        .toString('latin1')
+        .split(text).length - 1
+    );
+  }
+
+  down(): void {
+    this.mode = 'down';
+    for (const cut of this.cuts) cut();
+  }
+
+  /** Swallows every request, as a dead route would. */
+  silence(): void {
+    this.mode = 'silent';
+  }
+
+  up(): void {
+    this.mode = 'up';
+  }
+
+  close(): void {
+    this.down();
+    this.server.close();
+  }
+
+  private link(client: Socket): void {
+    if (this.mode === 'down') return void client.destroy();
+    const { hostname: host, port, protocol } = this.target;
+    const store = connect({
+      host,
+      port: Number(port) || (protocol.startsWith('redis') ? 6379 : 5432),
+      noDelay: true,
+    });
+    let sprung: Trap | undefined;
+    let held: Buffer[] | undefined;
+    const cut = (): void => {
+      this.cuts.delete(cut);
+      client.destroy();
+      store.destroy();
+    };
+    const release = (): Promise<unknown> => {
+      store.write(Buffer.concat(held ?? []));
+      held = undefined;
+      return new Promise((resolve) => store.once('data', resolve).once('close', resolve)).then(
+        () => client.destroyed && cut(),
+      );
+    };
+    this.cuts.add(cut);
+
+    client.on('data', (chunk: Buffer) => {
+      this.sent?.push(chunk);
+      if (this.mode === 'silent') return;
+      const trap = this.traps.find(({ text }) => chunk.includes(text));
+      if (trap) {
+        this.traps.splice(this.traps.indexOf(trap), 1);
+        sprung = trap;
+        if (trap.kind === 'request') held = [];
+      }
+      if (!held) return void store.write(chunk);
+      held.push(chunk);
+      sprung?.resolve({ cut, release });
+    });
+    store.on('data', (chunk) => {
+      if (sprung?.kind !== 'reply') return void (client.writable && client.write(chunk));
+      sprung.resolve({ cut, release });
+      cut();
+    });
+    // What is held is still on its way, even if its sender has given up.
+    client.on('error', () => {}).on('close', () => held || cut());
+    store.on('error', () => {}).on('close', cut);
+  }
+}

@@ -1,0 +1,71 @@
+import { join } from 'node:path';
+import { isRoot, writePrivate } from '../../src/platform/embedded/folders.js';
+import { postgres } from '../../src/platform/embedded/postgres.js';
+import type { Need } from '../../src/platform/embedded/programs.js';
+import { findOrInstall } from '../../src/platform/embedded/programs.js';
+import { freePort } from '../../src/platform/embedded/server-process.js';
+import type { OnStop } from '../../src/platform/lifetime.js';
+import { throwawayFolder } from '../nodes.js';
+import { until } from '../until.js';
+import { Daemon } from './daemon.js';
+
+export interface PostgresServer {
+  url: string;
+  /** Stops it with no checkpoint, so that it comes back through crash recovery. */
+  crash(): Promise<void>;
+  start(): Promise<void>;
+}
+
+export async function startPostgres(onStop: OnStop, settings: string[] = []): Promise<PostgresServer> {
+  const folder = throwawayFolder(onStop);
+  const { command, url, user } = await postgres.prepare(folder, await freePort());
+  const daemon = new Daemon(
+    [...command, ...settings.flatMap((setting) => ['-c', setting])],
+    join(folder, 'log'),
+    user,
+  );
+  const start = async (): Promise<void> => {
+    daemon.start();
+    await until('Postgres answers', () => postgres.answers(url));
+  };
+  const crash = (): Promise<void> => daemon.kill('SIGQUIT');
+  onStop(crash);
+  await start();
+  return { url, start, crash };
+}
+
+const PGBOUNCER: Need = {
+  title: 'PgBouncer',
+  commands: ['pgbouncer'],
+  accepts: () => true,
+  apt: 'pgbouncer',
+  brew: 'pgbouncer',
+};
+
+/** Puts PgBouncer, in transaction mode, in front of every database of a server. Returns the URL through it. */
+export async function startPgBouncer(serverUrl: string, poolSize: number, onStop: OnStop): Promise<string> {
+  const folder = throwawayFolder(onStop);
+  const { hostname, port, username, password } = new URL(serverUrl);
+  const url = Object.assign(new URL(serverUrl), { host: `127.0.0.1:${await freePort()}` });
+  const settings = `[databases]
+* = host=${hostname} port=${port || 5432}
+[pgbouncer]
+listen_addr = 127.0.0.1
+listen_port = ${url.port}
+unix_socket_dir =
+auth_type = scram-sha-256
+auth_file = ${writePrivate(folder, 'users', `"${username}" "${password}"\n`)}
+pool_mode = transaction
+default_pool_size = ${poolSize}
+max_client_conn = 1000
+${isRoot ? 'user = nobody' : ''}
+`;
+  const { path } = await findOrInstall(PGBOUNCER);
+  const daemon = new Daemon(
+    [path, writePrivate(folder, 'pgbouncer.ini', settings)],
+    join(folder, 'log'),
+  ).start();
+  onStop(() => daemon.kill('SIGKILL'));
+  await until('PgBouncer answers', () => postgres.answers(url.href));
+  return url.href;
+}
