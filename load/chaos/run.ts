@@ -110,6 +110,7 @@ export async function runOnce(rig: Rig, seed: number): Promise<RunReport> {
     ),
   );
   await market.restock();
+  const buyingAfterMs = Date.now() - healedAtMs;
   const unsold = await sellOut(market, dice, healedAtMs + SELL_OUT_MS);
   const soldOutAfterMs = Date.now() - healedAtMs;
   await market.close();
@@ -133,7 +134,7 @@ export async function runOnce(rig: Rig, seed: number): Promise<RunReport> {
   const problems = [
     ...brokenPromises(calls, records, market.startsAtMs),
     ...unsold.map(
-      (id) => `P5: Item ${id} still had units that nobody could buy, ${SELL_OUT_MS} ms after the last fault.`,
+      (id) => `P5: Item ${id} still had units that nobody could buy, ${SELL_OUT_MS} ms after the last fault. Buying began after ${buyingAfterMs} ms.`,
     ),
     ...lateNews,
   ];
