@@ -134,7 +134,8 @@ export async function runOnce(rig: Rig, seed: number): Promise<RunReport> {
   const problems = [
     ...brokenPromises(calls, records, market.startsAtMs),
     ...unsold.map(
-      (id) => `P5: Item ${id} still had units that nobody could buy, ${SELL_OUT_MS} ms after the last fault. Buying began after ${buyingAfterMs} ms.`,
+      (id) =>
+        `P5: Item ${id} still had units that nobody could buy, ${SELL_OUT_MS} ms after the last fault. Buying began after ${buyingAfterMs} ms.`,
     ),
     ...lateNews,
   ];
