@@ -7,6 +7,7 @@ import { Transport } from '../src/crowd/transport.js';
 import type { Stage } from './scenario.js';
 
 const CONNECTIONS = 128;
+const HOUR_MS = 3_600_000;
 
 /** Runs `step` for 0, 1, 2 and so on, `lanes` at a time, for as long as `goesOn`. Each is timed. */
 export async function repeat(
@@ -60,12 +61,31 @@ export class Driver {
   }
 
   openSale(units: number, settings: object): Promise<SampleSale> {
-    const window = { startsAt: new Date(Date.now() - 1000), endsAt: new Date(Date.now() + 3_600_000) };
+    return this.scheduleSale(units, 1, {
+      startsAt: new Date(Date.now() - 1000),
+      limitPerBuyer: 1000,
+      ...settings,
+    });
+  }
+
+  /** A sale that waits for `start`. */
+  scheduleSale(units: number, sizes: number, settings: object): Promise<SampleSale> {
+    const window = { startsAt: new Date(Date.now() + HOUR_MS), endsAt: new Date(Date.now() + 2 * HOUR_MS) };
     return createSampleSale(this.stage.admin, {
       units,
-      sizes: 1,
-      settings: { ...window, challenge: 'NONE', limitPerBuyer: 1000, ...settings },
+      sizes,
+      settings: { ...window, challenge: 'NONE', ...settings },
     });
+  }
+
+  /** Has it open in a second, and returns that time. */
+  async start({ id }: SampleSale): Promise<number> {
+    const startsAt = new Date(Date.now() + 1000);
+    await this.call(
+      'mutation ($id: ID!, $input: SaleChanges!) { updateSale(saleId: $id, input: $input) { id } }',
+      { id, input: { startsAt } },
+    );
+    return startsAt.getTime();
   }
 
   async shoppers(sale: SampleSale, count: number): Promise<Shopper[]> {

@@ -4,7 +4,14 @@ import { wholeNumber } from '../src/cli/run.js';
 import { compareOrders } from './compare-orders.js';
 import { Driver, repeat } from './driver.js';
 import { queryOnce } from './nodes.js';
-import { printTallies, runScenario, type Stage, withProgress } from './scenario.js';
+import {
+  printTallies,
+  runScenario,
+  type Stage,
+  serversOption,
+  timeoutOption,
+  withProgress,
+} from './scenario.js';
 
 const SHOPPERS = 20_000;
 const BUYING_LANES = 32;
@@ -16,8 +23,8 @@ const options = program
   )
   .option('--holds <n>', 'orders that expire together', wholeNumber(1, 1_000_000), 100_000)
   .option('--within <seconds>', 'fails if releasing them takes longer', wholeNumber(1, 3600), 15)
-  .option('--servers <n>', 'server processes', wholeNumber(1, 8), 1)
-  .option('--timeout <seconds>', 'gives up after this long', wholeNumber(1, 3600), 300)
+  .addOption(serversOption())
+  .addOption(timeoutOption(300))
   .parse()
   .opts<Record<'holds' | 'within' | 'servers' | 'timeout', number>>();
 

@@ -13,7 +13,7 @@ import { signBuyerJwt } from '../src/crowd/buyer-jwt.js';
 import { packageFile } from '../src/platform/package-files.js';
 import { Driver } from './driver.js';
 import { queryOnce } from './nodes.js';
-import { runScenario, type Stage } from './scenario.js';
+import { runScenario, type Stage, timeoutOption } from './scenario.js';
 
 /** Far less than the rows take, so an export that kept them would die. */
 const SMALL_HEAP = '--max-old-space-size=128';
@@ -24,7 +24,7 @@ const options = program
     'Imports a presale list and exports orders with the command line, and counts the rows of both.',
   )
   .option('--rows <n>', 'buyers on the list, and orders', wholeNumber(1, 1_000_000), 1_000_000)
-  .option('--timeout <seconds>', 'gives up after this long', wholeNumber(1, 3600), 900)
+  .addOption(timeoutOption(900))
   .parse()
   .opts<Record<'rows' | 'timeout', number>>();
 

@@ -5,7 +5,7 @@ import { POLL_ACCESS } from '../src/client/documents.js';
 import { signBuyerJwt } from '../src/crowd/buyer-jwt.js';
 import { Driver, repeat } from './driver.js';
 import { liveMegabytes, type Node, WITH_MEMORY_PROBE } from './nodes.js';
-import { runScenario, type Stage } from './scenario.js';
+import { runScenario, type Stage, timeoutOption } from './scenario.js';
 
 const ROUNDS = 3;
 const MAX_GROWTH_MB = 10;
@@ -16,7 +16,7 @@ const options = program
     'Sends three rounds each of distinct documents, buyers and unknown ids. Fails if the last round still grows the heap.',
   )
   .option('--round <n>', 'requests in each round', wholeNumber(100_000, 1_000_000), 100_000)
-  .option('--timeout <seconds>', 'gives up after this long', wholeNumber(1, 3600), 900)
+  .addOption(timeoutOption(900))
   .parse()
   .opts<Record<'round' | 'timeout', number>>();
 
@@ -52,4 +52,4 @@ async function runMemory(stage: Stage): Promise<string[]> {
   return problems;
 }
 
-await runScenario({ ...options, servers: 1, nodeArgs: WITH_MEMORY_PROBE }, runMemory);
+await runScenario({ ...options, nodeArgs: WITH_MEMORY_PROBE }, runMemory);

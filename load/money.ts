@@ -6,7 +6,7 @@ import { wholeNumber } from '../src/cli/run.js';
 import type { Order } from '../src/client/documents.js';
 import type { Tally } from '../src/crowd/tally.js';
 import { Driver, repeat, type Shopper } from './driver.js';
-import { printTallies, runScenario, type Stage } from './scenario.js';
+import { printTallies, runScenario, type Stage, serversOption, timeoutOption } from './scenario.js';
 
 const REFUSAL = '... on Refusal { code }';
 
@@ -14,8 +14,8 @@ const options = program
   .name('npm run load:money --')
   .description('Times wallets, payments, cancellations, refunds, webhooks and the audit, one after another.')
   .option('--calls <n>', 'of each kind', wholeNumber(100, 200_000), 10_000)
-  .option('--servers <n>', 'server processes', wholeNumber(1, 8), 1)
-  .option('--timeout <seconds>', 'gives up after this long', wholeNumber(1, 3600), 300)
+  .addOption(serversOption())
+  .addOption(timeoutOption(300))
   .parse()
   .opts<Record<'calls' | 'servers' | 'timeout', number>>();
 

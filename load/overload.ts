@@ -5,7 +5,7 @@ import { compareOrders } from './compare-orders.js';
 import { Driver, repeat, type Shopper } from './driver.js';
 import { liveMegabytes, type Node, WITH_MEMORY_PROBE } from './nodes.js';
 import { OpenLoop, type Window } from './open-loop.js';
-import { runScenario, type Stage } from './scenario.js';
+import { missedOf, runScenario, type Stage, timeoutOption } from './scenario.js';
 
 const SHOPPERS = 30_000;
 const MEASURING_ORDERS = 30_000;
@@ -18,7 +18,7 @@ const options = program
   .option('--times <n>', 'the multiple of capacity', wholeNumber(1, 20), 5)
   .option('--seconds <n>', 'how long the overload lasts', wholeNumber(2, 60), 10)
   .option('--connections <n>', 'mind `ulimit -n`', wholeNumber(100, 15_000), 8000)
-  .option('--timeout <seconds>', 'gives up after this long', wholeNumber(1, 3600), 120)
+  .addOption(timeoutOption(120))
   .parse()
   .opts<Record<'times' | 'seconds' | 'connections' | 'timeout', number>>();
 
@@ -67,17 +67,16 @@ async function runOverload(stage: Stage): Promise<string[]> {
     `\nUseful throughput under overload: ${(100 * kept).toFixed(0)}% of capacity. Live memory grew by ${growth.toFixed(0)} MB.`,
   );
 
-  const targets: [met: boolean, problem: string][] = [
+  const missed = missedOf([
     [kept > 0.7, 'Useful throughput fell to 70% of capacity or less.'],
     [overload.orders.percentileMs(99) < 500, 'Accepted purchases had a p99 of 500 ms or more.'],
     [growth < 50, 'Live memory grew by 50 MB or more.'],
     [after.shed === 0 && after.orders.percentileMs(99) < 500, 'It was not back to normal within 2 s.'],
-  ];
-  const missed = targets.filter(([met]) => !met).map(([, problem]) => problem);
+  ]);
   return [
     ...missed,
     ...(await compareOrders(stage.env.DATABASE_URL, sale.id, [...orderIds, ...traffic.orderIds])),
   ];
 }
 
-await runScenario({ ...options, servers: 1, nodeArgs: WITH_MEMORY_PROBE }, runOverload);
+await runScenario({ ...options, nodeArgs: WITH_MEMORY_PROBE }, runOverload);

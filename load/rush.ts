@@ -1,12 +1,17 @@
 import { program } from 'commander';
 import { wholeNumber } from '../src/cli/run.js';
-import { request } from '../src/client/api.js';
 import { Crowd, countsText } from '../src/crowd/crowd.js';
-import { createSampleSale, sampleWish } from '../src/crowd/sample-sale.js';
+import { sampleWish } from '../src/crowd/sample-sale.js';
 import { compareOrders } from './compare-orders.js';
-import { printTallies, runScenario, type Stage, withProgress } from './scenario.js';
-
-const HOUR_MS = 3_600_000;
+import { Driver } from './driver.js';
+import {
+  printTallies,
+  runScenario,
+  type Stage,
+  serversOption,
+  timeoutOption,
+  withProgress,
+} from './scenario.js';
 
 const options = program
   .name('npm run load --')
@@ -14,18 +19,20 @@ const options = program
   .option('--buyers <n>', 'each holds a socket, so mind `ulimit -n`', wholeNumber(1, 50_000), 5000)
   .option('--units <n>', 'stock, over all sizes', wholeNumber(1, 1_000_000), 1000)
   .option('--sizes <n>', 'items in the sale', wholeNumber(1, 100), 1)
-  .option('--servers <n>', 'server processes', wholeNumber(1, 8), 1)
+  .addOption(serversOption())
   .option('--connections <n>', 'HTTP requests in flight', wholeNumber(1, 2000), 128)
   .option('--spread-ms <n>', "the sale's answerSpreadMs", wholeNumber(0, 60_000), 0)
-  .option('--timeout <seconds>', 'gives up after this long', wholeNumber(1, 3600), 180)
+  .addOption(timeoutOption(180))
   .parse()
   .opts<Record<'buyers' | 'units' | 'sizes' | 'servers' | 'connections' | 'spreadMs' | 'timeout', number>>();
 
-async function runRush({ urls, admin, env, onStop }: Stage): Promise<string[]> {
-  const window = { startsAt: new Date(Date.now() + HOUR_MS), endsAt: new Date(Date.now() + 2 * HOUR_MS) };
-  const sale = await createSampleSale(admin, {
-    ...options,
-    settings: { ...window, minAnswerMs: 0, answerSpreadMs: options.spreadMs },
+async function runRush(stage: Stage): Promise<string[]> {
+  const { urls, env, onStop } = stage;
+  const driver = new Driver(stage);
+  const sale = await driver.scheduleSale(options.units, options.sizes, {
+    challenge: 'QUIZ',
+    minAnswerMs: 0,
+    answerSpreadMs: options.spreadMs,
   });
   const { buyers: size, connections } = options;
   const crowd = new Crowd({
@@ -40,12 +47,7 @@ async function runRush({ urls, admin, env, onStop }: Stage): Promise<string[]> {
 
   console.log(`${size} buyers, ${options.units} units, ${urls.length} server process(es)`);
   await withProgress(() => `${crowd.gathered} of ${size} buyers waiting on sockets`, crowd.gather());
-  const startsAt = new Date(Date.now() + 1000);
-  await request(
-    admin,
-    'mutation ($id: ID!, $input: SaleChanges!) { updateSale(saleId: $id, input: $input) { id } }',
-    { id: sale.id, input: { startsAt } },
-  );
+  const startsAtMs = await driver.start(sale);
   await withProgress(
     () => `${crowd.finished} of ${size} buyers answered, ${crowd.orders.length} orders`,
     crowd.rush(),
@@ -53,8 +55,8 @@ async function runRush({ urls, admin, env, onStop }: Stage): Promise<string[]> {
   const endedAtMs = Date.now();
 
   printTallies({ Orders: crowd.replies.orders, Refusals: crowd.replies.refusals });
-  console.log(`Start to last token:  ${crowd.lastTokenAtMs - startsAt.getTime()} ms`);
-  console.log(`Start to last answer: ${endedAtMs - startsAt.getTime()} ms`);
+  console.log(`Start to last token:  ${crowd.lastTokenAtMs - startsAtMs} ms`);
+  console.log(`Start to last answer: ${endedAtMs - startsAtMs} ms`);
   console.log(`Refusals by code:     ${countsText(crowd.refusalCodes)}`);
   console.log(`Buyers ended with:    ${countsText(crowd.endings)}`);
 

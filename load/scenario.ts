@@ -1,4 +1,5 @@
-import { exitWith } from '../src/cli/run.js';
+import { Option } from 'commander';
+import { exitWith, wholeNumber } from '../src/cli/run.js';
 import { type ApiOptions, request } from '../src/client/api.js';
 import type { Tally } from '../src/crowd/tally.js';
 import { SetupError } from '../src/platform/errors.js';
@@ -14,7 +15,26 @@ export interface Stage {
   onStop: OnStop;
 }
 
-async function setStage(servers: number, nodeArgs: string[], onStop: OnStop): Promise<Stage> {
+export interface Setting {
+  timeout: number;
+  /** Nodes, each on a port of its own. */
+  servers?: number;
+  /** Processes of each. */
+  workers?: number;
+  nodeArgs?: string[];
+}
+
+export const timeoutOption = (seconds: number): Option =>
+  new Option('--timeout <seconds>', 'gives up after this long')
+    .argParser(wholeNumber(1, 3600))
+    .default(seconds);
+export const serversOption = (): Option =>
+  new Option('--servers <n>', 'server processes').argParser(wholeNumber(1, 8)).default(1);
+
+export const missedOf = (targets: [isMet: boolean, problem: string][]): string[] =>
+  targets.flatMap(([isMet, problem]) => (isMet ? [] : problem));
+
+async function setStage({ servers = 1, workers = 1, nodeArgs }: Setting, onStop: OnStop): Promise<Stage> {
   const stores = await throwawayStores(onStop);
   const env = {
     DATABASE_URL: await throwawayDatabase(stores.databaseUrl, onStop),
@@ -24,7 +44,12 @@ async function setStage(servers: number, nodeArgs: string[], onStop: OnStop): Pr
   const nodes: Node[] = [];
   while (nodes.length < servers) {
     const node = await startNode(
-      { ...env, FLASHGATE_WEBHOOK_ALLOWED_NETWORKS: '127.0.0.1/32', FLASHGATE_LOG_LEVEL: 'warn' },
+      {
+        ...env,
+        FLASHGATE_WORKERS: String(workers),
+        FLASHGATE_WEBHOOK_ALLOWED_NETWORKS: '127.0.0.1/32',
+        FLASHGATE_LOG_LEVEL: 'warn',
+      },
       nodeArgs,
     );
     onStop(() => node.kill('SIGTERM'));
@@ -42,16 +67,17 @@ async function setStage(servers: number, nodeArgs: string[], onStop: OnStop): Pr
 
 /** Runs a scenario on servers of its own, for a bounded time. Exits with 1 if it, or the audit after it, names a problem. */
 export async function runScenario(
-  { servers, timeout, nodeArgs = [] }: { servers: number; timeout: number; nodeArgs?: string[] },
+  setting: Setting,
   scenario: (stage: Stage) => Promise<string[]>,
 ): Promise<never> {
+  const { timeout } = setting;
   const interrupted = new Promise<never>((_resolve, reject) => {
     setTimeout(() => reject(new SetupError(`Gave up after ${timeout} s.`)), timeout * 1000);
     for (const signal of ['SIGINT', 'SIGTERM'])
       process.on(signal, () => reject(new SetupError('Interrupted.')));
   });
   const play = async (onStop: OnStop): Promise<{ problems: string[] }> => {
-    const stage = await setStage(servers, nodeArgs, onStop);
+    const stage = await setStage(setting, onStop);
     const problems = await scenario(stage);
     const { audit } = await request<{ audit: { problems: string[] } }>(stage.admin, '{ audit { problems } }');
     return { problems: [...problems, ...audit.problems] };
