@@ -14,6 +14,11 @@ export const planting = (plants: readonly Plant[]): { env: NodeJS.ProcessEnv; no
   plants.length > 0
     ? {
         env: { PLANTS: plants.join(',') },
-        nodeArgs: ['--import', new URL('./plants.js', import.meta.url).href],
+        nodeArgs: [
+          '--import',
+          import.meta.resolve('reflect-metadata'),
+          '--import',
+          new URL('./plants.js', import.meta.url).href,
+        ],
       }
     : { env: {}, nodeArgs: [] };

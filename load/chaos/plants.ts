@@ -1,6 +1,7 @@
 // Loaded into a server with `node --import`. It plants the faults named in PLANTS, to show that checks can fail.
 
 import { randomBytes, randomUUID } from 'node:crypto';
+import pg from 'pg';
 import { LineBook } from '../../src/admission/line/line-book.js';
 import { SaleKey, SaleKeys } from '../../src/admission/sale-keys.js';
 import { Refusal } from '../../src/api/refusal.js';
@@ -10,8 +11,6 @@ import type { PurchaseInput } from '../../src/purchase/purchase-input.js';
 import { Purchases } from '../../src/purchase/purchases.js';
 import { Till } from '../../src/purchase/till.js';
 import type { Plant } from './planting.js';
-import 'reflect-metadata';
-import pg from 'pg';
 
 /** Changes the text of each statement on its way to Postgres. */
 function rewriteSql(pattern: string, replacement: string): void {

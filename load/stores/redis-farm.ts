@@ -97,6 +97,12 @@ export class RedisFarm {
   }
 
   private async isServing(): Promise<boolean> {
+    // On a busy machine they can also fail over of their own accord.
+    for (const shard of this.shards) {
+      const { primary, replica } = shard;
+      if (replica && (await primary.reports('role:slave')))
+        Object.assign(shard, { primary: replica, replica: primary });
+    }
     const checks =
       this.topology === 'cluster'
         ? this.servers.map(async (server) =>
