@@ -11,6 +11,7 @@ import { until } from '../until.js';
 import { buyerIdOf } from './audience.js';
 
 const CONNECTIONS = 32;
+const FIRST_PORT = 10_000;
 /** Of those told ALL_HELD, this many in each process stay to try again. */
 const HOPEFULS = 400;
 const WATCH =
@@ -69,7 +70,9 @@ export class Section {
       const jwt = await signBuyerJwt(secrets.FLASHGATE_JWT_SECRET, buyerIdOf(sale.id, from + n));
       const member = { index: from + n, jwt, isCalled: false };
       this.members.push(member);
-      while (!(await this.subscribe(member))) await sleep(1000 + 2000 * Math.random());
+      // Left to itself, the kernel takes ever longer to find a free port.
+      for (let port = FIRST_PORT + n; !(await this.subscribe(member, port)); port = 0)
+        await sleep(1000 + 2000 * Math.random());
     };
     await repeat((n) => n < to - from, admit, 50);
   }
@@ -143,10 +146,11 @@ export class Section {
   }
 
   /** False if the server turned the socket away. */
-  private subscribe(member: Member): Promise<boolean> {
+  private subscribe(member: Member, localPort: number): Promise<boolean> {
     const { url, localAddress, sale } = this.plan;
     const socket = new WebSocket(url.replace('http', 'ws'), 'graphql-transport-ws', {
       localAddress,
+      localPort,
       perMessageDeflate: false,
     });
     let isSubscribed = false;

@@ -13,9 +13,9 @@ import { CLOSED_DOOR } from './tokens.js';
 /** Hints that a line has changed are gathered for this long. */
 const HINT_MS = 50;
 /** Purchases get their turn between one slice of a line and the next. */
-const SENDS_PER_TURN = 200;
+const SLICE_MS = 0.3;
 /** In a long line, news of a position alone is spread out to this rate. Those near the front always get it at once. */
-const POSITIONS_PER_SECOND = 3000;
+const POSITIONS_PER_SECOND = 2000;
 const FRONT_PLACES = 100;
 
 interface Waiter {
@@ -49,7 +49,7 @@ class AccessRoom implements Room<Waiter> {
     if (!line) this.tell(waiter);
     // They may have just joined through another node. If this read fails, the next walk finds them.
     line?.refresh().then(
-      () => this.waiters.has(waiter) && this.tellIfNews(waiter),
+      () => this.waiters.has(waiter) && this.tellIfNews(waiter, performance.now()),
       () => {},
     );
   }
@@ -86,29 +86,33 @@ class AccessRoom implements Room<Waiter> {
 
   private async walkLine(door: Door): Promise<void> {
     this.door = door;
-    let sends = 0;
+    let nowMs = performance.now();
+    let [seen, sliceEndsAtMs] = [0, nowMs + SLICE_MS];
     for (const waiter of this.waiters) {
-      if (this.tellIfNews(waiter) && ++sends % SENDS_PER_TURN === 0) await nextTurn();
+      this.tellIfNews(waiter, nowMs);
+      if (++seen % 32 > 0) continue;
+      nowMs = performance.now();
+      if (nowMs < sliceEndsAtMs) continue;
+      await nextTurn();
+      sliceEndsAtMs = performance.now() + SLICE_MS;
     }
   }
 
-  private tellIfNews(waiter: Waiter): boolean {
+  private tellIfNews(waiter: Waiter, nowMs: number): void {
     const door = this.door as Door;
     const { buyer, told } = waiter;
     const entry = door.line?.entryOf(buyer.buyerId);
     const state = this.tokens.stateAt(door, buyer);
     const hasChanged = entry !== waiter.toldEntry || state !== told?.state;
-    if (!hasChanged && (state !== 'IN_LINE' || performance.now() < waiter.positionDueAtMs)) return false;
+    if (!hasChanged && (state !== 'IN_LINE' || nowMs < waiter.positionDueAtMs)) return;
 
     const access = this.tokens.accessAt(door, buyer);
     const gapMs =
       (access.position ?? 0) > FRONT_PLACES ? (1000 * this.waiters.size) / POSITIONS_PER_SECOND : 0;
-    waiter.positionDueAtMs = performance.now() + gapMs * (0.5 + Math.random());
+    waiter.positionDueAtMs = nowMs + gapMs * (0.5 + Math.random());
     waiter.toldEntry = entry;
-    if (!hasChanged && access.position === told?.position && access.unitsLeft === told.unitsLeft)
-      return false;
-    this.send(waiter, access);
-    return true;
+    if (hasChanged || access.position !== told?.position || access.unitsLeft !== told?.unitsLeft)
+      this.send(waiter, access);
   }
 
   private send(waiter: Waiter, access: PurchaseAccess): void {

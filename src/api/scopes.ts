@@ -1,7 +1,7 @@
 import { defineEnum } from './enums.js';
 
 export const Scope = defineEnum('Scope', 'A part of the admin API that a key can be given.', {
-  METRICS: "A node's status.",
+  METRICS: "/metrics, a node's status and a sale's activity.",
   ORDERS: 'Reading, cancelling and fulfilling orders, and their addresses.',
   PAYMENTS: "The provider's payments, extending holds, and refunds.",
   WALLETS: 'Balances, ledgers, credits and debits.',
