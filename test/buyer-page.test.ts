@@ -392,7 +392,7 @@ describe("the buyer's page", () => {
     await see(page, 'This presale is not open to your account');
     await inspect(page, 'not-invited');
     await press(page, 'Sign out');
-    await see(page, 'Open this sale from the shop');
+    await see(page, 'The shop has not set up signing in');
     expect(await page.evaluate(() => sessionStorage.getItem('flashgate:jwt'))).toBeNull();
     await inspect(page, 'signed-out');
     for (const id of [crypto.randomUUID(), 'nonsense']) {
@@ -498,9 +498,23 @@ describe('in a fair line', () => {
 describe("with the shop's sign-in and checkout", () => {
   const env = { FLASHGATE_SIGN_IN_URL: '/shop/sign-in?from=drop', FLASHGATE_CHECKOUT_URL: '/shop/checkout' };
 
-  it('takes only a JWT that it asked for, asks again when that runs out, and links only where it was told to', async () => {
+  it.each([
+    ['with', env],
+    ['without', {}],
+  ])('lets no link sign its reader in, %s a sign-in URL', async (_, env) => {
     const node = await shop.addNode({ env });
     const [sale, page, stranger] = await Promise.all([shoeSale(), browser.newPage(), newBuyer()]);
+    for (const [index, state] of ['', '&state=', '&state=undefined'].entries()) {
+      await page.goto(`${node.origin}/?sale=${sale.id}&link=${index}#jwt=${stranger.jwt}${state}`);
+      await see(page, 'Comet Runner');
+      expect(await page.getByText(stranger.id).count()).toBe(0);
+      expect(await page.evaluate(() => sessionStorage.getItem('flashgate:jwt'))).toBeNull();
+    }
+  });
+
+  it("signs in, in the link's language, asks again when the JWT runs out, and links only where it was told to", async () => {
+    const node = await shop.addNode({ env });
+    const [sale, page] = await Promise.all([shoeSale(), browser.newPage({ locale: 'zh-CN' })]);
     const lifetimes = ['2s', '1h'];
     await page.route('**/shop/sign-in?*', async (route) => {
       const asked = new URL(route.request().url()).searchParams;
@@ -511,10 +525,6 @@ describe("with the shop's sign-in and checkout", () => {
       const location = `/?sale=${asked.get('sale')}&checkoutUrl=/elsewhere#jwt=${jwt}&state=${asked.get('state')}`;
       await route.fulfill({ status: 303, headers: { location } });
     });
-    await visit(page, node, sale, stranger);
-    await button(page, 'Sign in to buy').waitFor();
-    expect(await page.getByText(stranger.id).count()).toBe(0);
-
     await page.goto(`${node.origin}/?sale=${sale.id}&lang=en#sign-in`);
     await see(page, 'customer-7');
     await see(page, 'Your sign-in has run out');

@@ -4,10 +4,12 @@ import { photograph, seriousViolations } from './browser.ts';
 
 const NARROWEST = 320;
 
-/** Opens a sale's page as a new buyer, whose JWT comes in the fragment. */
+/** Opens a sale's page as a new buyer, who comes back from the shop's sign-in with a JWT and the tab's state. */
 export async function visit(page, node, sale, buyer) {
   const visitor = buyer ?? (await newBuyer(undefined, { claims: { name: 'Customer 1042' } }));
-  await page.goto(`${node.origin}/?sale=${sale.id}#jwt=${visitor.jwt}`);
+  await page.goto(`${node.origin}/healthz`);
+  await page.evaluate(() => sessionStorage.setItem('flashgate:state', 'asked'));
+  await page.goto(`${node.origin}/?sale=${sale.id}#jwt=${visitor.jwt}&state=asked`);
   return visitor;
 }
 

@@ -35,7 +35,7 @@ export const chinese: Words = {
   balance: (money) => `钱包余额：${money}`,
 
   signInToBuy: '登录后抢购',
-  signInAtShop: '请先在商城登录，再从商城进入本活动。',
+  noSignIn: '商城尚未开通本页的登录功能。',
   signInAgain: '登录已过期，请重新登录。',
   notStarted: '即将开抢',
   stayHere: '开抢时按钮会自动亮起，无需刷新。',

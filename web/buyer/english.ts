@@ -35,7 +35,7 @@ export const english = {
   balance: (money: string) => `Wallet balance: ${money}`,
 
   signInToBuy: 'Sign in to buy',
-  signInAtShop: 'Open this sale from the shop, where you can sign in.',
+  noSignIn: 'The shop has not set up signing in on this page.',
   signInAgain: 'Your sign-in has run out. Please sign in again.',
   notStarted: 'Not started yet',
   stayHere: 'The button lights up at the start. There is no need to reload.',

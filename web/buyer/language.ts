@@ -3,7 +3,7 @@ import { useContext } from 'preact/hooks';
 import { formatMoney } from '../../src/client/index.js';
 import { chinese } from './chinese.js';
 import { english, type Words } from './english.js';
-import { recall } from './tab-storage.js';
+import { keep, recall } from './tab-storage.js';
 
 /** The page's words in one language, with numbers and times as the reader's region writes them. */
 export interface Language {
@@ -17,10 +17,12 @@ const wordsFor = (tag?: string | null): Words | undefined =>
   [english, chinese].find(({ code }) => code.split('-')[0] === tag?.toLowerCase().split('-')[0]);
 
 /** The reader's own choice, then the link's, then the browser's. */
-export const preferredWords = (): Words =>
-  [recall('language'), new URLSearchParams(location.search).get('lang'), ...navigator.languages]
-    .map(wordsFor)
-    .find(Boolean) ?? english;
+export function preferredWords(): Words {
+  const linked = new URLSearchParams(location.search).get('lang') ?? recall('linked-language');
+  // The shop's sign-in and checkout send the buyer back without it.
+  keep('linked-language', linked);
+  return [recall('language'), linked, ...navigator.languages].map(wordsFor).find(Boolean) ?? english;
+}
 
 export const otherThan = (words: Words): Words => (words === english ? chinese : english);
 

@@ -36,7 +36,7 @@ function stockOffer({ sale, item }: Situation, words: Words): Offer | undefined 
 }
 
 function signInOffer({ standing, canSignIn }: Situation, words: Words): Offer {
-  if (!canSignIn) return { label: words.signInToBuy, note: words.signInAtShop };
+  if (!canSignIn) return { label: words.signInToBuy, note: words.noSignIn };
   return {
     label: words.signInToBuy,
     action: 'SIGN_IN',

@@ -44,13 +44,12 @@ export function openSession(saleId: string | null): Session | undefined {
   const jwt = fragment.get('jwt');
   if (jwt) {
     // Otherwise a link could sign its reader in as its author, to pay for the author's order.
-    const wasAskedFor = !settings.signInUrl || fragment.get('state') === recall('state');
-    if (wasAskedFor) {
+    if (fragment.get('state') === recall('state')) {
       keep('state', undefined);
       keep('jwt', jwt);
       return sessionOf(jwt);
     }
-    console.warn('The JWT was ignored: it came without the state that this tab sent to the sign-in.');
+    console.warn('The JWT was ignored: it lacks the state that this tab sent to FLASHGATE_SIGN_IN_URL.');
   }
   if (fragment.has('sign-in') && settings.signInUrl && saleId) location.replace(signInLink(saleId));
   return sessionOf(recall('jwt'));

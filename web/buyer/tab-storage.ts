@@ -1,4 +1,4 @@
-// Some browsers forbid storage. The page then works until it is reloaded.
+// Some browsers forbid storage. The page can then show the sale, but not sign anyone in.
 
 export function recall(name: string): string | undefined {
   try {
