@@ -80,6 +80,49 @@ describe('SaleClient', () => {
     expect(await shop.orderIds(sale)).toHaveLength(1);
   });
 
+  it.each([
+    ['the same item', 0],
+    ['another item', 1],
+  ])('buys %s when it has not yet heard of a cancelled order', async (_, index) => {
+    const { sale, buyer, client, linesOf } = await setUp({ stock: [5, 5], limitPerBuyer: 5 });
+    const cancelled = await client.cancel((await client.buy({ lines: linesOf(0) })).id);
+    const buyAtOnce = () => open(sale, buyer).buy({ lines: linesOf(index) });
+    const order = await buyAtOnce();
+    expect([order.status, (await buyAtOnce()).id]).toEqual(['HELD', order.id]);
+    expect(await shop.orderIds(sale)).toEqual([cancelled.id, order.id]);
+  });
+
+  it('does not order again when its own order is cancelled while the reply is lost', async () => {
+    let isFirst = true;
+    const post = onPurchase(async (send) => {
+      if (!isFirst) return send();
+      isFirst = false;
+      await client.cancel(JSON.parse((await send()).text).data.result.id);
+      return refused('OUTCOME_UNKNOWN', 1);
+    });
+    const { sale, client, lines } = await setUp({}, { post });
+    const order = await client.buy({ lines });
+    expect([order.status, await shop.orderIds(sale)]).toEqual(['CANCELLED', [order.id]]);
+  });
+
+  it('makes no second order when called again after OUTCOME_UNKNOWN, though the first has shown up', async () => {
+    let isLosing = true;
+    let placed: Promise<unknown>;
+    const post = onPurchase(async (send) => {
+      if (!isLosing) return send();
+      placed ??= send();
+      await placed;
+      return refused('OUTCOME_UNKNOWN', 1);
+    });
+    const { sale, client, lines } = await setUp({ limitPerBuyer: 5 }, { post });
+    expect((await client.buy({ lines })).code).toBe('OUTCOME_UNKNOWN');
+    await expect.poll(() => client.current.orders).toHaveLength(1);
+    isLosing = false;
+    const order = await client.buy({ lines });
+    expect([order.id, await shop.orderIds(sale)]).toEqual([client.current.orders[0].id, [order.id]]);
+    expect((await client.buy({ lines })).id).not.toBe(order.id);
+  });
+
   it('waits as long as it is told, and reports an open outcome until it is settled', async () => {
     const sentAtMs = [];
     const replies = [

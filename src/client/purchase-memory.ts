@@ -6,11 +6,16 @@ export interface KeyValueStore {
   removeItem(name: string): void;
 }
 
-const NUMBERED_KEY = /^client-order-(\d{1,9})$/;
+const keyOf = (number: number): string => `client-order-${number}`;
+const numberOf = (key: string): number => Number(/^client-order-(\d{1,9})$/.exec(key)?.[1] ?? 0);
+
+export const keyAfter = (key: string): string => keyOf(numberOf(key) + 1);
 
 /** What makes a purchase safe to repeat, whether by a retry, a reload or another tab. */
 export class PurchaseMemory {
   private lastNumber = 0;
+  /** Repeated until its caller has an answer, even if its order has meanwhile been seen by other means. */
+  private unsettledKey?: string;
   private readonly name: string;
 
   constructor(
@@ -25,11 +30,11 @@ export class PurchaseMemory {
    * device that has not yet seen an order then repeats its key, and gets that order in place of a second.
    */
   get nextKey(): string {
-    return `client-order-${this.lastNumber + 1}`;
+    return this.unsettledKey ?? keyOf(this.lastNumber + 1);
   }
 
   spend(key: string): void {
-    this.lastNumber = Math.max(this.lastNumber, Number(NUMBERED_KEY.exec(key)?.[1] ?? 0));
+    this.lastNumber = Math.max(this.lastNumber, numberOf(key));
   }
 
   /** A purchase that was sent, and whose outcome is not known. */
@@ -41,6 +46,7 @@ export class PurchaseMemory {
   }
 
   set unsettled(input: PurchaseInput | undefined) {
+    this.unsettledKey = input?.idempotencyKey;
     this.withStore((store) =>
       input ? store.setItem(this.name, JSON.stringify(input)) : store.removeItem(this.name),
     );

@@ -16,10 +16,10 @@ import {
 import { Feed } from './feed.js';
 import { Observable } from './observable.js';
 import { pollAtStart } from './poll-at-start.js';
-import { type KeyValueStore, PurchaseMemory } from './purchase-memory.js';
+import { type KeyValueStore, keyAfter, PurchaseMemory } from './purchase-memory.js';
 import { isRefusal, keepTrying, mutate } from './refusals.js';
 import { ordersSource, saleSource } from './sale-feeds.js';
-import { mergeOrders, type SaleState } from './sale-state.js';
+import { mergeOrders, type SaleState, stands } from './sale-state.js';
 import { ServerClock } from './server-clock.js';
 import type { Choice, Hooks } from './wish.js';
 
@@ -88,7 +88,11 @@ export class SaleClient extends Observable<SaleState> {
     });
     const { unsettled } = this.memory;
     if (!unsettled) return;
-    this.resumed = this.place(unsettled.idempotencyKey, {}, (hooks) => buyer.resume(unsettled, hooks));
+    this.resumed = this.place({}, async (hooks) => {
+      const result = await buyer.resume(unsettled, hooks);
+      this.noteResult(unsettled.idempotencyKey, result);
+      return result;
+    });
     this.resumed.catch((error: unknown) => {
       if (error instanceof RequestError && error.code === 'BAD_USER_INPUT') this.memory.unsettled = undefined;
     });
@@ -97,10 +101,24 @@ export class SaleClient extends Observable<SaleState> {
   /** Waits for the start and places one order. While a purchase is under way, calling again gives that one. */
   buy(choice: Choice): Promise<Order | Refusal> {
     if (this.purchase) return this.purchase;
-    const idempotencyKey = this.memory.nextKey;
-    return this.place(idempotencyKey, choice, (hooks) =>
-      this.signedIn().buy({ ...this.asNeeded(choice), ...hooks, idempotencyKey }),
-    );
+    const firstKey = this.memory.nextKey;
+    return this.place(choice, async ({ signal, onProgress }) => {
+      let lostReply = false;
+      const hooks: Hooks = {
+        signal,
+        onProgress(progress) {
+          lostReply ||= progress.step === 'WAITING' && progress.cause === 'OUTCOME_UNKNOWN';
+          onProgress?.(progress);
+        },
+      };
+      // One key at a time, so as not to step over an order that stands.
+      for (let key = firstKey; ; key = keyAfter(key)) {
+        const result = await this.signedIn().buy({ ...this.asNeeded(choice), ...hooks, idempotencyKey: key });
+        this.noteResult(key, result);
+        // After a lost reply, a closed order may be this call's own, which its buyer has given up.
+        if (lostReply || !(await this.metClosedOrder(key, result))) return result;
+      }
+    });
   }
 
   /** Takes a place in a fair line, or changes what that place is waiting for. On the turn, call `buy`. */
@@ -154,16 +172,10 @@ export class SaleClient extends Observable<SaleState> {
     return this.current.sale?.challenge === 'NONE' ? { ...choice, solve: undefined } : choice;
   }
 
-  private place(
-    key: string,
-    hooks: Hooks,
-    start: (hooks: Hooks) => Promise<Order | Refusal>,
-  ): Promise<Order | Refusal> {
+  private place(hooks: Hooks, start: (hooks: Hooks) => Promise<Order | Refusal>): Promise<Order | Refusal> {
     this.purchase = this.tracked(hooks, async (tracking) => {
       try {
-        const result = await start(tracking);
-        if (!isRefusal(result) || result.code === 'KEY_REUSED') this.noteOrdered(key);
-        return result;
+        return await start(tracking);
       } finally {
         this.purchase = undefined;
       }
@@ -171,9 +183,23 @@ export class SaleClient extends Observable<SaleState> {
     return this.purchase;
   }
 
-  private noteOrdered(key: string): void {
+  private orderWith(key: string): OrderDetails | undefined {
+    return this.current.orders.find((order) => order.idempotencyKey === key);
+  }
+
+  private noteResult(key: string, result: Order | Refusal): void {
+    if (isRefusal(result) && result.code !== 'KEY_REUSED') return;
     this.memory.spend(key);
-    if (!this.current.orders.some((order) => order.idempotencyKey === key)) this.ordersFeed?.poll();
+    if (!this.orderWith(key)) this.ordersFeed?.poll();
+  }
+
+  /** A client that has not yet heard of an expired or cancelled order repeats its key, which buys nothing. */
+  private async metClosedOrder(key: string, result: Order | Refusal): Promise<boolean> {
+    if (!isRefusal(result)) return !stands(result);
+    if (result.code !== 'KEY_REUSED') return false;
+    await this.ordersFeed?.poll();
+    const order = this.orderWith(key);
+    return order !== undefined && !stands(order);
   }
 
   /** Runs `task` with its progress in the state, until its caller's signal aborts or the client closes. */

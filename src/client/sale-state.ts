@@ -22,7 +22,8 @@ const unitsIn = (lines: { quantity: number }[]): number =>
   lines.reduce((sum, line) => sum + line.quantity, 0);
 
 /** Whether the order holds units, or has bought them. */
-export const stands = ({ status }: OrderDetails): boolean => status === 'HELD' || status === 'PAID';
+export const stands = ({ status }: Pick<OrderDetails, 'status'>): boolean =>
+  status === 'HELD' || status === 'PAID';
 
 /** How many more units the sale's limit leaves this account. */
 export function allowanceOf({ sale, orders }: SaleState): number {
