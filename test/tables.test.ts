@@ -112,3 +112,14 @@ it('reads answers and choices from one cell or from several columns', async () =
     'row 2: answers must include one of the choices',
   );
 });
+
+it.each([
+  'Question,Answer 1,Answer 2,Correct answer',
+  'Question,Answer 1,Answer 2,Correct answer(s)',
+  '题目,答案1,答案2,正确答案',
+])('takes no choice for a right answer under %s', async (header) => {
+  const path = saved(`${header}\nA fruit?,Pear,Pen,Pear`);
+  await expect(readQuestionTable(path, { encoding: 'utf-8', note() {} })).rejects.toThrow(
+    /row 1: .*name them Choice 1/,
+  );
+});

@@ -8,7 +8,16 @@ import type { Reading } from './text-file.js';
 const LAYOUT = {
   columns: {
     question: { header: /^(question|prompt|题目|问题)$/, isRequired: true },
-    answer: { header: /^((correct|right)?answers?|答案)\d*$/, isRequired: true, repeats: true },
+    answer: {
+      header: /^((correct|right)?answers?|(正确)?答案)\d*$/,
+      isRequired: true,
+      repeats: true,
+      // Beside "Correct answer", "Answer 1" and "Answer 2" are likely to be choices, and most of them wrong.
+      objection: (headers: string[]) =>
+        new Set(headers.map((header) => /^(correct|right|正确)/.test(header))).size > 1
+          ? 'it has columns both for answers and for the correct answer; if the former are choices, name them Choice 1, Choice 2 and so on'
+          : undefined,
+    },
     choice: { header: /^(choices?|options?|选项)(\d*|[a-z])$/, repeats: true },
   },
   maxRows: MAX_QUESTIONS,

@@ -15,6 +15,8 @@ export interface Column {
   isRequired?: boolean;
   /** Whether several columns may hold its values, such as "Answer 1" and "Answer 2". */
   repeats?: boolean;
+  /** Why the headers that matched cannot be read together, if so. */
+  objection?(headers: string[]): string | undefined;
 }
 
 export interface Layout<Name extends string> {
@@ -79,7 +81,7 @@ const folded = (header: string): string =>
     .toLowerCase()
     .replace(/[\s\p{P}\p{Cf}]/gu, '');
 
-/** The row, and the delimiter, with which the most columns are recognised. */
+/** The row, and the delimiter, with which the fewest required columns are missing. */
 function findHeader<Name extends string>(
   path: string,
   text: string,
@@ -112,6 +114,11 @@ function findHeader<Name extends string>(
     (name, index) => name && !columns[name].repeats && best.names.indexOf(name) < index,
   );
   if (twice) throw new SetupError(`${place}: the header has more than one column for ${twice}.`);
+  for (const name of all) {
+    const headers = best.cells.filter((_cell, index) => best.names[index] === name).map(folded);
+    const objection = columns[name].objection?.(headers);
+    if (objection) throw new SetupError(`${place}: ${objection}.`);
+  }
   return best;
 }
 
