@@ -1,4 +1,4 @@
-import { amountText, decimalsOf } from '../../src/client/amounts.js';
+export { formatMoney as money } from '../../src/client/amounts.js';
 
 const NUMBER = new Intl.NumberFormat();
 const TIME = new Intl.DateTimeFormat(undefined, { dateStyle: 'medium', timeStyle: 'medium' });
@@ -11,15 +11,6 @@ export const time = (at: string): string => TIME.format(new Date(at));
 export const clock = (atMs: number): string => CLOCK.format(atMs);
 export const counted = (number: number, noun: string): string =>
   `${count(number)} ${noun}${number === 1 ? '' : 's'}`;
-
-export function money(minorUnits: number, currency: string): string {
-  const format = new Intl.NumberFormat(undefined, {
-    style: 'currency',
-    currency,
-    minimumFractionDigits: decimalsOf(currency),
-  });
-  return format.format(amountText(minorUnits, currency) as `${number}`);
-}
 
 /** SOLD_OUT is "Sold out". */
 export const words = (code: string): string =>
