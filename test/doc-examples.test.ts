@@ -95,7 +95,7 @@ describe('docs/add-a-drop.md', () => {
     const [queued, givenBack] = [[], []];
     const own = {
       jwtSecret: JWT_SECRET,
-      customerOf: (request) => ({ id: request.headers.get('x-customer') ?? 'customer-7', name: '顾客 7' }),
+      customerOf: (request) => ({ id: request.headers.get('x-customer') ?? 7, name: '顾客 7' }),
       async startPayment({ id: orderId, total: amount, currency }, location) {
         for (const reference of ['first', 'second'])
           await guide.paymentTaken({ orderId, reference, amount, currency }, own);
