@@ -3,7 +3,8 @@ WORKDIR /source
 COPY . .
 RUN node scripts/setup.js && npm pack --ignore-scripts --pack-destination /tmp \
   && mkdir /app && tar -xzf /tmp/flashgate-*.tgz --strip-components 1 -C /app \
-  && cp package-lock.json /app && cd /app && npm ci --omit=dev --omit=peer --ignore-scripts --no-audit
+  && cp package-lock.json /app && cd /app && npm pkg delete devDependencies \
+  && npm install --omit=dev --legacy-peer-deps --ignore-scripts --no-audit
 
 FROM node:22-bookworm-slim
 WORKDIR /app

@@ -4,7 +4,7 @@ import { wholeNumber } from '../src/cli/run.js';
 import { POLL_ACCESS } from '../src/client/documents.js';
 import { signBuyerJwt } from '../src/crowd/buyer-jwt.js';
 import { Driver, repeat } from './driver.js';
-import { liveMegabytes, type Node, WITH_MEMORY_PROBE } from './nodes.js';
+import { liveMegabytes, type Node, WITH_PROBE } from './nodes.js';
 import { runScenario, type Stage, timeoutOption } from './scenario.js';
 
 const ROUNDS = 3;
@@ -52,4 +52,4 @@ async function runMemory(stage: Stage): Promise<string[]> {
   return problems;
 }
 
-await runScenario({ ...options, nodeArgs: WITH_MEMORY_PROBE }, runMemory);
+await runScenario({ ...options, nodeArgs: WITH_PROBE }, runMemory);

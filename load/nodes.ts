@@ -70,13 +70,19 @@ export function killOnExit(child: ChildProcess, signal: NodeJS.Signals): Promise
   return once(child, 'exit').then(() => running.delete(child));
 }
 
+type Log = 'inherit' | 'ignore' | 'pipe';
+export const SERVE = [packageFile('dist/src/cli/main.js'), 'serve'];
+
 /** Runs `flashgate serve` in a process of its own, on a free port. */
-export async function startNode(
+export const startNode = (
   env: NodeJS.ProcessEnv,
   nodeArgs: string[] = [],
-  log: 'inherit' | 'ignore' | 'pipe' = 'inherit',
-): Promise<Node> {
-  const child = spawn(process.execPath, [...nodeArgs, packageFile('dist/src/cli/main.js'), 'serve'], {
+  log: Log = 'inherit',
+): Promise<Node> => startServerProcess([...nodeArgs, ...SERVE], env, log);
+
+/** For any Node program that prints where it is listening. */
+export async function startServerProcess(args: string[], env: NodeJS.ProcessEnv, log: Log): Promise<Node> {
+  const child = spawn(process.execPath, args, {
     env: { ...process.env, HOST: '127.0.0.1', PORT: '0', ...env },
     stdio: ['ignore', 'pipe', log, 'ipc'],
   });
@@ -92,14 +98,13 @@ export async function startNode(
   throw new Error('The server exited before it listened.');
 }
 
-/** Node's arguments for a server whose `liveMegabytes` will be asked for. */
-export const WITH_MEMORY_PROBE = [
-  '--expose-gc',
-  '--import',
-  new URL('./memory-probe.js', import.meta.url).href,
-];
+/** Node's arguments for a server whose memory or processor time will be asked for. */
+export const WITH_PROBE = ['--expose-gc', '--import', new URL('./probe.js', import.meta.url).href];
 
-export async function liveMegabytes(node: Node): Promise<number> {
-  node.process.send('measure');
+async function askProbe(node: Node, question: 'memory' | 'cpu'): Promise<number> {
+  node.process.send(question);
   return (await once(node.process, 'message'))[0] as number;
 }
+
+export const liveMegabytes = (node: Node): Promise<number> => askProbe(node, 'memory');
+export const cpuMicroseconds = (node: Node): Promise<number> => askProbe(node, 'cpu');

@@ -3,8 +3,9 @@ import { wholeNumber } from '../src/cli/run.js';
 import { PURCHASE } from '../src/client/documents.js';
 import { compareOrders } from './compare-orders.js';
 import { Driver, repeat, type Shopper } from './driver.js';
-import { liveMegabytes, type Node, WITH_MEMORY_PROBE } from './nodes.js';
+import { liveMegabytes, type Node, WITH_PROBE } from './nodes.js';
 import { OpenLoop, type Window } from './open-loop.js';
+import { rawPost } from './raw-http.js';
 import { missedOf, runScenario, type Stage, timeoutOption } from './scenario.js';
 
 const SHOPPERS = 30_000;
@@ -46,8 +47,7 @@ async function runOverload(stage: Stage): Promise<string[]> {
   const traffic = new OpenLoop((index) => {
     const { jwt, token } = shoppers[index % SHOPPERS] as Shopper;
     const body = `{"query":"${PURCHASE}","variables":{"input":{"saleId":"${sale.id}","token":"${token}","lines":[{"itemId":"${sale.items[0]?.id}"}],"idempotencyKey":"open-${index}"}}}`;
-    const head = `POST /graphql HTTP/1.1\r\nhost: load\r\naccept: */*\r\ncontent-type: application/json\r\nauthorization: Bearer ${jwt}`;
-    return Buffer.from(`${head}\r\ncontent-length: ${body.length}\r\n\r\n${body}`, 'latin1');
+    return rawPost(body, jwt);
   });
   await traffic.connect(node.url, options.connections);
   console.log(
@@ -79,4 +79,4 @@ async function runOverload(stage: Stage): Promise<string[]> {
   ];
 }
 
-await runScenario({ ...options, nodeArgs: WITH_MEMORY_PROBE }, runOverload);
+await runScenario({ ...options, nodeArgs: WITH_PROBE }, runOverload);

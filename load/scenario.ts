@@ -65,23 +65,30 @@ async function setStage({ servers = 1, workers = 1, nodeArgs }: Setting, onStop:
   };
 }
 
-/** Runs a scenario on servers of its own, for a bounded time. Exits with 1 if it, or the audit after it, names a problem. */
-export async function runScenario(
+export const auditOf = async ({ admin }: Stage): Promise<string[]> =>
+  (await request<{ audit: { problems: string[] } }>(admin, '{ audit { problems } }')).audit.problems;
+
+/** Runs a scenario on servers of its own, and then the audit. */
+export const runScenario = (
   setting: Setting,
   scenario: (stage: Stage) => Promise<string[]>,
+): Promise<never> =>
+  runChecked(setting.timeout, async (onStop) => {
+    const stage = await setStage(setting, onStop);
+    return [...(await scenario(stage)), ...(await auditOf(stage))];
+  });
+
+/** Runs for at most `timeout` seconds, and cleans up. Exits with 1 if `work` names a problem. */
+export async function runChecked(
+  timeout: number,
+  work: (onStop: OnStop) => Promise<string[]>,
 ): Promise<never> {
-  const { timeout } = setting;
   const interrupted = new Promise<never>((_resolve, reject) => {
     setTimeout(() => reject(new SetupError(`Gave up after ${timeout} s.`)), timeout * 1000);
     for (const signal of ['SIGINT', 'SIGTERM'])
       process.on(signal, () => reject(new SetupError('Interrupted.')));
   });
-  const play = async (onStop: OnStop): Promise<{ problems: string[] }> => {
-    const stage = await setStage(setting, onStop);
-    const problems = await scenario(stage);
-    const { audit } = await request<{ audit: { problems: string[] } }>(stage.admin, '{ audit { problems } }');
-    return { problems: [...problems, ...audit.problems] };
-  };
+  const play = async (onStop: OnStop): Promise<{ problems: string[] }> => ({ problems: await work(onStop) });
   const { problems, stop } = await startInSteps((onStop) => Promise.race([play(onStop), interrupted])).catch(
     exitWith,
   );

@@ -8,11 +8,12 @@ import { queryOnce } from '../dist/load/nodes.js';
 import { Daemon } from '../dist/load/stores/daemon.js';
 import { startPgBouncer } from '../dist/load/stores/postgres-server.js';
 import { RedisFarm } from '../dist/load/stores/redis-farm.js';
-import { makeCertificate } from '../dist/load/stores/redis-process.js';
+import { makeCertificate, RedisProcess } from '../dist/load/stores/redis-process.js';
 import { readStoreConfig } from '../dist/src/platform/config.js';
 import { connectDatabase } from '../dist/src/platform/database.js';
 import { writePrivate } from '../dist/src/platform/embedded/folders.js';
 import { freePort } from '../dist/src/platform/embedded/server-process.js';
+import { connectRedis } from '../dist/src/platform/redis.js';
 import { parseRedisUrl } from '../dist/src/platform/redis-url.js';
 import { ACCESS, ADMIN_TOKEN, countBy, nodeApi, outcomeOf, PURCHASE, times } from './support/api.ts';
 import { scratchFolder } from './support/command.ts';
@@ -65,6 +66,19 @@ describe('REDIS_URL', () => {
     ])
       expect(() => readStoreConfig({ REDIS_URL: url }), url).toThrow(/^REDIS_URL must look like/);
   });
+});
+
+it('refuses a plain REDIS_URL that names a sentinel, a node of a cluster, or a database that is not there', async () => {
+  const settings = { folder: scratchFolder(), password: 'password' };
+  const refusalOf = async (more, path = '') => {
+    const { port } = await RedisProcess.start({ ...settings, lines: [], ...more }, onTestFinished);
+    return connectRedis(`redis://:password@127.0.0.1:${port}${path}`, '').catch((error) => error.message);
+  };
+  expect(await refusalOf({ isSentinel: true })).toContain('redis+sentinel://');
+  expect(await refusalOf({ lines: ['cluster-enabled yes', `cluster-port ${await freePort()}`] })).toContain(
+    'redis+cluster://',
+  );
+  expect(await refusalOf({}, '/99')).toContain('out of range');
 });
 
 describe.each(['sentinel', 'cluster'])('Redis as %s, with TLS and passwords', (topology) => {

@@ -82,7 +82,7 @@ describe('the draw', () => {
       tickets: [],
       nextCursor: null,
     });
-    expect(await verify(sale)).toEqual([1, expect.stringContaining(seedHash)]);
+    expect(await verify(sale)).toEqual([2, expect.stringContaining(seedHash)]);
 
     const { seed, tickets } = await draw(sale);
     expect(sha256(seed)).toBe(seedHash);

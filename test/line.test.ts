@@ -104,6 +104,33 @@ describe('turns', () => {
     expect(await shop.money.problems(sale)).toEqual([]);
   });
 
+  it('skip those who have been blocked, or taken off the list, since they joined', async () => {
+    const sale = await createLine({ stock: 0, presale: {} });
+    const line = await times(3, () => entrantOf(shop.node, sale));
+    const ids = line.map(({ id }) => id);
+    await shop.node.admin(
+      `mutation { addToPresale(saleId: "${sale.id}", buyerIds: ${JSON.stringify(ids)}) }`,
+    );
+    for (const entrant of line) await entrant.join();
+    await shop.node.admin(
+      `mutation { blockBuyers(buyerIds: "${ids[0]}", reason: "bot") removeFromPresale(saleId: "${sale.id}", buyerIds: "${ids[1]}") }`,
+    );
+    await shop.adjustStock(sale.items[0], 1);
+    expect(outcomeOf(await line[2].buyInTurn())).toBe('ORDER');
+    expect(await statesOf(line)).toEqual(['NOT_IN_LINE', 'NOT_ELIGIBLE', 'TURN_USED']);
+  });
+
+  it('stay usable when a late payment comes for an earlier order of the same buyer', async () => {
+    const sale = await createLine({ stock: [1, 1] });
+    const [buyer] = await lineUp(shop.node, sale, some(1));
+    const order = await buyer.buyInTurn();
+    await expire(shop, order);
+    await buyer.join({ item: 1 });
+    const turn = await buyer.reach('GRANTED');
+    expect((await shop.money.confirm(order)).reason).toBe('TOO_LATE');
+    expect(outcomeOf(await buyer.buy(turn, 'second'))).toBe('ORDER');
+  });
+
   it('start no faster than the cap', async () => {
     const sale = await createLine({ ...LATER, stock: 12, turnsPerSecond: 5 });
     const line = await lineUp(shop.node, sale, some(12));
@@ -209,6 +236,13 @@ describe('a place', () => {
     await expect.poll(feed.last).toMatchObject({ state: 'IN_LINE', position: 2, ticket: joins[0].ticket });
   });
 
+  it('shows at the first look after the start has been brought forward', async () => {
+    const sale = await createLine({ ...LATER, stock: 0 });
+    const [buyer] = await lineUp(shop.node, sale, some(1));
+    await shop.updateSale(sale, { startsAt: inMs(-100) });
+    expect(await statesOf([buyer])).toEqual(['SOLD_OUT']);
+  });
+
   it('is kept on switching size, and is at the end after leaving', async () => {
     const sale = await createLine({ stock: [0, 1], hideCounts: true });
     const [early, holder, late] = await lineUp(shop.node, sale, [{ item: 0 }, { item: 1 }, { item: 1 }]);
@@ -272,6 +306,10 @@ describe('a place', () => {
       input: { admission: 'FIRST_COME' },
     });
     expect(errorOf(change).message).toBe('input.admission cannot change while buyers are in line.');
+    const items = [{ productId: sale.items[0].product.id, sku: 'RENAMED', price: 1, stock: 1 }];
+    expect(
+      errorOf(await shop.node.sendAsAdmin(UPDATE_SALE, { id: sale.id, input: { items } })).message,
+    ).toContain('SKU-0');
     await shop.steer('endSale', sale);
     expect(await join(sale)).toBe('NOT_OPEN');
   });

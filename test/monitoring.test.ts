@@ -171,6 +171,12 @@ describe('flashgate doctor', () => {
       /ulimit -n[\s\S]*max_connections is 20[\s\S]*clock is -(29|30)\d{3} ms[\s\S]*allkeys-lru/,
     );
 
+    await farm.primaries[0].call('CONFIG', 'SET', 'maxmemory', 1);
+    expect((await doctor(env)).of('fail')).toContain('while it is full');
+    expect(
+      await metricsOf(await shop.addNode({ env: { REDIS_URL: farm.url, FLASHGATE_LOG_LEVEL: 'silent' } })),
+    ).toMatchObject({ redis_up: 0 });
+
     await postgres.crash();
     await farm.primaries[0].kill();
     const down = await doctor(env);

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { connect } from 'node:net';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { WebSocket } from 'ws';
-import { liveMegabytes, WITH_MEMORY_PROBE } from '../dist/load/nodes.js';
+import { liveMegabytes, WITH_PROBE } from '../dist/load/nodes.js';
 import {
   ACCESS,
   ADMIN_TOKEN,
@@ -235,7 +235,7 @@ describe('sockets', () => {
   });
 
   it('leave nothing behind after 10,000 have opened, subscribed and closed', async () => {
-    const node = await shop.addNode({ ownProcess: true, proxied: true, nodeArgs: WITH_MEMORY_PROBE });
+    const node = await shop.addNode({ ownProcess: true, proxied: true, nodeArgs: WITH_PROBE });
     const sale = await shop.createSale();
     const buyers = await times(500, () => newBuyer());
     const fields = [

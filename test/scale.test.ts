@@ -164,23 +164,28 @@ describe('the reconciler', () => {
 });
 
 describe('news', () => {
-  it('that is lost on its way into Redis is made up for', async () => {
-    const { sale, buyer, order } = await heldOrder(shop);
-    const worker = await addWorker({ proxied: true });
-    await expect.poll(() => shop.sql('SELECT FROM outbox')).toEqual([]);
-    const feed = shop.node.watch(
-      `subscription { orderUpdates(saleId: "${sale.id}") { status } }`,
-      {},
-      buyer.jwt,
-    );
-    await expect.poll(feed.last).toEqual({ status: 'HELD' });
+  it.each(['comes back', 'dies'])(
+    'that is lost on its way into Redis is made up for, if its sender %s',
+    async (fate) => {
+      const { sale, buyer, order } = await heldOrder(shop);
+      const worker = await addWorker({ proxied: true });
+      await expect.poll(() => shop.sql('SELECT FROM outbox')).toEqual([]);
+      const feed = shop.node.watch(
+        `subscription { orderUpdates(saleId: "${sale.id}") { status } }`,
+        {},
+        buyer.jwt,
+      );
+      await expect.poll(feed.last).toEqual({ status: 'HELD' });
 
-    worker.redis.down();
-    await shop.money.cancel(order, buyer);
-    await expect.poll(() => shop.sql('SELECT FROM outbox')).toEqual([]);
-    worker.redis.up();
-    await expect.poll(feed.last).toEqual({ status: 'CANCELLED' });
-  });
+      worker.redis.down();
+      await shop.money.cancel(order, buyer);
+      await expect.poll(() => shop.sql('SELECT FROM outbox')).toEqual([]);
+      if (fate === 'dies') await worker.kill('SIGKILL');
+      else worker.redis.up();
+      await shop.redis.publish(`${shop.keyPrefix}news`, 'not news');
+      await expect.poll(feed.last).toEqual({ status: 'CANCELLED' });
+    },
+  );
 });
 
 describe('a rolling restart', () => {

@@ -1,5 +1,4 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { WebSocket } from 'ws';
 import { type ApiOptions, RequestError, request } from '../../src/client/api.js';
 import { type Access, type Order, PURCHASE, type Refusal } from '../../src/client/documents.js';
 import { signBuyerJwt } from '../../src/crowd/buyer-jwt.js';
@@ -9,13 +8,12 @@ import { repeat } from '../driver.js';
 import type { Secrets } from '../nodes.js';
 import { until } from '../until.js';
 import { buyerIdOf } from './audience.js';
+import { subscribe } from './subscriber.js';
 
 const CONNECTIONS = 32;
 const FIRST_PORT = 10_000;
 /** Of those told ALL_HELD, this many in each process stay to try again. */
 const HOPEFULS = 400;
-const WATCH =
-  'subscription ($id: ID!) { access: purchaseAccess(saleId: $id) { state token position unitsLeft } }';
 const CONFIRM = 'mutation ($input: PaymentInput!) { confirmPayment(input: $input) { outcome } }';
 
 export interface SectionPlan {
@@ -47,7 +45,7 @@ interface Member {
   token?: string;
 }
 
-/** One process's part of a crowd that is too big for one. It speaks the socket protocol itself, to leave the machine to the server. */
+/** One process's part of a crowd that is too big for one. */
 export class Section {
   private readonly members: Member[] = [];
   private readonly transport = new Transport(CONNECTIONS, () => {});
@@ -145,41 +143,13 @@ export class Section {
     }
   }
 
-  /** False if the server turned the socket away. */
-  private subscribe(member: Member, localPort: number): Promise<boolean> {
+  private subscribe(member: Member, localPort: number): Promise<unknown> {
     const { url, localAddress, sale } = this.plan;
-    const socket = new WebSocket(url.replace('http', 'ws'), 'graphql-transport-ws', {
-      localAddress,
-      localPort,
-      perMessageDeflate: false,
-    });
-    let isSubscribed = false;
-    return new Promise((resolve) => {
-      socket.on('open', () =>
-        socket.send(
-          JSON.stringify({ type: 'connection_init', payload: { authorization: `Bearer ${member.jwt}` } }),
-        ),
-      );
-      socket
-        .on('error', () => {})
-        .on('close', () => (isSubscribed ? this.counts.lostSockets++ : resolve(false)));
-      socket.on('message', (data) => {
-        const { type, payload } = JSON.parse(String(data));
-        if (type === 'connection_ack')
-          socket.send(
-            JSON.stringify({
-              id: '1',
-              type: 'subscribe',
-              payload: { query: WATCH, variables: { id: sale.id } },
-            }),
-          );
-        if (type === 'error') socket.terminate();
-        if (type !== 'next') return;
-        if (isSubscribed) this.hear(member, payload.data.access);
-        isSubscribed = true;
-        resolve(true);
-      });
-    });
+    const onAccess = (access: Access): void => this.hear(member, access);
+    return subscribe(
+      { url, saleId: sale.id, jwt: member.jwt, onAccess, onLost: () => this.counts.lostSockets++ },
+      { localAddress, localPort },
+    );
   }
 
   private hear(member: Member, { state, token }: Access): void {

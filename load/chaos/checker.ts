@@ -127,6 +127,17 @@ function* headStarts(calls: Call[], effects: Effect[], startsAtMs: number): Iter
     if (op === 'purchase' && atMs < startsAtMs) yield `${subject} ordered before the start.`;
 }
 
+function* queueJumps({ sales, orders, entries }: Records): Iterable<string> {
+  const inLines = orders.filter(
+    (order) => sales.find(({ id }) => id === order.sale_id)?.admission === 'FAIR_LINE',
+  );
+  for (const { buyer_id: buyer } of inLines) {
+    const turns = entries.find((entry) => entry.buyer_id === buyer)?.turn ?? 0;
+    if (inLines.filter((order) => order.buyer_id === buyer).length > turns)
+      yield `${buyer} has more orders than turns.`;
+  }
+}
+
 /** Each broken promise, by its number. The fifth is tested by buying, in run.ts. */
 export function brokenPromises(calls: Call[], records: Records, startsAtMs: number): string[] {
   const effects = effectsOf(records);
@@ -136,6 +147,7 @@ export function brokenPromises(calls: Call[], records: Records, startsAtMs: numb
     P3: falseNoes(calls, effects),
     P4: unsafeRepeats(calls, effects),
     P6: headStarts(calls, effects, startsAtMs),
+    Line: queueJumps(records),
     Error: calls.flatMap(({ op, told }) =>
       /^(INTERNAL|BAD_|NOT_FOUND|UNAUTH|UNKNOWN)/.test(told.code ?? '') ? `${op} gave ${told.code}.` : [],
     ),

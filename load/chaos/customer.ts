@@ -72,7 +72,13 @@ export class Customer {
     return this.ask('purchase', `${this.id} ${idempotencyKey}`, { input });
   }
 
-  leave({ id: saleId }: Stall): Promise<Told> {
+  /** Gives up a place, but leaves a turn to run out. True once that is done. */
+  async goHome(stall: Stall): Promise<boolean> {
+    const { state } = await this.ask('access', stall.id, { saleId: stall.id });
+    return state === 'GRANTED' || (state !== undefined && (await this.leave(stall)).state !== undefined);
+  }
+
+  private leave({ id: saleId }: Stall): Promise<Told> {
     return this.ask('leave', `${this.id} ${saleId}`, { saleId });
   }
 

@@ -54,7 +54,7 @@ export class Market {
     };
     const kinds = {
       hold: { units: 24, sizes: 2, settings: common },
-      wallet: { units: 20, sizes: 1, settings: { ...common, checkout: 'PAY_FROM_WALLET' } },
+      wallet: { units: 50, sizes: 1, settings: { ...common, checkout: 'PAY_FROM_WALLET' } },
       line: { units: 12, sizes: 2, settings: { ...common, admission: 'FAIR_LINE', turnSeconds: 2 } },
     };
     const admin = { url: this.rig.urls[0] as string, bearer: () => this.adminToken };
@@ -71,19 +71,13 @@ export class Market {
     );
   }
 
-  /** Leaves free units of every item, and keeps whatever is taken from now on. */
-  async restock(): Promise<void> {
-    for (const { id, items } of this.stalls) {
+  /** Lets later orders keep their units. It touches no counts, so it cannot mend a gate. */
+  async lengthenHolds(): Promise<void> {
+    for (const { id } of this.stalls)
       await this.admin(
-        'mutation ($id: ID!) { updateSale(saleId: $id, input: { holdSeconds: 600, turnSeconds: 600 }) { id } }',
+        'mutation ($id: ID!) { updateSale(saleId: $id, input: { holdSeconds: 600 }) { id } }',
         { id },
       );
-      for (const item of items)
-        await this.admin(
-          'mutation ($id: ID!) { adjustStock(itemId: $id, units: 2, idempotencyKey: "last") { id } }',
-          { id: item.id },
-        );
-    }
   }
 
   async close(): Promise<void> {

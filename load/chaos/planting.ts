@@ -5,6 +5,8 @@ export const PLANT_NAMES = [
   'false-no',
   'forgotten-key',
   'stuck-line',
+  'endless-turns',
+  'endless-holds',
   'early-key',
 ] as const;
 export type Plant = (typeof PLANT_NAMES)[number];

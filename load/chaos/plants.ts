@@ -6,6 +6,7 @@ import { LineBook } from '../../src/admission/line/line-book.js';
 import { SaleKey, SaleKeys } from '../../src/admission/sale-keys.js';
 import { Refusal } from '../../src/api/refusal.js';
 import { Gate } from '../../src/gate/gate.js';
+import { OrderBook } from '../../src/orders/order-book.js';
 import { Order } from '../../src/orders/order-types.js';
 import type { PurchaseInput } from '../../src/purchase/purchase-input.js';
 import { Purchases } from '../../src/purchase/purchases.js';
@@ -50,7 +51,13 @@ const PLANTS: Record<Plant, () => void> = {
   'false-no': () => tamper(4, (input, buy) => buy(input).then(() => new Refusal('SOLD_OUT'))),
   'forgotten-key': () => tamper(3, (input, buy) => buy({ ...input, idempotencyKey: randomUUID() })),
   'stuck-line'() {
-    LineBook.prototype.grant = () => {};
+    LineBook.prototype.grant = () => false;
+  },
+  'endless-turns'() {
+    LineBook.prototype.miss = () => {};
+  },
+  'endless-holds'() {
+    OrderBook.prototype.current = (stored) => stored;
   },
   'early-key'() {
     const { keyOf } = SaleKeys.prototype;

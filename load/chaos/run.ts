@@ -32,8 +32,9 @@ export interface RunReport {
 }
 
 const unsoldItems = ({ items, orders }: Records): string[] => {
+  // The storm's holds do not count: they must expire, and be sold again.
   const live = orders
-    .filter(({ history }) => ['HELD', 'PAID'].includes(history.at(-1)?.status ?? ''))
+    .filter(({ status, pay_by }) => status === 'PAID' || Date.parse(pay_by ?? '') > Date.now() + SELL_OUT_MS)
     .flatMap(({ lines }) => lines);
   const ordered = (id: string): number =>
     live.reduce((sum, line) => sum + (line.itemId === id ? line.quantity : 0), 0);
@@ -103,13 +104,11 @@ export async function runOnce(rig: Rig, seed: number): Promise<RunReport> {
   const healedAtMs = Date.now();
 
   await shopping;
-  // Turns of those who have gone home would keep their units.
+  // Otherwise each of them would keep a unit for a turn of their own.
   await Promise.all(
-    customers.map((customer) =>
-      until('they have left the line', async () => (await customer.leave(market.stalls[2] as Stall)).state),
-    ),
+    customers.map((customer) => until('they have gone', () => customer.goHome(market.stalls[2] as Stall))),
   );
-  await market.restock();
+  await market.lengthenHolds();
   const buyingAfterMs = Date.now() - healedAtMs;
   const unsold = await sellOut(market, dice, healedAtMs + SELL_OUT_MS);
   const soldOutAfterMs = Date.now() - healedAtMs;

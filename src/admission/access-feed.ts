@@ -14,9 +14,10 @@ import { CLOSED_DOOR } from './tokens.js';
 const HINT_MS = 50;
 /** Purchases get their turn between one slice of a line and the next. */
 const SLICE_MS = 0.3;
-/** In a long line, news of a position alone is spread out to this rate. Those near the front always get it at once. */
+/** In a long line, news of a position alone is spread out to this rate. */
 const POSITIONS_PER_SECOND = 2000;
-const FRONT_PLACES = 100;
+/** But the nearer the front, the sooner. */
+const GAP_MS_PER_PLACE = 10;
 
 interface Waiter {
   buyer: Buyer;
@@ -107,8 +108,10 @@ class AccessRoom implements Room<Waiter> {
     if (!hasChanged && (state !== 'IN_LINE' || nowMs < waiter.positionDueAtMs)) return;
 
     const access = this.tokens.accessAt(door, buyer);
-    const gapMs =
-      (access.position ?? 0) > FRONT_PLACES ? (1000 * this.waiters.size) / POSITIONS_PER_SECOND : 0;
+    const gapMs = Math.min(
+      ((access.position ?? 1) - 1) * GAP_MS_PER_PLACE,
+      (1000 * this.waiters.size) / POSITIONS_PER_SECOND,
+    );
     waiter.positionDueAtMs = nowMs + gapMs * (0.5 + Math.random());
     waiter.toldEntry = entry;
     if (hasChanged || access.position !== told?.position || access.unitsLeft !== told?.unitsLeft)

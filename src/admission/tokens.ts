@@ -31,7 +31,10 @@ export class Tokens {
   ) {}
 
   async doorOf(sale: SaleRecord, nowMs = this.clock.nowMs()): Promise<Door> {
-    if (nowMs >= sale.endsAtMs) return { key: 'ENDED' };
+    if (nowMs >= sale.endsAtMs) {
+      this.lines.forget(sale.id);
+      return { key: 'ENDED' };
+    }
     const guests = await this.presales.guestListOf(sale);
     const line = sale.admission === 'FAIR_LINE' ? await this.lines.fresh(sale.id) : undefined;
     // The line was read just now, and so knows better than the cached sale whether it has started.

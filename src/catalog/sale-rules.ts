@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { badInput } from '../api/errors.js';
 import { currency, distinctBy, filledText, isId, listOf, MAX_INT, text, whole } from '../api/input.js';
-import type { Tx } from '../platform/database.js';
+import type { Prisma, Tx } from '../platform/database.js';
 import { questionRule } from './questions.js';
 import type { SaleRecord } from './records.js';
 import { ChallengeKind } from './sale-types.js';
@@ -100,18 +100,21 @@ export async function requireFairToEntrants(
   sale: SaleRecord,
   changes: Partial<SaleTerms>,
 ): Promise<void> {
-  const { admission = sale.admission, limitPerBuyer = sale.limitPerBuyer } = changes;
-  if (admission === sale.admission && limitPerBuyer >= sale.limitPerBuyer) return;
-  if (
-    !(await tx.lineEntry.findFirst({
-      where: { saleId: sale.id, state: 'WAITING' },
+  const isAnyoneWaiting = async (where: Prisma.LineEntryWhereInput = {}): Promise<unknown> =>
+    sale.admission === 'FAIR_LINE' &&
+    tx.lineEntry.findFirst({
+      where: { saleId: sale.id, state: 'WAITING', ...where },
       select: { ticket: true },
-    }))
-  )
-    return;
-  throw admission === sale.admission
-    ? badInput('input.limitPerBuyer', 'cannot be lowered while buyers are in line')
-    : badInput('input.admission', 'cannot change while buyers are in line');
+    });
+  if ((changes.admission ?? sale.admission) !== sale.admission && (await isAnyoneWaiting()))
+    throw badInput('input.admission', 'cannot change while buyers are in line');
+  if ((changes.limitPerBuyer ?? sale.limitPerBuyer) < sale.limitPerBuyer && (await isAnyoneWaiting()))
+    throw badInput('input.limitPerBuyer', 'cannot be lowered while buyers are in line');
+  for (const { id: itemId, sku } of sale.items) {
+    const isDropped = changes.items?.every((item) => item.sku !== sku);
+    if (isDropped && (await isAnyoneWaiting({ lines: { array_contains: [{ itemId }] } })))
+      throw badInput('input.items', `must keep the SKU ${sku}, which buyers are in line for`);
+  }
 }
 
 /** Buyers have been told that it is over, and have left. */

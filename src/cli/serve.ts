@@ -18,7 +18,12 @@ export async function serve(onStop: OnStop): Promise<void> {
   if (cluster.worker) return void cluster.worker.send({ origin: await startOne() });
 
   const { FLASHGATE_WORKERS: workers, FLASHGATE_ROLE: role } = config;
-  const origin = await (workers > 1 ? startWorkers(workers, urls, onStop) : startOne());
+  const { origin, allUp } =
+    workers > 1
+      ? await startWorkers(workers, urls, onStop)
+      : { origin: await startOne(), allUp: Promise.resolve() };
   if (!config.DATABASE_URL || !config.REDIS_URL) console.log(`Embedded servers keep their data in ${folder}`);
-  console.log(`Flashgate is listening on ${origin}/${role === 'background' ? 'readyz' : 'graphql'}`);
+  void allUp.then(() =>
+    console.log(`Flashgate is listening on ${origin}/${role === 'background' ? 'readyz' : 'graphql'}`),
+  );
 }

@@ -37,10 +37,11 @@ export async function verifyDraw(url: string, saleId: string, options: VerifyOpt
   const { seedHash, seed, entrants, tickets } = await download(url, saleId).catch((error: Error) => {
     throw new SetupError(error.message);
   });
-  if (seed === null)
-    throw new SetupError(
-      `The sale has not started. Note its seed hash, to check against later:\n${seedHash}`,
-    );
+  if (seed === null) {
+    console.log(`There has been no draw. Note the seed's hash, to check one against:\n${seedHash}`);
+    process.exitCode = 2;
+    return;
+  }
 
   const lots = new Map(tickets.map((ticket) => [lotOf(seed, ticket), ticket]));
   const order = [...lots.keys()].sort().map((lot) => lots.get(lot) as string);

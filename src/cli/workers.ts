@@ -7,8 +7,16 @@ import type { StoreUrls } from '../platform/stores.js';
 
 const RESTART_MS = 1000;
 
-/** Runs this same command in `count` processes that share one port, and replaces any that dies. Returns their origin. */
-export async function startWorkers(count: number, urls: StoreUrls, onStop: OnStop): Promise<string> {
+export interface Workers {
+  origin: string;
+  allUp: Promise<unknown>;
+}
+
+/**
+ * Runs this same command in `count` processes that share one port, and replaces any that dies. It resolves with the
+ * first, since from then on there are requests to drain.
+ */
+export async function startWorkers(count: number, urls: StoreUrls, onStop: OnStop): Promise<Workers> {
   const env = { DATABASE_URL: urls.databaseUrl, REDIS_URL: urls.redisUrl };
   const exits = new Map<Worker, Promise<unknown>>();
   let isUp = false;
@@ -40,7 +48,6 @@ export async function startWorkers(count: number, urls: StoreUrls, onStop: OnSto
   });
   // One first, so that a fault in the settings is reported once.
   const origin = await fork();
-  await Promise.all(Array.from({ length: count - 1 }, fork));
   isUp = true;
-  return origin;
+  return { origin, allUp: Promise.allSettled(Array.from({ length: count - 1 }, fork)) };
 }

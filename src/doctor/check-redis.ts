@@ -36,7 +36,7 @@ function findingsOf(info: string): Finding[] {
     finding(
       `It uses ${Math.round(used / 1e6)} MB${most ? ` of ${Math.round(most / 1e6)}` : ''}`,
       !most || used < 0.8 * most,
-      'warn',
+      used >= most ? 'fail' : 'warn',
       'Purchases stop while it is full.',
     ),
   ];

@@ -1,4 +1,4 @@
-import { readAwaitedItems } from '../admission/line/entries.js';
+import { isInLine, readAwaitedItems, readEntries } from '../admission/line/entries.js';
 import { type Counts, freeUnits, type SaleState } from '../catalog/records.js';
 import type { Tx } from '../platform/database.js';
 import { type ItemMove, moveStock } from '../stock/move-stock.js';
@@ -65,14 +65,26 @@ export class OrderBook {
     return allowanceUsed + unitsOf(lines) <= this.sale.limitPerBuyer && lines.every(isFree);
   }
 
-  /** Those of these orders' items that belong to the line, once the orders have let go of them. */
-  async readAwaitedItems(tx: Tx, orders: StoredOrder[]): Promise<Set<string>> {
-    if (this.sale.admission !== 'FAIR_LINE' || this.nowMs >= this.sale.endsAtMs) return new Set();
+  /** The ids of those that a line keeps from being revived: someone waits for their units, or their buyer has a new place. */
+  async readKeptByLine(tx: Tx, orders: StoredOrder[]): Promise<Set<string>> {
     const lapsed = orders.filter(
       ({ status, payBy }) => status === 'EXPIRED' || (payBy !== null && payBy <= this.holdClockMs),
     );
-    const itemIds = lapsed.flatMap(({ lines }) => lines.map(({ itemId }) => itemId));
-    return itemIds.length > 0 ? readAwaitedItems(tx, this.saleId, itemIds) : new Set();
+    if (lapsed.length === 0 || this.sale.admission !== 'FAIR_LINE' || this.nowMs >= this.sale.endsAtMs)
+      return new Set();
+    const awaited = await readAwaitedItems(tx, this.saleId);
+    const holders = lapsed.flatMap(holdersOf);
+    const inLine = new Set(
+      [...(await readEntries(tx, this.saleId, holders, holders)).values()]
+        .filter(isInLine)
+        .flatMap(holdersOf),
+    );
+    const kept = lapsed.filter(
+      (order) =>
+        order.lines.some(({ itemId }) => awaited.has(itemId)) ||
+        holdersOf(order).some((holder) => inLine.has(holder)),
+    );
+    return new Set(kept.map(({ id }) => id));
   }
 
   async save(tx: Tx): Promise<void> {

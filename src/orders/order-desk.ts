@@ -27,8 +27,8 @@ export interface Books {
   wallets: WalletBook;
   /** For the buyers of commands that name a `reference`. */
   allowancesUsed: Map<string, number>;
-  /** Items of those commands' lapsed orders that a line is waiting for. */
-  awaitedItems: Set<string>;
+  /** Those commands' lapsed orders that a fair line keeps from being revived. */
+  keptByLine: Set<string>;
   /** Those among the commands' references that some payment already has. */
   usedReferences: Set<string>;
 }
@@ -123,7 +123,7 @@ export class OrderDesk {
       const books: Books = {
         orders,
         allowancesUsed: await readAllowancesUsed(tx, saleId, payers.flatMap(holdersOf)),
-        awaitedItems: await orders.readAwaitedItems(tx, payers),
+        keptByLine: await orders.readKeptByLine(tx, payers),
         usedReferences: await readUsedReferences(
           tx,
           entries.flatMap(({ command }) => command.reference ?? []),

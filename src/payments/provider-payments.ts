@@ -9,15 +9,14 @@ import { type Payment, type PaymentInput, paymentOf } from './payment-types.js';
 function obstacleTo(
   input: PaymentInput,
   order: StoredOrder,
-  { orders, allowancesUsed, awaitedItems }: Books,
+  { orders, allowancesUsed, keptByLine }: Books,
 ): OrderPayment['reason'] {
   if (order.status === 'PAID' || order.status === 'REFUNDED') return 'ALREADY_PAID';
   if (order.status === 'CANCELLED') return 'CANCELLED';
   if (isErased(order.buyerId)) return 'BUYER_ERASED';
   if (input.amount !== order.total || input.currency !== order.currency) return 'WRONG_AMOUNT';
   if (order.status !== 'EXPIRED') return null;
-  const isAwaited = order.lines.some(({ itemId }) => awaitedItems.has(itemId));
-  return isAwaited || !orders.hasRoomFor(order, allowancesUsed) ? 'TOO_LATE' : null;
+  return keptByLine.has(order.id) || !orders.hasRoomFor(order, allowancesUsed) ? 'TOO_LATE' : null;
 }
 
 /** The money has been taken, so it is always recorded: as applied, or as owed back. */

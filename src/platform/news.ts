@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { EventEmitter } from 'node:events';
 import { LRUCache } from 'lru-cache';
+import { warnSparingly } from './log.js';
 import { Loop } from './loop.js';
 import type { Redis, Script } from './redis.js';
 import { defineScript } from './redis.js';
@@ -21,7 +22,7 @@ export class News<Topics extends object> {
   private readonly channel: string;
   private readonly script: Script<number>;
   private readonly id = randomUUID();
-  private readonly lastHeard = new LRUCache<string, number>({ max: 10_000 });
+  private readonly senders = new LRUCache<string, { number: number; unheardBeats: number }>({ max: 10_000 });
   private sent = 0;
   private unheardBeats = 0;
   private subscribed = false;
@@ -33,7 +34,7 @@ export class News<Topics extends object> {
   ) {
     this.channel = `${publisher.options.keyPrefix}news`;
     this.script = defineScript(publisher, 'publish');
-    listener.on('message', (_channel: string, text: string) => this.hear(JSON.parse(text) as Message));
+    listener.on('message', (_channel: string, text: string) => this.hear(text));
     listener.on('close', () => (this.subscribed = false));
     listener.on('ready', () => this.loop.wake());
   }
@@ -60,16 +61,31 @@ export class News<Topics extends object> {
     return this.loop.stop();
   }
 
-  private hear([sender, number, topic, payload]: Message): void {
-    const last = this.lastHeard.get(sender) ?? 0;
-    this.lastHeard.set(sender, Math.max(number, last));
-    if (sender === this.id) this.unheardBeats = 0;
-    if (number > last + 1) this.events.emit('gap');
-    this.events.emit(topic, payload);
+  private hear(text: string): void {
+    try {
+      const [sender, number, topic, payload] = JSON.parse(text) as Message;
+      const last = this.senders.get(sender)?.number ?? 0;
+      this.senders.set(sender, { number: Math.max(number, last), unheardBeats: 0 });
+      if (sender === this.id) this.unheardBeats = 0;
+      if (number > last + 1) this.events.emit('gap');
+      this.events.emit(topic, payload);
+    } catch (error) {
+      warnSparingly('A message on the news channel was not understood', error);
+    }
+  }
+
+  /** One that has fallen silent may have gone with its last messages unsent. */
+  private forgetSilentSenders(): void {
+    const silent = [...this.senders.entries()].filter(
+      ([, sender]) => ++sender.unheardBeats > MAX_UNHEARD_BEATS,
+    );
+    for (const [id] of silent) this.senders.delete(id);
+    if (silent.length > 0) this.events.emit('gap');
   }
 
   private async beat(): Promise<number> {
     await this.stayTuned();
+    this.forgetSilentSenders();
     if (this.unheardBeats++ < MAX_UNHEARD_BEATS) {
       await this.send('beat', null);
     } else {

@@ -63,24 +63,39 @@ function clientFor(target: RedisTarget, keyPrefix: string): Redis {
   });
 }
 
+/** A sentinel, or one node of a cluster, would take the connection and then refuse the work. */
+async function requireStandalone(redis: Redis, database: number): Promise<void> {
+  const mode = /_mode:(sentinel|cluster)/.exec(await redis.info('server'))?.[1];
+  if (mode)
+    throw new SetupError(`That server runs in ${mode} mode, so the URL must start with redis+${mode}://`);
+  // ioredis carries on in database 0 if this failed as it connected.
+  if (database) await redis.select(database);
+}
+
 /** `url` has passed the configuration's check. */
 export async function connectRedis(url: string, keyPrefix: string): Promise<Redis> {
-  const redis = clientFor(parseRedisUrl(url) as RedisTarget, keyPrefix);
+  const target = parseRedisUrl(url) as RedisTarget;
+  const redis = clientFor(target, keyPrefix);
   let firstError: NodeJS.ErrnoException | undefined;
-  redis.on(
-    'error',
-    (error: Error & { lastNodeError?: Error }) => (firstError ??= error.lastNodeError ?? error),
-  );
-  // Sentinels are asked again and again, so a start needs an end of its own.
-  const tooLate = sleep(START_TIMEOUT_MS, undefined, { ref: false }).then(() =>
-    Promise.reject(new Error('No answer.')),
-  );
-  await Promise.race([redis.connect(), tooLate]).catch((error: Error) => {
-    redis.disconnect();
-    throw new SetupError(
-      `Cannot connect to Redis (REDIS_URL): ${firstError?.message || firstError?.code || error}`,
+  const note = (error: Error & { lastNodeError?: Error }): unknown =>
+    (firstError ??= error.lastNodeError ?? error);
+  (redis as Server).on('error', note).on('node error', note);
+  try {
+    // Sentinels are asked again and again, so a start needs an end of its own.
+    const tooLate = sleep(START_TIMEOUT_MS, undefined, { ref: false }).then(() =>
+      Promise.reject(new Error('No answer.')),
     );
-  });
+    await Promise.race([redis.connect(), tooLate]);
+    if (target.mode === 'standalone') await requireStandalone(redis, Number(target.path));
+  } catch (error) {
+    redis.disconnect();
+    const { message, code } = (
+      error instanceof SetupError ? error : (firstError ?? error)
+    ) as NodeJS.ErrnoException;
+    throw new SetupError(
+      `Cannot connect to Redis (REDIS_URL): ${(message || code)?.replace(/.*Last error: /, '')}`,
+    );
+  }
   // The error of a failed sign-in carries the command, and with it the password.
   return redis.on('error', (error) => warnSparingly('The Redis connection broke', error.message));
 }
@@ -94,9 +109,9 @@ export async function* scanKeys(redis: Redis, match: string): AsyncGenerator<str
   for (const primary of primariesOf(redis)) yield* primary.scanStream({ match, count: 1000 });
 }
 
-/** A cluster is asked through a key, and so says no while any of its slots is unserved. */
+/** A write, since a Redis that is full or a cluster that lacks a slot still answers PING. */
 export const pingRedis = (redis: Redis): Promise<boolean> =>
-  redis.exists('{rate}').then(
+  redis.set('{rate}:ping', 1, 'PX', 1).then(
     () => true,
     () => false,
   );

@@ -6,7 +6,7 @@ const REQUEST_LINE = 'POST /graphql HTTP/1.1\r\n';
 const HEADERS = /\r\n(?:content-length: (\d{1,6})|authorization: ([^\r]*)|origin: ([^\r]*))(?=\r\n)/gi;
 /** Whatever changes how a message is framed, or what becomes of its connection. */
 const UNUSUAL =
-  /transfer-encoding|\n(?:upgrade|expect|connection: *close|content-length[\s\S]*\ncontent-length)/i;
+  /transfer-encoding|\n(?:upgrade|expect|connection:.*close|content-length[\s\S]*\ncontent-length)/i;
 
 interface PlainPost {
   authorization?: string;
@@ -33,7 +33,7 @@ function plainPostAt(text: string, start: number): PlainPost | undefined {
 }
 
 interface Watch {
-  /** Of the last request that node:http was given. Unset while it may hold a part of one. */
+  /** Of the last request that node:http parsed, unless it has been given more bytes since. */
   response?: Response;
   stop(): void;
 }

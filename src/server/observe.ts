@@ -5,7 +5,8 @@ import { toApiError } from './format-error.js';
 import type { RootField } from './guard.js';
 
 /** What an admin's action was about. Other arguments may be large, or personal. */
-const LOGGED_ARGUMENTS = /Ids?$|^(amount|currency|units|name|scopes|kind|key|network|percent|reference)$/;
+const LOGGED_ARGUMENTS =
+  /Ids?$|^(amount|currency|units|name|title|scopes|kind|key|network|percent|reference)$/;
 const MAX_LOGGED_IDS = 20;
 
 const shortened = (value: unknown): unknown =>

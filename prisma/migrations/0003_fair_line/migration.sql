@@ -19,15 +19,15 @@ CREATE TABLE line_entries (
   lines jsonb NOT NULL,
   lot text COLLATE "C",
   place text COLLATE "C" NOT NULL,
-  waits_for uuid,
+  wish uuid,
   joined_at timestamptz(3) NOT NULL,
   turn integer NOT NULL,
   turn_ends_at timestamptz(3),
   UNIQUE (buyer_id, sale_id),
-  CONSTRAINT waits_while_waiting CHECK ((state = 'WAITING') = (waits_for IS NOT NULL)),
+  CONSTRAINT waits_while_waiting CHECK ((state = 'WAITING') = (wish IS NOT NULL)),
   CONSTRAINT deadline_while_granted CHECK ((state = 'GRANTED') = (turn_ends_at IS NOT NULL))
 );
 CREATE INDEX ON line_entries (sale_id, version);
 CREATE INDEX ON line_entries (sale_id, turn_ends_at);
-CREATE INDEX ON line_entries (waits_for, place);
+CREATE INDEX ON line_entries (sale_id, wish, place);
 CREATE INDEX ON line_entries (person_id);

@@ -64,16 +64,16 @@ export async function saveEntries(tx: Tx, saleId: string, entries: LineEntry[]):
   if (entries.length === 0) return;
   await tx.$executeRaw`${PREPARED}
     WITH ${newVersion(saleId)}
-    INSERT INTO line_entries (ticket, sale_id, buyer_id, person_id, version, state, lines, lot, place, waits_for, joined_at, turn, turn_ends_at)
+    INSERT INTO line_entries (ticket, sale_id, buyer_id, person_id, version, state, lines, lot, place, wish, joined_at, turn, turn_ends_at)
     SELECT ticket, ${saleId}::uuid, "buyerId", "personId", stock_version, state, lines, lot, place,
-      CASE WHEN state = 'WAITING' THEN (lines -> 0 ->> 'itemId')::uuid END, ${timeOf('"joinedAtMs"')}, turn, ${timeOf('"turnEndsAtMs"')}
+      CASE WHEN state = 'WAITING' THEN md5((SELECT jsonb_agg(l ORDER BY l) FROM jsonb_array_elements(lines) l)::text)::uuid END, ${timeOf('"joinedAtMs"')}, turn, ${timeOf('"turnEndsAtMs"')}
     FROM bump, jsonb_to_recordset(${JSON.stringify(entries)}::jsonb) e(
       ticket uuid, "buyerId" text, "personId" text, state line_state, lines jsonb, lot text, place text,
       "joinedAtMs" float8, turn int, "turnEndsAtMs" float8)
     ON CONFLICT (ticket) DO UPDATE SET
-      (person_id, version, state, lines, lot, place, waits_for, joined_at, turn, turn_ends_at) = (
+      (person_id, version, state, lines, lot, place, wish, joined_at, turn, turn_ends_at) = (
         excluded.person_id, excluded.version, excluded.state, excluded.lines, excluded.lot, excluded.place,
-        excluded.waits_for, excluded.joined_at, excluded.turn, excluded.turn_ends_at)`;
+        excluded.wish, excluded.joined_at, excluded.turn, excluded.turn_ends_at)`;
 }
 
 /** Gives the turns of a locked sale back the time that it spent paused. */
@@ -84,13 +84,17 @@ export async function postponeTurns(tx: Tx, saleId: string, byMs: number): Promi
     FROM bump WHERE sale_id = ${saleId}::uuid AND turn_ends_at IS NOT NULL`;
 }
 
-/** Those of a sale's items that somebody in its line is waiting for. */
-export async function readAwaitedItems(tx: Tx, saleId: string, itemIds: string[]): Promise<Set<string>> {
-  // The first test goes by an index, and nearly always spares the second.
+/** A recursive CTE named `wishes` (wish, lines): each thing that someone is waiting for, found by one step in the index. */
+export const wishesIn = (saleId: string): Prisma.Sql => Prisma.sql`
+  wishes AS (
+    (SELECT wish, lines FROM line_entries WHERE sale_id = ${saleId}::uuid AND wish IS NOT NULL ORDER BY wish LIMIT 1)
+    UNION ALL
+    SELECT next.* FROM wishes last, LATERAL (
+      SELECT wish, lines FROM line_entries WHERE sale_id = ${saleId}::uuid AND wish > last.wish ORDER BY wish LIMIT 1) next)`;
+
+/** The items that somebody in a sale's line is waiting for. */
+export async function readAwaitedItems(tx: Tx, saleId: string): Promise<Set<string>> {
   const rows = await tx.$queryRaw<{ id: string }[]>`
-    SELECT id FROM unnest(${[...new Set(itemIds)]}::uuid[]) id
-    WHERE (SELECT true FROM line_entries WHERE waits_for = id LIMIT 1) IS TRUE OR (
-      SELECT true FROM line_entries WHERE sale_id = ${saleId}::uuid AND state = 'WAITING'
-        AND lines @> jsonb_build_array(jsonb_build_object('itemId', id)) LIMIT 1) IS TRUE`;
+    WITH RECURSIVE ${wishesIn(saleId)} SELECT DISTINCT l ->> 'itemId' AS id FROM wishes, jsonb_array_elements(lines) l`;
   return new Set(rows.map(({ id }) => id));
 }

@@ -32,8 +32,9 @@ export interface LineTerms {
 
 /** The line of one locked sale. Changes are decided in memory, one after another, and saved together. */
 export class LineBook {
+  /** By item, counting this book's changes. */
+  readonly free: Record<string, number>;
   private readonly changed = new Map<string, LineEntry>();
-  private readonly setAside = new Map<string, number>();
   private readonly events: TurnEvent[] = [];
   private latecomers = 0;
 
@@ -42,7 +43,9 @@ export class LineBook {
     readonly sale: SaleState,
     readonly terms: LineTerms,
     readonly nowMs: number,
-  ) {}
+  ) {
+    this.free = snapshotOf(sale.stock).free;
+  }
 
   /** Runs `work` under the sale's lock, and saves what it changed. */
   static open<Result>(
@@ -60,13 +63,6 @@ export class LineBook {
       await book.save(tx);
       return result;
     });
-  }
-
-  /** By item, counting this book's changes. */
-  get free(): Record<string, number> {
-    const { free } = snapshotOf(this.sale.stock);
-    for (const [itemId, units] of this.setAside) free[itemId] = (free[itemId] ?? 0) - units;
-    return free;
   }
 
   /** The lock's clock decides who is in the draw, so a join that commits after the start is at the end. */
@@ -95,13 +91,16 @@ export class LineBook {
     return this.end({ ...entry, lot: this.isBeforeStart ? null : entry.lot }, 'LEFT');
   }
 
-  grant(entry: LineEntry): void {
+  /** False, with nothing changed, unless its whole wish is free. */
+  grant(entry: LineEntry): boolean {
+    if (entry.lines.some(({ itemId, quantity }) => quantity > (this.free[itemId] ?? 0))) return false;
     const turnEndsAtMs = this.nowMs + this.terms.turnSeconds * 1000;
     this.count(entry, 1);
     this.announce(
       'TURN_GRANTED',
       this.put({ ...entry, state: 'GRANTED', turn: entry.turn + 1, turnEndsAtMs }),
     );
+    return true;
   }
 
   miss(entry: LineEntry): void {
@@ -129,8 +128,7 @@ export class LineBook {
 
   /** A turn's units count as held, like an unpaid order's. */
   private count({ lines }: LineEntry, sign: 1 | -1): void {
-    for (const { itemId, quantity } of lines)
-      this.setAside.set(itemId, (this.setAside.get(itemId) ?? 0) + sign * quantity);
+    for (const { itemId, quantity } of lines) this.free[itemId] = (this.free[itemId] ?? 0) - sign * quantity;
   }
 
   private announce(event: TurnEvent['event'], { ticket, turn, lines, turnEndsAtMs }: LineEntry): void {
@@ -140,7 +138,9 @@ export class LineBook {
 
   private async save(tx: Tx): Promise<void> {
     await saveEntries(tx, this.saleId, [...this.changed.values()]);
-    const items = [...this.setAside].map(([itemId, held]) => ({ itemId, held, sold: 0 }));
+    const items = Object.entries(snapshotOf(this.sale.stock).free)
+      .map(([itemId, units]) => ({ itemId, held: units - (this.free[itemId] as number), sold: 0 }))
+      .filter(({ held }) => held !== 0);
     await moveStock(tx, this.saleId, this.nowMs, items, []);
     if (this.events.length === 0) return;
     await tx.$executeRaw(

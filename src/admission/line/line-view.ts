@@ -8,7 +8,7 @@ import { PREPARED, Prisma } from '../../platform/database.js';
 import type { Stores } from '../../platform/stores.js';
 import type { Line } from '../../stock/stock.js';
 import type { LineEntry } from './entries.js';
-import { ENTRY_JSON } from './entries.js';
+import { ENTRY_JSON, MAX_ENTRANTS } from './entries.js';
 import { Places } from './places.js';
 
 const MAX_ENTRIES_PER_READ = 10_000;
@@ -100,6 +100,8 @@ export class LineView {
       hasMore = (entries?.length ?? 0) >= MAX_ENTRIES_PER_READ;
     }
     if (mayBeDrawn) this.isDrawn = this.sale.published && nowMs >= this.sale.startsAtMs;
+    // The start has been brought forward.
+    else if (!this.isDrawn && nowMs >= this.sale.startsAtMs) return this.readChanges();
     if (this.departures > 2 * this.entries.size + 1000) this.forgetDepartures();
   }
 
@@ -136,21 +138,23 @@ export class LineView {
 
 /** The lines that this process's buyers are in. One that nobody has asked about for a while is dropped. */
 export class LineViews {
-  private readonly views: LRUCache<string, LineView>;
+  // Wrapped, since the cache takes a new size only with a new value.
+  private readonly views = new LRUCache<string, { view: LineView }>({
+    maxSize: 3 * MAX_ENTRANTS,
+    sizeCalculation: ({ view }) => view.entrants + 100,
+    ttl: 3_600_000,
+  });
 
-  constructor(stores: Pick<Stores, 'db' | 'clock'>) {
-    this.views = new LRUCache({
-      max: 5000,
-      ttl: 3_600_000,
-      ttlAutopurge: true,
-      updateAgeOnGet: true,
-      memoMethod: (saleId) => new LineView(stores, saleId),
-    });
-  }
+  constructor(private readonly stores: Pick<Stores, 'db' | 'clock'>) {}
 
   async fresh(saleId: string): Promise<LineView> {
-    const view = this.views.memo(saleId);
+    const view = this.views.get(saleId)?.view ?? new LineView(this.stores, saleId);
+    this.views.set(saleId, { view });
     await view.refresh();
     return view;
+  }
+
+  forget(saleId: string): void {
+    this.views.delete(saleId);
   }
 }

@@ -5,13 +5,13 @@ import { phaseOf } from '../../catalog/records.js';
 import { ROW_LIMITS } from '../../platform/batcher.js';
 import { NOW_MS } from '../../platform/clock.js';
 import type { Db, Tx } from '../../platform/database.js';
-import { Prisma } from '../../platform/database.js';
+import { PREPARED, Prisma } from '../../platform/database.js';
 import type { Stoppable } from '../../platform/lifetime.js';
 import type { Stores } from '../../platform/stores.js';
 import { startSweeps } from '../../platform/sweeps.js';
 import { snapshotOf } from '../../stock/stock.js';
 import type { LineEntry } from './entries.js';
-import { selectEntries } from './entries.js';
+import { selectEntries, wishesIn } from './entries.js';
 import { LineBook } from './line-book.js';
 
 const REST_MS = 100;
@@ -19,19 +19,37 @@ const MAX_TURNS_PER_LOCK = ROW_LIMITS.maxBatch;
 /** Turns that a cap on the rate left unused may be made up for this long. */
 const CATCH_UP_MS = 2 * REST_MS;
 
-/** The first `limit` in line whose whole wish is free. Each item has its own queue, so one that has gone costs nothing. */
-function readServable(tx: Tx, free: Record<string, number>, limit: number): Promise<LineEntry[]> {
-  const counts = Prisma.sql`${JSON.stringify(free)}::jsonb`;
+/** The first `limit` in line whose whole wish is free. Each wish has its own queue, so those who cannot be served cost nothing. */
+async function readServable(
+  tx: Tx,
+  saleId: string,
+  free: Record<string, number>,
+  limit: number,
+): Promise<LineEntry[]> {
+  if (!Object.values(free).some((units) => units > 0)) return [];
   return selectEntries(
     tx,
     Prisma.sql`
-      SELECT queue.* FROM jsonb_each_text(${counts}) item, LATERAL (
-        SELECT * FROM line_entries WHERE waits_for = item.key::uuid AND NOT EXISTS (
-          SELECT FROM jsonb_to_recordset(lines) l("itemId" text, quantity int)
-          WHERE quantity > coalesce((${counts} ->> "itemId")::int, 0))
-        ORDER BY place LIMIT ${limit}) queue
-      WHERE item.value::int > 0 ORDER BY place LIMIT ${limit}`,
+      WITH RECURSIVE ${wishesIn(saleId)}
+      SELECT queue.* FROM wishes w, LATERAL (
+        SELECT min(coalesce((${JSON.stringify(free)}::jsonb ->> "itemId")::int, 0) / quantity) AS servings
+        FROM jsonb_to_recordset(w.lines) l("itemId" text, quantity int)) room, LATERAL (
+        SELECT * FROM line_entries WHERE sale_id = ${saleId}::uuid AND wish = w.wish
+        ORDER BY place LIMIT least(room.servings, ${limit})) queue
+      ORDER BY place LIMIT ${limit}`,
   );
+}
+
+/** Those of them who could not order, and would only keep units from others for a whole turn. */
+async function readBarred(tx: Tx, saleId: string, entries: LineEntry[]): Promise<Set<string>> {
+  const rows = await tx.$queryRaw<{ id: string }[]>`${PREPARED}
+    SELECT buyer AS id FROM unnest(${entries.map(({ buyerId }) => buyerId)}::text[]) buyer, sales s
+    WHERE s.id = ${saleId}::uuid AND (
+      (SELECT true FROM blocks WHERE kind = 'BUYER' AND value = buyer)
+      -- One who came in by a claim of their JWT cannot be checked without it.
+      OR (presale IS NOT NULL AND presale ->> 'claim' IS NULL
+        AND (SELECT true FROM presale_buyers WHERE sale_id = s.id AND buyer_id = buyer) IS NULL))`;
+  return new Set(rows.map(({ id }) => id));
 }
 
 async function endOverdueTurns(tx: Tx, saleId: string, book: LineBook): Promise<number> {
@@ -52,13 +70,16 @@ async function grantTurns(tx: Tx, saleId: string, book: LineBook): Promise<numbe
   let nextTurnMs = Math.max(terms.nextTurnMs, nowMs - CATCH_UP_MS);
   if (phaseOf(book.sale, nowMs) !== 'OPEN' || nextTurnMs > nowMs) return 0;
 
-  const { free } = book;
+  const servable = await readServable(tx, saleId, book.free, MAX_TURNS_PER_LOCK);
+  const barred = await readBarred(tx, saleId, servable);
+  // Others with their wish were not read, and may now come before the rest.
+  for (const entry of servable) if (barred.has(entry.buyerId)) book.leave(entry);
+  if (barred.size > 0) return barred.size;
+
   let granted = 0;
-  for (const entry of await readServable(tx, free, MAX_TURNS_PER_LOCK)) {
+  for (const entry of servable) {
     if (nextTurnMs > nowMs) break;
-    if (entry.lines.some(({ itemId, quantity }) => quantity > (free[itemId] ?? 0))) continue;
-    for (const { itemId, quantity } of entry.lines) free[itemId] = (free[itemId] as number) - quantity;
-    book.grant(entry);
+    if (!book.grant(entry)) continue;
     nextTurnMs += gapMs;
     granted++;
   }
@@ -109,7 +130,10 @@ export function startLineMover({ db, backOfficeDb }: Stores, onMoved: (saleId: s
       const line = lines.get(saleId);
       if (!line) return;
       // Looking takes no lock, so a line that cannot move never holds up a purchase.
-      if (!line.hasOverdueTurn && (await readServable(db, snapshotOf(line.stock).free, 1)).length === 0)
+      if (
+        !line.hasOverdueTurn &&
+        (await readServable(db, saleId, snapshotOf(line.stock).free, 1)).length === 0
+      )
         return void standstills.set(saleId, { version: line.stock.version, atMs: performance.now() });
       const moved = await LineBook.open(
         db,

@@ -1,0 +1,51 @@
+import { fileURLToPath } from 'node:url';
+import type { OnStop } from '../../src/platform/lifetime.js';
+import type { StoreUrls } from '../../src/platform/stores.js';
+import type { Secrets } from '../nodes.js';
+import { SERVE, startServerProcess, throwawayDatabase, WITH_PROBE } from '../nodes.js';
+import type { Stage } from '../scenario.js';
+
+export interface Contender {
+  title: string;
+  /** A file in load/peers. Without one, it is `flashgate serve`. */
+  peer?: string;
+  env?: NodeJS.ProcessEnv;
+}
+
+export const CONTENDERS = {
+  flashgate: { title: 'Flashgate' },
+  mercurius: { title: 'Mercurius, JIT', peer: 'mercurius' },
+  guarded: { title: 'Mercurius, stock UPDATE', peer: 'mercurius', env: { PEER_GUARDS_STOCK: 'yes' } },
+  apollo: { title: 'Apollo, graphql-ws', peer: 'apollo' },
+  bare: { title: 'Bare node:http, ws', peer: 'bare' },
+} satisfies Record<string, Contender>;
+export type ContenderName = keyof typeof CONTENDERS;
+
+/** One server process, on a database of its own. */
+export async function startContender(
+  { peer, env: own }: Contender,
+  stores: StoreUrls,
+  secrets: Secrets,
+  onStop: OnStop,
+): Promise<Stage> {
+  const env = {
+    ...secrets,
+    DATABASE_URL: await throwawayDatabase(stores.databaseUrl, onStop),
+    REDIS_URL: stores.redisUrl,
+  };
+  const command = peer ? [fileURLToPath(new URL(`../peers/${peer}.js`, import.meta.url))] : SERVE;
+  // Flashgate logs each of the admin's debits, and is not let off that.
+  const node = await startServerProcess(
+    [...WITH_PROBE, ...command],
+    { ...env, ...own, NODE_ENV: 'production' },
+    'ignore',
+  );
+  onStop(() => node.kill('SIGKILL'));
+  return {
+    urls: [node.url],
+    nodes: [node],
+    env,
+    onStop,
+    admin: { url: node.url, bearer: () => secrets.FLASHGATE_ADMIN_TOKEN },
+  };
+}

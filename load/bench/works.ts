@@ -1,0 +1,242 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { type Access, POLL_ACCESS, POLL_SALE, PURCHASE } from '../../src/client/documents.js';
+import type { SampleSale } from '../../src/crowd/sample-sale.js';
+import { sampleWish } from '../../src/crowd/sample-sale.js';
+import { Tally } from '../../src/crowd/tally.js';
+import { subscribe } from '../audience/subscriber.js';
+import { compareOrders } from '../compare-orders.js';
+import { repeat } from '../driver.js';
+import { cpuMicroseconds, liveMegabytes, queryOnce } from '../nodes.js';
+import { orderIdIn, rawPost } from '../raw-http.js';
+import { until } from '../until.js';
+import type { ContenderName } from './contenders.js';
+import type { Result, Track } from './track.js';
+import { bodyOf, CONNECTIONS } from './track.js';
+
+const RUSH_UNITS = 1000;
+const CHALLENGE =
+  'mutation ($saleId: ID!) { result: requestChallenge(saleId: $saleId) { ... on Challenge { id prompt choices } } }';
+const walletCall = (verb: string): string =>
+  `mutation ($input: WalletChangeInput!) { ${verb}Wallet(input: $input) { ... on Wallet { balance } ... on Refusal { code } } }`;
+
+const isSoldOut = (text: string): boolean => text.includes('"SOLD_OUT"') || text.includes('"ALL_HELD"');
+
+/** Gives the `index`th purchase in a new sale, by each buyer in turn. */
+async function purchasesIn(
+  { driver, pool, jwts }: Track,
+  units: number,
+): Promise<[SampleSale, (index: number) => string]> {
+  const sale = await driver.openSale(units, {});
+  const halves = await Promise.all(
+    jwts.map(async (jwt) => {
+      const { token } = JSON.parse(
+        (await pool.post(rawPost(bodyOf(POLL_ACCESS, { saleId: sale.id }), jwt))).text,
+      ).data.purchaseAccess;
+      const input = {
+        saleId: sale.id,
+        token,
+        lines: [{ itemId: sale.items[0]?.id, quantity: 1 }],
+        idempotencyKey: '%%%%%%%%',
+      };
+      return rawPost(bodyOf(PURCHASE, { input }), jwt).split(input.idempotencyKey);
+    }),
+  );
+  return [sale, (index) => (halves[index % halves.length] as string[]).join(String(10_000_000 + index))];
+}
+
+async function timeOrders(track: Track, lanes: number): Promise<Result> {
+  const [sale, purchaseAt] = await purchasesIn(track, 100_000_000);
+  const ids: string[] = [];
+  const isOrder = (text: string): boolean => {
+    const id = orderIdIn(text);
+    return id !== undefined && ids.push(id) > 0;
+  };
+  const result = await track.time(purchaseAt, isOrder, lanes);
+  track.problems.push(...(await compareOrders(track.stage.env.DATABASE_URL, sale.id, ids)));
+  return result;
+}
+
+async function timeDebits(track: Track): Promise<Result> {
+  const input = { buyerId: 'hot', currency: 'USD', amount: 1e9, idempotencyKey: 'opening' };
+  await track.driver.call(walletCall('credit'), { input });
+  let debits = 0;
+  const debitAt = (index: number): string =>
+    rawPost(
+      bodyOf(walletCall('debit'), { input: { ...input, amount: 1, idempotencyKey: `debit-${index}` } }),
+      track.stage.env.FLASHGATE_ADMIN_TOKEN,
+    );
+  const result = await track.time(debitAt, (text) => text.includes('"balance"') && ++debits > 0);
+  const [wallet] = await queryOnce<{ balance: string }>(
+    track.stage.env.DATABASE_URL,
+    'SELECT balance FROM wallets',
+  );
+  if (Number(wallet?.balance) !== input.amount - debits)
+    track.problems.push('The wallet does not match the replies.');
+  return result;
+}
+
+/** Puts every buyer on a socket, starts the sale, and has each do `act` with their token. Times the last to finish. */
+async function timeStart(
+  track: Track,
+  sale: SampleSale,
+  act: (index: number, token: string) => unknown,
+): Promise<Result & { bytes: number }> {
+  const { node, jwts, driver } = track;
+  const megabytesBefore = await liveMegabytes(node);
+  const [tally, sockets, acts] = [new Tally(), [] as { terminate(): void }[], [] as Promise<unknown>[]];
+  let [startsAtMs, lastAtMs] = [0, 0];
+  const enter = async (index: number): Promise<void> => {
+    const onAccess = ({ token }: Access): unknown =>
+      token &&
+      acts.push(
+        Promise.resolve(act(index, token)).then(() => {
+          lastAtMs = Date.now();
+          tally.record(startsAtMs, lastAtMs);
+        }),
+      );
+    const subscriber = { url: node.url, saleId: sale.id, jwt: jwts[index] as string, onAccess, onLost() {} };
+    sockets.push(await until('the socket is let in', () => subscribe(subscriber)));
+  };
+  await repeat((index) => index < jwts.length, enter, 50);
+  const bytes = (1e6 * ((await liveMegabytes(node)) - megabytesBefore)) / jwts.length;
+
+  startsAtMs = await driver.start(sale);
+  const cpuBefore = await cpuMicroseconds(node);
+  await until('everyone has a token', () => acts.length >= jwts.length);
+  await Promise.all(acts);
+  const cpuUs = ((await cpuMicroseconds(node)) - cpuBefore) / jwts.length;
+  for (const socket of sockets) socket.terminate();
+  return {
+    value: lastAtMs - startsAtMs,
+    p50Ms: tally.percentileMs(50),
+    p99Ms: tally.percentileMs(99),
+    cpuUs,
+    bytes,
+  };
+}
+
+async function timeRush(track: Track): Promise<Result> {
+  const { driver, pool, jwts } = track;
+  const sale = await driver.scheduleSale(RUSH_UNITS, 1, {
+    challenge: 'QUIZ',
+    minAnswerMs: 0,
+    answerSpreadMs: 0,
+  });
+  const ids: string[] = [];
+  let wasted = 0;
+  const insist = async (request: string, isAnswer: (text: string) => unknown): Promise<string> => {
+    for (;;) {
+      const { text } = await pool.post(request);
+      if (isAnswer(text)) return text;
+      wasted++;
+      await sleep(Number(/"retryAfterMs":(\d+)/.exec(text)?.[1] ?? 1000));
+    }
+  };
+  const challengeBody = bodyOf(CHALLENGE, { saleId: sale.id });
+  const result = await timeStart(track, sale, async (index, token) => {
+    const challenge = JSON.parse(
+      await insist(rawPost(challengeBody, jwts[index]), (text) => text.includes('"prompt"')),
+    ).data.result;
+    const { lines, idempotencyKey, solve } = sampleWish(sale, index);
+    const input = {
+      saleId: sale.id,
+      token,
+      lines,
+      idempotencyKey,
+      challengeId: challenge.id,
+      answer: solve?.(challenge),
+    };
+    const id = orderIdIn(
+      await insist(
+        rawPost(bodyOf(PURCHASE, { input }), jwts[index]),
+        (text) => isSoldOut(text) || orderIdIn(text),
+      ),
+    );
+    if (id) ids.push(id);
+  });
+  if (ids.length !== Math.min(RUSH_UNITS, jwts.length))
+    track.problems.push(`The rush sold ${ids.length} units.`);
+  track.problems.push(...(await compareOrders(track.stage.env.DATABASE_URL, sale.id, ids)));
+  return { ...result, wasted };
+}
+
+export interface Work {
+  title: string;
+  unit: '/s' | 'ms' | 'bytes';
+  contenders: ContenderName[];
+  /** How many times better than each Flashgate is meant to be. Below 1, it may be that much worse. */
+  targets: Partial<Record<ContenderName, number>>;
+  run(track: Track): Promise<Result>;
+}
+
+/** The memory of the sockets that the tokens were last timed on. */
+const socketBytes = new WeakMap<Track, number>();
+
+async function timeTokens(track: Track): Promise<Result> {
+  const result = await timeStart(track, await track.driver.scheduleSale(1, 1, {}), () => {});
+  socketBytes.set(track, result.bytes);
+  return result;
+}
+
+/** In the order that they run. Sockets come first, so that their memory includes each buyer's verified JWT. */
+export const WORKS: Record<string, Work> = {
+  tokens: {
+    title: 'Token to every socket',
+    unit: 'ms',
+    contenders: ['apollo', 'bare'],
+    targets: { apollo: 3, bare: 1 / 1.5 },
+    run: timeTokens,
+  },
+  memory: {
+    title: 'Memory per socket',
+    unit: 'bytes',
+    contenders: ['apollo', 'bare'],
+    targets: { apollo: 2 },
+    async run(track) {
+      if (!socketBytes.has(track)) await timeTokens(track);
+      return { value: socketBytes.get(track) as number };
+    },
+  },
+  orders: {
+    title: 'Durable orders',
+    unit: '/s',
+    contenders: ['mercurius', 'guarded', 'apollo'],
+    targets: { mercurius: 3 },
+    run: (track) => timeOrders(track, CONNECTIONS),
+  },
+  lone: {
+    title: 'A lone purchase',
+    unit: 'ms',
+    contenders: ['mercurius', 'apollo'],
+    targets: { mercurius: 1 / 1.5 },
+    run: (track) => timeOrders(track, 1).then((result) => ({ ...result, value: result.p50Ms as number })),
+  },
+  refusals: {
+    title: 'Refusals once sold out',
+    unit: '/s',
+    contenders: ['mercurius', 'apollo'],
+    targets: { mercurius: 2 },
+    run: async (track) => track.time((await purchasesIn(track, 0))[1], isSoldOut),
+  },
+  query: {
+    title: 'Sale queries',
+    unit: '/s',
+    contenders: ['mercurius', 'apollo', 'bare'],
+    targets: { mercurius: 2.5, bare: 0.8 },
+    async run(track) {
+      const request = rawPost(bodyOf(POLL_SALE, { saleId: (await track.driver.openSale(1000, {})).id }));
+      return track.time(
+        () => request,
+        (text) => text.includes('"remaining"'),
+      );
+    },
+  },
+  debits: {
+    title: 'Debits of one wallet',
+    unit: '/s',
+    contenders: ['mercurius'],
+    targets: { mercurius: 5 },
+    run: timeDebits,
+  },
+  rush: { title: 'Whole rush', unit: 'ms', contenders: ['apollo'], targets: { apollo: 2.5 }, run: timeRush },
+};
