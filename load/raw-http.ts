@@ -73,6 +73,10 @@ export class RawPool {
     return new RawPool(await Promise.all(Array.from({ length: size }, () => RawLine.open(url))));
   }
 
+  get size(): number {
+    return this.lines.length;
+  }
+
   post(request: string): Promise<HttpReply> {
     return new Promise((resolve) => {
       const line = this.idle.pop();

@@ -8,8 +8,7 @@
 -- ARGV[2]  calls allowed in the window to a buyer
 -- ARGV[3]  and to an address
 -- ARGV[4]  the batch's id, 8 characters; with the call's place in the batch it makes the call id
--- Reply    two numbers per call. How many of the buyer's calls came before it in the window, or if the
---          window is full, the wait in ms as a negative number. Then the address's wait in ms, or 0.
+-- Reply    a JSON list with a number per call: 0 if it fits, or else the wait in ms, negative if it is the address's
 
 local TIME_WIDTH, ENTRY_WIDTH = 13, 24
 local window_ms, per_buyer, per_address, batch_id = tonumber(ARGV[1]), tonumber(ARGV[2]), tonumber(ARGV[3]), ARGV[4]
@@ -49,27 +48,26 @@ end
 
 local function count(place, log_key, address_key)
   local log, call_id = read_log(log_key), batch_id .. string.format('%03x', place)
-  local counted_at, earlier = string.find(log, call_id, 1, true), #log / ENTRY_WIDTH
-  if counted_at then -- this batch was sent twice
-    return math.floor(counted_at / ENTRY_WIDTH), 0
+  if string.find(log, call_id, 1, true) then -- this batch was sent twice
+    return 0
   end
-  if earlier >= per_buyer then
-    return now_ms - time_at(log, 1) - window_ms, 0
+  if #log / ENTRY_WIDTH >= per_buyer then
+    return time_at(log, 1) + window_ms - now_ms
   end
   if address_key ~= log_key then
     local address = read_address(address_key)
     if address.calls + address.added >= per_address then
-      return earlier, address.wait_ms
+      return -address.wait_ms
     end
     address.added = address.added + 1
   end
   redis.call('SET', log_key, log .. stamp .. call_id, 'PX', window_ms)
-  return earlier, 0
+  return 0
 end
 
 local reply = {}
 for i = 1, #KEYS, 2 do
-  reply[i], reply[i + 1] = count((i + 1) / 2, KEYS[i], KEYS[i + 1])
+  reply[#reply + 1] = count((i + 1) / 2, KEYS[i], KEYS[i + 1])
 end
 for key, address in pairs(addresses) do
   if address.added > 0 then
@@ -77,4 +75,4 @@ for key, address in pairs(addresses) do
     redis.call('PEXPIRE', key, window_ms + 1000)
   end
 end
-return reply
+return cjson.encode(reply)

@@ -13,7 +13,7 @@ import type { ContenderName } from './contenders.js';
 import { CONTENDERS, startContender } from './contenders.js';
 import type { Runs } from './report.js';
 import { leadOver, printWork } from './report.js';
-import { CONNECTIONS, Track } from './track.js';
+import { Track } from './track.js';
 import type { Work } from './works.js';
 import { WORKS } from './works.js';
 
@@ -25,12 +25,13 @@ const options = program
   .option('--runs <n>', 'of each, alternating', wholeNumber(1, 25), 5)
   .option('--seconds <n>', 'of each timed load', wholeNumber(1, 30), 3)
   .option('--buyers <n>', 'each holds a socket, so mind `ulimit -n`', wholeNumber(100, 50_000), 10_000)
+  .option('--connections <n>', 'requests in flight', wholeNumber(1, 1400), 128)
   .option('--chart <file>', 'writes an SVG')
   .addOption(timeoutOption(1800))
   .parse()
   .opts<
     { only?: string[]; peers?: string[]; chart?: string } & Record<
-      'runs' | 'seconds' | 'buyers' | 'timeout',
+      'runs' | 'seconds' | 'buyers' | 'connections' | 'timeout',
       number
     >
   >();
@@ -55,7 +56,7 @@ async function takeTurn(
 ): Promise<string[]> {
   const { problems, stop } = await startInSteps(async (onStop) => {
     const stage = await startContender(CONTENDERS[name], stores, secrets, onStop);
-    const pool = await RawPool.open(stage.admin.url, CONNECTIONS);
+    const pool = await RawPool.open(stage.admin.url, options.connections);
     onStop(() => pool.close());
     const track = new Track(stage, pool, jwts, options.seconds);
     for (const work of worksOf(name)) {

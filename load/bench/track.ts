@@ -6,8 +6,6 @@ import { cpuMicroseconds, queryOnce } from '../nodes.js';
 import type { RawPool } from '../raw-http.js';
 import type { Stage } from '../scenario.js';
 
-export const CONNECTIONS = 128;
-
 /** One run of one work by one contender. */
 export interface Result {
   /** In the work's unit. */
@@ -43,7 +41,7 @@ export class Track {
   async time(
     requestAt: (index: number) => string,
     isWork: (text: string) => boolean,
-    lanes = CONNECTIONS,
+    lanes = this.pool.size,
   ): Promise<Result> {
     let index = 0;
     const runFor = async (seconds: number): Promise<Result> => {

@@ -11,7 +11,7 @@ import { orderIdIn, rawPost } from '../raw-http.js';
 import { until } from '../until.js';
 import type { ContenderName } from './contenders.js';
 import type { Result, Track } from './track.js';
-import { bodyOf, CONNECTIONS } from './track.js';
+import { bodyOf } from './track.js';
 
 const RUSH_UNITS = 1000;
 const CHALLENGE =
@@ -44,7 +44,7 @@ async function purchasesIn(
   return [sale, (index) => (halves[index % halves.length] as string[]).join(String(10_000_000 + index))];
 }
 
-async function timeOrders(track: Track, lanes: number): Promise<Result> {
+async function timeOrders(track: Track, lanes?: number): Promise<Result> {
   const [sale, purchaseAt] = await purchasesIn(track, 100_000_000);
   const ids: string[] = [];
   const isOrder = (text: string): boolean => {
@@ -202,7 +202,7 @@ export const WORKS: Record<string, Work> = {
     unit: '/s',
     contenders: ['mercurius', 'guarded', 'apollo'],
     targets: { mercurius: 3 },
-    run: (track) => timeOrders(track, CONNECTIONS),
+    run: (track) => timeOrders(track),
   },
   lone: {
     title: 'A lone purchase',

@@ -1,7 +1,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Buyer } from '../api/context.js';
 import type { Outlet } from '../broadcast/feed.js';
-import { Feed } from '../broadcast/feed.js';
+import { BLANK, Feed } from '../broadcast/feed.js';
 import type { Room } from '../broadcast/hub.js';
 import { Hub } from '../broadcast/hub.js';
 import type { Catalog, SaleWatch } from '../catalog/catalog.js';
@@ -74,15 +74,22 @@ class AccessRoom implements Room<Waiter> {
     this.door = door;
     if (isSame && !renews) return;
     if (renews) this.renewAtMs = nowMs + this.tokens.lifetimeMs / 2;
+    const minter = typeof door.key === 'string' ? undefined : this.tokens.minter(door.key);
+    const granted: PurchaseAccess = { state: 'GRANTED', token: BLANK, expiresAt: minter?.expiresAt ?? null };
     // In one go: serving the first buyers' purchases meanwhile would hold back the last ones' tokens.
-    for (const waiter of this.waiters) this.tell(waiter, renews);
+    for (const waiter of this.waiters) {
+      if (!minter || this.tokens.stateAt(door, waiter.buyer) !== 'GRANTED') this.tell(waiter);
+      else if (renews || waiter.told?.state !== 'GRANTED') {
+        waiter.told = granted;
+        waiter.outlet.share(granted, minter.tokenFor(waiter.buyer.buyerId));
+      }
+    }
   }
 
-  private tell(waiter: Waiter, renews = false): void {
-    if (!this.door) return;
-    const state = this.tokens.stateAt(this.door, waiter.buyer);
-    if (state === waiter.told?.state && !(renews && state === 'GRANTED')) return;
-    this.send(waiter, this.tokens.accessAt(this.door, waiter.buyer));
+  private tell(waiter: Waiter): void {
+    const { door, tokens } = this;
+    if (door && tokens.stateAt(door, waiter.buyer) !== waiter.told?.state)
+      this.send(waiter, tokens.accessAt(door, waiter.buyer));
   }
 
   private async walkLine(door: Door): Promise<void> {
@@ -132,7 +139,9 @@ export class AccessFeed {
   }
 
   open(saleId: string, buyer: Buyer): Feed<PurchaseAccess> {
-    return new Feed((outlet) => this.hub.join(saleId, { buyer, outlet, positionDueAtMs: 0 }));
+    return new Feed((outlet) =>
+      this.hub.join(saleId, { buyer, outlet, told: undefined, positionDueAtMs: 0 }),
+    );
   }
 
   /** Only speeds things up: a line is read again within a second anyway. */

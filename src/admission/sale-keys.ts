@@ -1,34 +1,39 @@
-import { createHmac, createSecretKey, type KeyObject, randomBytes, timingSafeEqual } from 'node:crypto';
+import { hash, randomBytes } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
 import type { Catalog } from '../catalog/catalog.js';
 import type { SaleRecord } from '../catalog/records.js';
 import type { Db } from '../platform/database.js';
 
-const TAG_BYTES = 16;
+/** Of the 43 characters of a derived value. */
+const TAG_LENGTH = 22;
 
 /** One sale's secret. */
 export class SaleKey {
-  private readonly key: KeyObject;
+  private readonly prefix: string;
 
   constructor(secret: Uint8Array) {
-    this.key = createSecretKey(secret);
+    this.prefix = Buffer.from(secret).toString('base64url');
   }
 
-  /** 32 bytes that only the key's holder can work out. The first part names the purpose; none holds a NUL. */
-  derive(...parts: (string | number)[]): Buffer {
-    return createHmac('sha256', this.key).update(parts.join('\0')).digest();
+  /**
+   * 256 bits, as base64url, that only the key's holder can work out. The first part names the purpose; none holds a NUL.
+   * SHA-3 cannot be extended, so with the key in front it is a MAC, at a third of the cost of an HMAC.
+   */
+  derive(...parts: (string | number)[]): string {
+    return hash('sha3-256', `${this.prefix}\0${parts.join('\0')}`, 'base64url');
   }
 }
 
 /** The half of a derived value that may be shown, as a signature. */
-export const tagOf = (derived: Buffer): string => derived.toString('base64url', 0, TAG_BYTES);
-
+export const tagOf = (derived: string): string => derived.slice(0, TAG_LENGTH);
 /** The half that stays private. */
-export const seedOf = (derived: Buffer): Buffer => derived.subarray(TAG_BYTES);
+export const seedOf = (derived: string): Buffer => Buffer.from(derived.slice(TAG_LENGTH), 'base64url');
 
-export function hasTag(derived: Buffer, tag: string): boolean {
-  const [expected, given] = [Buffer.from(tagOf(derived)), Buffer.from(tag)];
-  return given.length === expected.length && timingSafeEqual(given, expected);
+/** Takes as long wherever they differ. */
+export function hasTag(derived: string, tag: string): boolean {
+  let difference = tag.length ^ TAG_LENGTH;
+  for (let i = 0; i < TAG_LENGTH; i++) difference |= derived.charCodeAt(i) ^ tag.charCodeAt(i);
+  return difference === 0;
 }
 
 /** Makes each sale's secret at its opening. Until then there is nothing to steal or forge with. */

@@ -77,13 +77,15 @@ export class Tokens {
     const entry = door.line?.entryOf(buyer.buyerId);
     if (entry) return accessInLine(door, buyer.buyerId, entry, state);
     if (state !== 'GRANTED') return { state, token: null, expiresAt: null };
+    const { expiresAt, tokenFor } = this.minter(door.key as SaleKey);
+    return { state, token: tokenFor(buyer.buyerId), expiresAt };
+  }
+
+  /** Makes tokens that all expire together. */
+  minter(key: SaleKey): { expiresAt: number; tokenFor(buyerId: string): string } {
     const expiresAt = this.clock.nowMs() + this.lifetimeMs;
     const expiry = expiresAt.toString(36);
-    return {
-      state,
-      token: `${expiry}.${tagOf((door.key as SaleKey).derive('token', buyer.buyerId, expiry))}`,
-      expiresAt,
-    };
+    return { expiresAt, tokenFor: (buyerId) => `${expiry}.${tagOf(key.derive('token', buyerId, expiry))}` };
   }
 
   isValid(token: string, key: SaleKey, buyerId: string): boolean {

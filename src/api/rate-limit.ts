@@ -9,6 +9,8 @@ import { getGraphQLRateLimiter } from './rate-limit-library.js';
 import { Refusal } from './refusal.js';
 
 const WINDOW_MS = 10_000;
+/** The library's window is its default, which is longer than any call takes. */
+const RULE = { max: 1, message: 'limited' };
 
 export interface CallLimits {
   perBuyer: number;
@@ -32,35 +34,30 @@ function keysOf({ fieldIdentity: field, contextIdentity: caller }: Identity): Ke
  */
 class ReservingStore implements Store {
   private readonly fullUntilMs = new LRUCache<string, number>({ max: 50_000 });
-  private readonly reservations: Batcher<Keys, number>;
+  private readonly reservations: Batcher<Keys, boolean>;
 
-  constructor(
-    redis: Redis,
-    private readonly limits: CallLimits,
-  ) {
-    const script = defineScript<number[]>(redis, 'rate-limit');
+  constructor(redis: Redis, limits: CallLimits) {
+    const script = defineScript<string>(redis, 'rate-limit');
     this.reservations = new Batcher({
       maxBatch: 1000,
       maxQueue: 50_000,
       run: async (calls) => {
-        const reply = await script(calls.flat(), [
+        const text = await script(calls.flat(), [
           WINDOW_MS,
           limits.perBuyer,
           limits.perAddress,
           randomUUID().slice(0, 8),
         ]);
-        return calls.map((keys, index) =>
-          this.earlierCalls(keys, reply[2 * index] as number, reply[2 * index + 1] as number),
-        );
+        const reply = JSON.parse(text) as number[];
+        return calls.map((keys, index) => this.fits(keys, reply[index] as number));
       },
     });
   }
 
   async getForIdentity(identity: Identity): Promise<number[]> {
     const keys = keysOf(identity);
-    const earlierCalls = this.waitMs(keys) > 0 ? this.limits.perBuyer : await this.reservations.add(keys);
-    // Redis has dropped the old calls, by its own clock. The library only has to count the rest.
-    return new Array<number>(earlierCalls).fill(Date.now());
+    // Redis has done the counting, by its own clock. To the library a caller has one call, which is used or not.
+    return this.waitMs(keys) <= 0 && (await this.reservations.add(keys)) ? [] : [Date.now()];
   }
 
   setForIdentity(): void {}
@@ -72,12 +69,11 @@ class ReservingStore implements Store {
     );
   }
 
-  /** A full address is shown to the library as a buyer with no calls left. */
-  private earlierCalls([buyerKey, addressKey]: Keys, byBuyer: number, addressWaitMs: number): number {
-    if (byBuyer < 0) this.fullUntilMs.set(buyerKey, performance.now() - byBuyer);
-    else if (addressWaitMs > 0) this.fullUntilMs.set(addressKey, performance.now() + addressWaitMs);
-    else return byBuyer;
-    return this.limits.perBuyer;
+  /** `waitMs` is as in lua/rate-limit.lua. */
+  private fits([buyerKey, addressKey]: Keys, waitMs: number): boolean {
+    if (waitMs !== 0)
+      this.fullUntilMs.set(waitMs > 0 ? buyerKey : addressKey, performance.now() + Math.abs(waitMs));
+    return waitMs === 0;
   }
 }
 
@@ -85,18 +81,16 @@ class ReservingStore implements Store {
 export class RateLimit {
   private readonly store: ReservingStore;
   private readonly limiter: ReturnType<typeof getGraphQLRateLimiter>;
-  private readonly rule: { max: number; window: string; message: string };
 
   constructor(redis: Redis, limits: CallLimits) {
     this.store = new ReservingStore(redis, limits);
     this.limiter = getGraphQLRateLimiter({ store: this.store, identifyContext: callerOf });
-    this.rule = { max: limits.perBuyer, window: `${WINDOW_MS}ms`, message: 'limited' };
   }
 
   /** Counts a buyer's call, and gives the refusal if it is one too many. */
   async refusal(context: Context, fieldName: string): Promise<Refusal | undefined> {
     const info = { fieldName } as GraphQLResolveInfo;
-    if (!(await this.limiter({ parent: undefined, args: {}, context, info }, this.rule))) return undefined;
+    if (!(await this.limiter({ parent: undefined, args: {}, context, info }, RULE))) return undefined;
     return new Refusal(
       'RATE_LIMITED',
       this.store.waitMs(keysOf({ fieldIdentity: fieldName, contextIdentity: callerOf(context) })),

@@ -2,9 +2,15 @@
 export interface Outlet<Event> {
   /** Sends an event that this subscriber alone gets. Of unsent events with one `slot`, the last wins. */
   send(event: Event, slot?: string): void;
-  /** Sends an event that many get. Pass the same object to all, and it is serialised once. */
-  share(event: Event): void;
+  /**
+   * Sends an event that many get. Pass the same object to all, and it is serialised once. Where it holds `BLANK`, this
+   * subscriber is sent `filling`, which must be text that JSON does not escape.
+   */
+  share(event: Event, filling?: string): void;
 }
+
+/** No document can put this in a reply, as no name has a space. */
+export const BLANK = 'to be filled';
 
 const DONE: IteratorReturnResult<undefined> = { done: true, value: undefined };
 

@@ -14,7 +14,7 @@ const fenceKey = (saleId: Prisma.Sql | string): Prisma.Sql =>
  * `sale` is the latest row, and `clock.now_ms` is read once the lock is held. The advisory "fence"
  * lets a reader wait for the holder to commit without writing anything itself.
  */
-export const lockedSale = (saleId: string): Prisma.Sql => Prisma.sql`
+export const lockedSale = (saleId: Prisma.Sql | string): Prisma.Sql => Prisma.sql`
   sale AS MATERIALIZED (SELECT * FROM sales WHERE id = ${saleId}::uuid FOR NO KEY UPDATE),
   fence AS MATERIALIZED (SELECT pg_advisory_xact_lock(${fenceKey(Prisma.sql`id`)}) FROM sale),
   clock AS MATERIALIZED (SELECT ${NOW_MS} AS now_ms FROM fence)`;

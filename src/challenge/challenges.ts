@@ -35,11 +35,11 @@ export interface Marked {
 
 const NOTHING_ASKED: Marked = { isRight: true };
 
-const sign = ({ sale, key, buyerId }: Entrant, ticket: string): Buffer =>
+const sign = ({ sale, key, buyerId }: Entrant, ticket: string): string =>
   key.derive('challenge', buyerId, sale.challenge, sale.quizVersion, ticket);
 
 /** A buyer's question changes only with a wrong answer, so asking again never deals an easier one. */
-const seedFor = (kind: string, { key, buyerId }: Entrant, guess: number, signature: Buffer): Buffer =>
+const seedFor = (kind: string, { key, buyerId }: Entrant, guess: number, signature: string): Buffer =>
   seedOf(kind === 'QUIZ' ? key.derive('question', buyerId, guess) : signature);
 
 /** A challenge's id is a ticket, `kind.guess.dealtAt.notBefore.nonce`, and half of its MAC. The other half seeds the puzzle. */
@@ -63,7 +63,7 @@ export class Challenges {
     if (penaltyMs > 0)
       return new Refusal('RATE_LIMITED', penaltyMs, 'Too many wrong answers. Try again after retryAfterMs.');
 
-    const spreadMs = key.derive('spread', buyerId).readUInt32BE() % (sale.answerSpreadMs + 1);
+    const spreadMs = seedOf(key.derive('spread', buyerId)).readUInt32BE() % (sale.answerSpreadMs + 1);
     const notBefore = dealtAtMs + (kind === 'NONE' ? 0 : sale.minAnswerMs + spreadMs);
     const ticket = [
       kind,

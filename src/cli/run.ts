@@ -1,9 +1,14 @@
+import { setFlagsFromString } from 'node:v8';
 import { InvalidArgumentError } from 'commander';
 import { SetupError } from '../platform/errors.js';
 import { type OnStop, startInSteps } from '../platform/lifetime.js';
 
 /** Starts something, keeps it up until a signal, then stops it in order and exits. */
 export async function runUntilSignal(start: (onStop: OnStop) => Promise<void>): Promise<never> {
+  // Once a burst has kept some requests waiting, V8 would make all later ones in its old space, where each dead one
+  // keeps its young garbage alive. Collections then take five times as long.
+  setFlagsFromString('--no-allocation-site-pretenuring');
+
   // `on`, not `once`: under npm a Ctrl-C arrives twice, from the terminal and from npm.
   let isUp = false;
   const signalled = new Promise((resolve) => {

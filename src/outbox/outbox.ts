@@ -3,9 +3,9 @@ import { Loop } from '../platform/loop.js';
 
 /** A relay that dies holding rows delays them by this much. */
 const LEASE = Prisma.raw("interval '3 seconds'");
-const MAX_ROWS = 20;
+const MAX_ROWS = 100;
 const IDLE_REST_MS = 100;
-const BUSY_REST_MS = 20;
+const BUSY_REST_MS = 50;
 
 /**
  * A statement that stores `events`, a query with one JSON column named `event`. Run it in the
@@ -26,7 +26,7 @@ export function startRelay<Event>(db: Db, deliver: (events: Event[]) => Promise<
       RETURNING id, events`;
     if (rows.length === 0) return IDLE_REST_MS;
     await deliver(rows.flatMap((row) => row.events));
-    await db.outboxRow.deleteMany({ where: { id: { in: rows.map((row) => row.id) } } });
+    await db.$executeRaw`DELETE FROM outbox WHERE id = ANY (${rows.map((row) => row.id)}::bigint[])`;
     return rows.length === MAX_ROWS ? 0 : BUSY_REST_MS;
   }).wake();
 }

@@ -1,4 +1,5 @@
 import { Unavailable } from './errors.js';
+import { atEndOfTurn } from './turn.js';
 
 export interface BatcherOptions<Entry, Result> {
   maxBatch: number;
@@ -32,8 +33,7 @@ export class Batcher<Entry, Result> {
       return Promise.reject(new Unavailable('A queue is full.'));
     if (!this.running) {
       this.running = true;
-      // Not setImmediate: under a flood, the event loop can go on reading sockets for a second or more.
-      process.nextTick(() => this.drain());
+      atEndOfTurn(() => this.drain());
     }
     return new Promise((resolve, reject) => this.queue.push({ entry, resolve, reject }));
   }

@@ -30,7 +30,12 @@ export interface PoolLimits {
 }
 
 // Plans are made while a sale's tables are empty, and must still be good a second later.
-const BY_INDEX_ONLY = { enable_seqscan: 'off', enable_hashjoin: 'off', enable_mergejoin: 'off' };
+const BY_INDEX_ONLY = {
+  enable_seqscan: 'off',
+  enable_hashjoin: 'off',
+  enable_mergejoin: 'off',
+  plan_cache_mode: 'force_generic_plan',
+};
 
 const settingsFor = ({ statementMs, byIndexOnly }: PoolLimits): Record<string, string | number> => ({
   // Prisma's adapter shifts timestamps on a connection that is not in UTC.

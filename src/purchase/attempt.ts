@@ -27,13 +27,15 @@ export interface Attempt {
   turn?: number;
 }
 
-const inputRule = z.object({
-  token: text(200),
-  lines: linesRule,
-  challengeId: text(200).nullish(),
-  answer: text(10_000).nullish(),
-  idempotencyKey,
-});
+const inputRule = z.compile(
+  z.object({
+    token: text(200),
+    lines: linesRule,
+    challengeId: text(200).nullish(),
+    answer: text(10_000).nullish(),
+    idempotencyKey,
+  }),
+);
 
 export function checkInput(input: PurchaseInput): void {
   checked('input', inputRule, input);

@@ -1,12 +1,14 @@
 import { randomUUID } from 'node:crypto';
+import type { TurnTaking } from '../admission/line/use-turns.js';
 import { NO_TURNS, USE_TURNS } from '../admission/line/use-turns.js';
 import type { Stock } from '../catalog/records.js';
 import { lockedSale } from '../catalog/sale-lock.js';
 import { storeOrderEvents } from '../orders/order-events.js';
 import { type HistoryEntry, Order } from '../orders/order-types.js';
 import { timeOf } from '../platform/clock.js';
-import { PREPARED, type Tx } from '../platform/database.js';
+import { PREPARED, Prisma, type Tx } from '../platform/database.js';
 import { TAKE_STOCK } from '../stock/take-stock.js';
+import type { Charging } from '../wallet/charge-wallets.js';
 import { CHARGE_NOBODY, CHARGE_WALLETS } from '../wallet/charge-wallets.js';
 import type { Balance } from '../wallet/wallet-book.js';
 import type { Attempt } from './attempt.js';
@@ -28,34 +30,11 @@ interface Reply {
   balances: Balance[];
 }
 
-/**
- * Commits a batch that has each buyer and person once. It is one statement, so the sale's lock is held for no
- * round trip, and a process that freezes cannot keep it. It only says yes or no; verdict.ts says why.
- */
-export async function placeOrders(tx: Tx, saleId: string, attempts: Attempt[]): Promise<Placed> {
-  const entries = attempts.map((attempt, n) => ({
-    n,
-    id: randomUUID(),
-    buyer_id: attempt.buyerId,
-    person_id: attempt.personId,
-    idempotency_key: attempt.idempotencyKey,
-    challenge_nonce: attempt.answer?.nonce,
-    lines: attempt.lines,
-    units: attempt.units,
-    total: attempt.total,
-    terms_version: attempt.termsVersion,
-    deadline_ms: attempt.deadlineMs,
-    turn: attempt.turn,
-  }));
-  // Attempts priced from older terms than the rest are declined, whichever way they pay.
-  const { funding, charge } = attempts.some((attempt) => attempt.paysFromWallet)
-    ? CHARGE_WALLETS
-    : CHARGE_NOBODY;
-  const turns = attempts.some((attempt) => attempt.turn) ? USE_TURNS : NO_TURNS;
-  const [reply] = await tx.$queryRaw<[Reply]>`${PREPARED}
-    WITH ${lockedSale(saleId)},
+/** Takes the sale's id, and the entries as JSON. */
+const statementFor = ({ funding, charge }: Charging, turns: TurnTaking): Prisma.Sql => Prisma.sql`${PREPARED}
+    WITH ${lockedSale(Prisma.raw('$1'))},
     entries AS MATERIALIZED (
-      SELECT * FROM jsonb_to_recordset(${JSON.stringify(entries)}::jsonb) e(
+      SELECT * FROM jsonb_to_recordset($2::jsonb) e(
         n int, id uuid, buyer_id text, person_id text, idempotency_key text, challenge_nonce text, lines jsonb,
         units bigint, total bigint, terms_version int, deadline_ms float8, turn int)),
     open AS MATERIALIZED (
@@ -88,10 +67,45 @@ export async function placeOrders(tx: Tx, saleId: string, attempts: Attempt[]): 
       FROM admitted a, open, start
       RETURNING id, sale_id, buyer_id, history AS new_history),
     events AS (${storeOrderEvents('placed')})
-    SELECT ARRAY(SELECT n FROM entries WHERE n NOT IN (SELECT n FROM admitted)) AS declined,
-      stock, now_ms AS "nowMs", hold_seconds * 1000::float8 AS "holdMs",
-      (SELECT history FROM start), (SELECT coalesce(json_agg(balances), '[]') FROM balances) AS balances
+    SELECT json_build_object(
+      'declined', ARRAY(SELECT n FROM entries WHERE n NOT IN (SELECT n FROM admitted)),
+      'stock', stock, 'nowMs', now_ms, 'holdMs', hold_seconds * 1000::float8, 'history', (SELECT history FROM start),
+      'balances', (SELECT coalesce(json_agg(balances), '[]') FROM balances)) AS reply
     FROM stock_after, clock, sale`;
+
+/** By whether wallets pay, and whether turns are used. Put together once, as that takes longer than running one. */
+const STATEMENTS = [CHARGE_NOBODY, CHARGE_WALLETS].map((charging) =>
+  [NO_TURNS, USE_TURNS].map((turns) => statementFor(charging, turns).text),
+);
+
+/**
+ * Commits a batch that has each buyer and person once. It is one statement, so the sale's lock is held for no
+ * round trip, and a process that freezes cannot keep it. It only says yes or no; verdict.ts says why.
+ */
+export async function placeOrders(tx: Tx, saleId: string, attempts: Attempt[]): Promise<Placed> {
+  const entries = attempts.map((attempt, n) => ({
+    n,
+    id: randomUUID(),
+    buyer_id: attempt.buyerId,
+    person_id: attempt.personId,
+    idempotency_key: attempt.idempotencyKey,
+    challenge_nonce: attempt.answer?.nonce,
+    lines: attempt.lines,
+    units: attempt.units,
+    total: attempt.total,
+    terms_version: attempt.termsVersion,
+    deadline_ms: attempt.deadlineMs,
+    turn: attempt.turn,
+  }));
+  // Attempts priced from older terms than the rest are declined, whichever way they pay.
+  const statement = STATEMENTS[Number(attempts.some((attempt) => attempt.paysFromWallet))]?.[
+    Number(attempts.some((attempt) => attempt.turn))
+  ] as string;
+  const [{ reply }] = await tx.$queryRawUnsafe<[{ reply: Reply }]>(
+    statement,
+    saleId,
+    JSON.stringify(entries),
+  );
 
   const declined = new Set(reply.declined);
   const orders = attempts.map((attempt, n) => {

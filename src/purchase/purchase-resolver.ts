@@ -17,12 +17,14 @@ export class PurchaseResolver {
   @Mutation(() => OrderResult, {
     description: 'Buyer. All lines or none. An Order in the result is already committed in Postgres.',
   })
-  async purchase(
+  purchase(
     @Arg('input', () => PurchaseInput, { description: 'What to buy, and the proofs.' }) input: PurchaseInput,
     @Ctx() context: Context,
   ): Promise<Order | Refusal> {
-    const result = await this.purchases.purchase(context, input).catch(refuseOutage);
-    this.onOutcome(input.saleId, result instanceof Refusal ? result.code : 'ORDER');
-    return result;
+    const note = (result: Order | Refusal): Order | Refusal => {
+      this.onOutcome(input.saleId, result instanceof Refusal ? result.code : 'ORDER');
+      return result;
+    };
+    return this.purchases.purchase(context, input).then(note, (error) => note(refuseOutage(error)));
   }
 }

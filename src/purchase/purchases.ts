@@ -49,7 +49,8 @@ export class Purchases {
     const repeated = this.lasting.find(buyer.buyerId, input);
     if (repeated) return repeated;
     checkInput(input);
-    const { value: sale } = await catalog.sale(input.saleId);
+    const cached = catalog.sale(input.saleId);
+    const { value: sale } = cached instanceof Promise ? await cached : cached;
     if (!sale) return this.replayOr(notFound('input.saleId', 'sale'), context, input);
     const attempt = toAttempt(sale, buyer, input, deadlineMs);
     if (attempt instanceof ApiError) return this.replayOr(attempt, context, input);

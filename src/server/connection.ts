@@ -4,10 +4,12 @@ import { CloseCode } from 'graphql-ws';
 import type { WebSocket } from 'ws';
 import type { Context } from '../api/context.js';
 import type { Outlet } from '../broadcast/feed.js';
+import { BLANK } from '../broadcast/feed.js';
 import { formatError } from './format-error.js';
 import { type Operation, resultText, type Variables } from './operations.js';
 import type { SignIn } from './sign-in.js';
 
+const MAX_SHORT_FRAME = 65_535;
 const SUBSCRIPTION_BURST = 40;
 const SUBSCRIPTIONS_PER_BEAT = 3;
 
@@ -58,7 +60,7 @@ export class Connection {
 
   sendLatest(prefix: string, slot: string, payload: string): void {
     const frame = `${prefix}${payload}}`;
-    if (!this.unsent && !this.stream.writableNeedDrain) return void this.socket.send(frame);
+    if (!this.unsent && !this.stream.writableNeedDrain) return void this.write(frame);
     if (!this.unsent) this.stream.once('drain', () => this.flush());
     this.unsent ??= new Map();
     this.unsent.set(prefix + slot, frame);
@@ -74,7 +76,17 @@ export class Connection {
   private flush(): void {
     const frames = this.unsent?.values() ?? [];
     this.unsent = undefined;
-    for (const frame of frames) this.socket.send(frame);
+    for (const frame of frames) this.write(frame);
+  }
+
+  /** One write for the usual short frame, where ws would make a buffer for its header, and then two. */
+  private write(text: string): void {
+    const { length } = text;
+    if (this.socket.readyState !== this.socket.OPEN) return;
+    if (length > MAX_SHORT_FRAME || Buffer.byteLength(text) !== length) return void this.socket.send(text);
+    const size =
+      length < 126 ? String.fromCharCode(length) : String.fromCharCode(126, length >> 8, length & 255);
+    this.stream.write(`\x81${size}${text}`, 'latin1');
   }
 }
 
@@ -99,7 +111,7 @@ function entryOf<Key, Value>(
 /** Writes one subscription's `next` frames, in graphql-ws's format. */
 export class SocketOutlet implements Outlet<object> {
   private readonly prefix: string;
-  private variablesJson?: string;
+  private readonly variablesJson: string;
 
   constructor(
     private readonly connection: Connection,
@@ -108,21 +120,19 @@ export class SocketOutlet implements Outlet<object> {
     private readonly variables: Variables,
   ) {
     this.prefix = framePrefix(id);
+    this.variablesJson = JSON.stringify(variables ?? {});
   }
 
   send(event: object, slot = ''): void {
     if (!this.connection.closeIfExpired()) this.connection.sendLatest(this.prefix, slot, this.render(event));
   }
 
-  share(event: object): void {
-    this.variablesJson ??= JSON.stringify(this.variables ?? {});
+  share(event: object, filling?: string): void {
+    if (filling && this.connection.closeIfExpired()) return;
     const byOperation = entryOf(sharedPayloads, event, () => new Map());
     const byVariables = entryOf(byOperation, this.operation, () => new Map<string, string>());
-    this.connection.sendLatest(
-      this.prefix,
-      '',
-      entryOf(byVariables, this.variablesJson, () => this.render(event)),
-    );
+    const payload = entryOf(byVariables, this.variablesJson, () => this.render(event));
+    this.connection.sendLatest(this.prefix, '', filling ? payload.replaceAll(BLANK, filling) : payload);
   }
 
   private render(event: object): string {

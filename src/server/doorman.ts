@@ -1,5 +1,6 @@
 import type { IncomingMessage } from 'node:http';
 import type { Entrance } from '../entrance/entrance.js';
+import { countRequest } from '../platform/turn.js';
 import { BrushOff } from './brush-off.js';
 import { type Response, sendUnavailable } from './http-io.js';
 import type { Operations } from './operations.js';
@@ -25,6 +26,7 @@ export class Doorman {
   ) {
     this.brushOff = new BrushOff(origins, (authorization, body) => {
       const refuses = !signIn.adminOf(authorization) && this.passFor(authorization, body) === 'none';
+      countRequest();
       if (refuses) entrance.turnedAway++;
       return refuses;
     });

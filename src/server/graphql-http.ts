@@ -3,6 +3,7 @@ import { type ApolloServer, HeaderMap } from '@apollo/server';
 import { LRUCache } from 'lru-cache';
 import { Context } from '../api/context.js';
 import type { Entrance } from '../entrance/entrance.js';
+import { atEndOfTurn } from '../platform/turn.js';
 import type { ClientAddresses } from './client-address.js';
 import type { Doorman } from './doorman.js';
 import { JSON_TYPE, type Response, readBody, sendError, sendPrivate } from './http-io.js';
@@ -35,7 +36,7 @@ interface Asked {
   search: string;
   /** The body of a POST in JSON. */
   json?: string;
-  /** The method, and the body or the query string. */
+  /** The body, or the query string with its question mark, which no JSON begins with. */
   key: string;
   /** Of the reply. Set only for a request that is plain enough to take the short cuts. */
   type?: string;
@@ -84,12 +85,15 @@ export class GraphqlHttp {
         response,
         await this.execute(asked, new Context(admin, addresses.of(request), response.requestId)),
       );
-    const shared = asked.type && sharedReplies.find(asked.key);
-    if (shared) return sendShared(request, response, asked.type as string, shared);
+    // Looking a body up means hashing all of it.
+    const mayBeShared = method === 'GET' || (text[0] !== '?' && !text.startsWith('{"query":"mutation'));
+    const shared = asked.type && mayBeShared && sharedReplies.find(text);
+    if (shared) return send(request, response, { status: 200, type: asked.type as string, text: '', shared });
 
     entrance.inFlight++;
     try {
-      const viewer = await signIn.visitorOf(headers.authorization);
+      const visitor = signIn.visitorOf(headers.authorization);
+      const viewer = visitor instanceof Promise ? await visitor : visitor;
       if (mayOnlyPay && viewer.role !== 'buyer') return doorman.turnAway(response);
       const context = new Context(viewer, addresses.of(request), response.requestId, mayOnlyPay);
       send(
@@ -114,7 +118,7 @@ export class GraphqlHttp {
       request,
       search,
       json,
-      key: method + text,
+      key: text,
       type: isPlain ? this.replyTypes.get(headers.accept ?? '') : undefined,
     };
   }
@@ -122,10 +126,12 @@ export class GraphqlHttp {
   /** A buyer's identical requests share one answer while it is being worked out. */
   private async executeOnce(asked: Asked, context: Context): Promise<Reply> {
     const { buyerId } = context;
+    const { method } = asked.request;
     const twin = this.inFlight.get(buyerId);
     const isSame =
       twin?.asked.key === asked.key &&
       twin.asked.type === asked.type &&
+      twin.asked.request.method === method &&
       twin.context.viewer === context.viewer;
     if (twin && isSame && asked.type) return twin.reply;
     const entry = { asked, context, reply: this.execute(asked, context) };
@@ -192,13 +198,15 @@ export class GraphqlHttp {
   }
 }
 
+/** Replies go out together: each write to a peer that has gone back to sleep costs a wake-up. */
 function send(
   request: IncomingMessage,
   response: Response,
   { status, type, text, headers, shared }: Reply,
 ): void {
-  if (shared) sendShared(request, response, type, shared);
-  else sendPrivate(response, status, type, text, headers);
+  atEndOfTurn(() =>
+    shared ? sendShared(request, response, type, shared) : sendPrivate(response, status, type, text, headers),
+  );
 }
 
 function sendShared(request: IncomingMessage, response: Response, type: string, reply: SharedReply): void {

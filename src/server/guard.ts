@@ -4,7 +4,7 @@ import type { Context } from '../api/context.js';
 import { ApiError } from '../api/errors.js';
 import { requireStorable } from '../api/input.js';
 import type { RateLimit } from '../api/rate-limit.js';
-import { Refusal, refuseOutage } from '../api/refusal.js';
+import { Refusal } from '../api/refusal.js';
 import { authorise, type FieldRules, scopesAmong } from '../api/roles.js';
 import { retryLaterMs } from '../entrance/entrance.js';
 import { observed } from './observe.js';
@@ -39,14 +39,12 @@ export function guard(field: RootField, kind: 'Query' | 'Mutation' | 'Subscripti
     if (context.mayOnlyPay && !pays) return refuse(new Refusal('UNAVAILABLE', retryLaterMs()));
     if (buys && guards.blocks.applyTo(context)) return new Refusal('BLOCKED');
     requireStorable(args);
-    const result =
-      isCounted && !context.isAdmin
-        ? guards.rateLimit
-            .refusal(context, field.name)
-            .then((limited) => (limited ? refuse(limited) : resolve(root, args, context, info)))
-        : resolve(root, args, context, info);
-    return returnsRefusals ? Promise.resolve(result).catch(refuseOutage) : result;
+    return isCounted && !context.isAdmin
+      ? guards.rateLimit
+          .refusal(context, field.name)
+          .then((limited) => (limited ? refuse(limited) : resolve(root, args, context, info)))
+      : resolve(root, args, context, info);
   };
 
-  field.resolve = observed(field.name, kind === 'Mutation', run);
+  field.resolve = observed(field.name, kind === 'Mutation', returnsRefusals, run);
 }

@@ -1,6 +1,7 @@
-import { Refusal } from '../api/refusal.js';
+import { Refusal, refuseOutage } from '../api/refusal.js';
+import { CallStats } from '../platform/call-stats.js';
+import { isOutage } from '../platform/database-errors.js';
 import { log } from '../platform/log.js';
-import { metrics } from '../platform/metrics.js';
 import { toApiError } from './format-error.js';
 import type { RootField } from './guard.js';
 
@@ -15,24 +16,29 @@ const shortened = (value: unknown): unknown =>
     : value;
 
 function subjectOf(args: Record<string, unknown>): object {
-  const named = Object.entries({ ...args, ...(args.input as object) }).filter(([name]) =>
-    LOGGED_ARGUMENTS.test(name),
-  );
-  return Object.fromEntries(named.map(([name, value]) => [name, shortened(value)]));
+  const subject: Record<string, unknown> = {};
+  for (const given of [args, args.input ?? {}] as Record<string, unknown>[])
+    for (const name in given) if (LOGGED_ARGUMENTS.test(name)) subject[name] = shortened(given[name]);
+  return subject;
 }
 
 type Resolve = NonNullable<RootField['resolve']>;
 
-/** Counts, times and logs each call of a root field. */
-export function observed(field: string, isMutation: boolean, resolve: Resolve): Resolve {
+/** Counts, times and logs each call of a root field, and words its failures. */
+export function observed(
+  field: string,
+  isMutation: boolean,
+  returnsRefusals: boolean,
+  resolve: Resolve,
+): Resolve {
+  const stats = CallStats.of(field);
   return (root, args, context, info) => {
     const { viewer, requestId } = context;
     const startedAtMs = performance.now();
 
     const note = (outcome: string): void => {
       const ms = performance.now() - startedAtMs;
-      metrics.calls.inc({ field, outcome });
-      metrics.callSeconds.observe({ field }, ms / 1000);
+      stats.note(outcome, ms / 1000);
       if (isMutation && viewer.role === 'admin')
         log.info(
           { requestId, key: viewer.keyName, action: field, subject: subjectOf(args), outcome },
@@ -44,7 +50,8 @@ export function observed(field: string, isMutation: boolean, resolve: Resolve): 
       note(result instanceof Refusal ? result.code : 'OK');
       return result;
     };
-    const fail = (cause: unknown): never => {
+    const fail = (cause: unknown): unknown => {
+      if (returnsRefusals && isOutage(cause)) return succeed(refuseOutage(cause));
       const error = toApiError(cause, requestId);
       note(String(error.extensions.code));
       throw error;

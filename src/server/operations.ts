@@ -19,7 +19,7 @@ export class Operation {
   constructor(
     private readonly schema: GraphQLSchema,
     readonly document: DocumentNode,
-    private readonly name: string | undefined,
+    readonly name: string | undefined,
     readonly kind: OperationTypeNode,
   ) {}
 
@@ -33,8 +33,9 @@ export class Operation {
 export const resultText = ({ errors, data }: ExecutionResult): string =>
   JSON.stringify({ errors: errors?.map(formatError), data });
 
+/** Most documents have one operation, and are sent with no name for it. */
 const keyOf = (source: string, name: string | null | undefined): string =>
-  `${name?.length ?? ''}:${name ?? ''}${source}`;
+  name ? `${source}\0${name}` : source;
 
 /** Operations that have passed validation, by their source text or persisted-query hash. */
 export class Operations {
@@ -43,7 +44,8 @@ export class Operations {
   constructor(private readonly schema: GraphQLSchema) {}
 
   find(source: string, name: string | null | undefined): Operation | undefined {
-    return this.cache.get(keyOf(source, name));
+    const operation = this.cache.get(keyOf(source, name));
+    return operation?.name === (name ?? undefined) ? operation : undefined;
   }
 
   remember(source: string, name: string | null | undefined, validated: DocumentNode): Operation | undefined {

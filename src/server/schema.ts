@@ -1,6 +1,7 @@
 import { DrawResolver } from '../admission/line/draw-resolver.js';
 import { JoiningResolver } from '../joining/joining-resolver.js';
 import { ActivityResolver } from '../monitoring/activity-resolver.js';
+import { boundResolver } from './bind-resolvers.js';
 import 'reflect-metadata';
 import {
   type GraphQLSchema,
@@ -67,9 +68,14 @@ export function buildSchema(resolvers: object[], guards: Guards): GraphQLSchema 
   for (const type of Object.values(schema.getTypeMap())) {
     if (!isObjectType(type) || isIntrospectionType(type)) continue;
     for (const field of Object.values(type.getFields())) {
-      if (roots.includes(type)) guard(field, type.name as 'Query' | 'Mutation' | 'Subscription', guards);
-      // Below the root all is plain data, which compiles to property reads once no resolver wraps it.
-      else if (!field.extensions.computed) field.resolve = undefined;
+      if (roots.includes(type)) {
+        const root = type.name as 'Query' | 'Mutation' | 'Subscription';
+        field.resolve = boundResolver(root, field.name, instances);
+        guard(field, root, guards);
+      } else if (!field.extensions.computed) {
+        // Below the root all is plain data, which compiles to property reads once no resolver wraps it.
+        field.resolve = undefined;
+      }
     }
   }
   for (const field of Object.values(schema.getSubscriptionType()?.getFields() ?? {})) {

@@ -11,6 +11,7 @@ import { SetupError, Unavailable } from '../platform/errors.js';
 import type { OnStop } from '../platform/lifetime.js';
 import { log } from '../platform/log.js';
 import type { Stores } from '../platform/stores.js';
+import { countRequest } from '../platform/turn.js';
 import { startApollo } from './apollo.js';
 import { ClientAddresses } from './client-address.js';
 import { Doorman } from './doorman.js';
@@ -129,6 +130,7 @@ export async function listen(
     response.commonHeaders = origins.headersFor(request.headers.origin);
     if (!server.listening) response.shouldKeepAlive = false;
     response.requestId = requestIdOf(request);
+    countRequest();
     doorman.brushOff.note(response);
     dispatch(routes, request, response);
   });

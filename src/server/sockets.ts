@@ -66,7 +66,8 @@ export class Sockets {
       refuse(stream, `503 Service Unavailable\r\nretry-after: ${Math.ceil(retryLaterMs() / 1000)}`);
     };
     if (!entrance.admits(undefined) || !quota.take(address.line)) return void turnAway();
-    stream.once('close', () => quota.giveBack(address.line));
+    // Bound, as a closure would keep the whole request alive for as long as the socket.
+    stream.on('close', quota.giveBack.bind(quota, address.line));
     const context = new Context({ role: 'public' }, address, requestIdOf(request));
     this.handshakes
       .add(() =>

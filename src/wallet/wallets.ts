@@ -51,22 +51,32 @@ export class Wallets {
   }
 
   credit(input: WalletChangeInput): Promise<Wallet | Refusal> {
-    return this.commits.add({ ...input, kind: 'CREDIT', deadlineMs: this.stores.clock.nowMs() + CLAIM_MS });
+    return this.commits.add(this.changeOf(input, 'CREDIT'));
   }
 
   async debit(input: WalletChangeInput): Promise<Wallet | Refusal> {
-    const change: Change = {
-      ...input,
-      kind: 'DEBIT',
-      amount: -input.amount,
-      deadlineMs: this.stores.clock.nowMs() + CLAIM_MS,
-    };
+    const change = this.changeOf(input, 'DEBIT');
     const result = await this.gate.ifAffordable(input, () => this.commits.add(change));
     if (result) return result;
     // The money may be missing because this very debit has succeeded before.
     const earlierAmount = await this.repeats.add(change);
     if (earlierAmount === null) return new Refusal('INSUFFICIENT_BALANCE');
     return earlierAmount === change.amount ? this.read(input) : new Refusal('KEY_REUSED');
+  }
+
+  private changeOf(
+    { buyerId, currency, amount, idempotencyKey }: WalletChangeInput,
+    kind: 'CREDIT' | 'DEBIT',
+  ): Change {
+    const deadlineMs = this.stores.clock.nowMs() + CLAIM_MS;
+    return {
+      buyerId,
+      currency,
+      idempotencyKey,
+      kind,
+      amount: kind === 'DEBIT' ? -amount : amount,
+      deadlineMs,
+    };
   }
 
   private async commit(changes: Change[]): Promise<(Wallet | Refusal | Error)[]> {

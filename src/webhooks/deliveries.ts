@@ -26,7 +26,7 @@ const KEEP_DELIVERED = Prisma.raw("interval '10 minutes'");
 
 /** Gives each endpoint its own copy of the events that it wants, so that none waits for another. */
 export async function queueDeliveries(db: Db, events: Announced[]): Promise<void> {
-  if (!(await db.webhookEndpoint.findFirst({ select: { id: true } }))) return;
+  if ((await db.$executeRaw`SELECT FROM webhook_endpoints LIMIT 1`) === 0) return;
   await db.$executeRaw`
     INSERT INTO webhook_deliveries (endpoint_id, event_id, event)
     SELECT endpoint.id, concat_ws('_', e ->> 'orderId', e ->> 'version', e ->> 'ticket', e ->> 'turn', lower(e ->> 'event')), e - 'buyerId'

@@ -18,7 +18,7 @@ export function stateInLine(line: LineView, entry: SeenEntry | undefined, isOpen
   return shortageOf(line.sale.stock, entry.lines) === 'SOLD_OUT' ? 'SOLD_OUT' : 'IN_LINE';
 }
 
-const signTurn = (key: SaleKey, buyerId: string, turn: number, lines: Line[]): Buffer =>
+const signTurn = (key: SaleKey, buyerId: string, turn: number, lines: Line[]): string =>
   key.derive('turn', buyerId, turn, ...lines.map(({ itemId, quantity }) => `${quantity} ${itemId}`).sort());
 
 /** It names the turn and its lines, but no time: a pause moves the turn's end, so that is for Postgres to judge. */

@@ -1,0 +1,21 @@
+/** A turn also ends after this many requests, so that clients and stores have work while the rest are read. Under a flood that can take seconds. */
+const MAX_REQUESTS_PER_TURN = 48;
+
+let due: (() => void)[] = [];
+let requests = 0;
+
+function endTurn(): void {
+  const tasks = due;
+  due = [];
+  requests = 0;
+  for (const task of tasks) task();
+}
+
+/** Runs `task`, which must not throw, once what has arrived together has been read. An idle process does so at once. */
+export function atEndOfTurn(task: () => void): void {
+  if (due.push(task) === 1) setImmediate(endTurn);
+}
+
+export function countRequest(): void {
+  if (due.length > 0 && ++requests === MAX_REQUESTS_PER_TURN) process.nextTick(endTurn);
+}
