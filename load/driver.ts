@@ -60,6 +60,12 @@ export class Driver {
     return result;
   }
 
+  /** For a request that is more than a query and its variables. Gives the reply as it came. */
+  async post(body: object, bearer: string): Promise<string> {
+    const headers = { 'content-type': 'application/json', authorization: `Bearer ${bearer}` };
+    return (await this.transport.post(this.stage.admin.url, headers, JSON.stringify(body))).text;
+  }
+
   openSale(units: number, settings: object): Promise<SampleSale> {
     return this.scheduleSale(units, 1, {
       startsAt: new Date(Date.now() - 1000),

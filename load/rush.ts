@@ -1,5 +1,6 @@
 import { program } from 'commander';
 import { wholeNumber } from '../src/cli/run.js';
+import { signBuyerJwt } from '../src/crowd/buyer-jwt.js';
 import { Crowd, countsText } from '../src/crowd/crowd.js';
 import { sampleWish } from '../src/crowd/sample-sale.js';
 import { compareOrders } from './compare-orders.js';
@@ -40,7 +41,7 @@ async function runRush(stage: Stage): Promise<string[]> {
     saleId: sale.id,
     size,
     connections,
-    jwtSecret: env.FLASHGATE_JWT_SECRET,
+    signJwt: (buyerId) => signBuyerJwt(env.FLASHGATE_JWT_SECRET, buyerId),
     wishOf: (index) => sampleWish(sale, index),
   });
   onStop(() => crowd.disperse());

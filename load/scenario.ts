@@ -1,9 +1,8 @@
 import { Option } from 'commander';
-import { exitWith, wholeNumber } from '../src/cli/run.js';
+import { exitWith, runBounded, wholeNumber } from '../src/cli/run.js';
 import { type ApiOptions, request } from '../src/client/api.js';
 import type { Tally } from '../src/crowd/tally.js';
-import { SetupError } from '../src/platform/errors.js';
-import { type OnStop, startInSteps } from '../src/platform/lifetime.js';
+import type { OnStop } from '../src/platform/lifetime.js';
 import type { Secrets } from './nodes.js';
 import { type Node, newSecrets, startNode, throwawayDatabase, throwawayStores } from './nodes.js';
 
@@ -34,7 +33,10 @@ export const serversOption = (): Option =>
 export const missedOf = (targets: [isMet: boolean, problem: string][]): string[] =>
   targets.flatMap(([isMet, problem]) => (isMet ? [] : problem));
 
-async function setStage({ servers = 1, workers = 1, nodeArgs }: Setting, onStop: OnStop): Promise<Stage> {
+export async function setStage(
+  { servers = 1, workers = 1, nodeArgs }: Setting,
+  onStop: OnStop,
+): Promise<Stage> {
   const stores = await throwawayStores(onStop);
   const env = {
     DATABASE_URL: await throwawayDatabase(stores.databaseUrl, onStop),
@@ -83,16 +85,9 @@ export async function runChecked(
   timeout: number,
   work: (onStop: OnStop) => Promise<string[]>,
 ): Promise<never> {
-  const interrupted = new Promise<never>((_resolve, reject) => {
-    setTimeout(() => reject(new SetupError(`Gave up after ${timeout} s.`)), timeout * 1000);
-    for (const signal of ['SIGINT', 'SIGTERM'])
-      process.on(signal, () => reject(new SetupError('Interrupted.')));
-  });
-  const play = async (onStop: OnStop): Promise<{ problems: string[] }> => ({ problems: await work(onStop) });
-  const { problems, stop } = await startInSteps((onStop) => Promise.race([play(onStop), interrupted])).catch(
+  const { problems } = await runBounded(timeout, async (onStop) => ({ problems: await work(onStop) })).catch(
     exitWith,
   );
-  await stop();
   console.log(
     problems.length
       ? `FAILED\n${problems.join('\n')}`

@@ -1,5 +1,6 @@
 import { startLineMover } from './admission/line/mover.js';
 import type { Gate } from './gate/gate.js';
+import { startClearingRehearsals } from './orders/clear-rehearsals.js';
 import { startExpiry } from './orders/expiry.js';
 import type { OrderDesk } from './orders/order-desk.js';
 import { startRelay } from './outbox/outbox.js';
@@ -47,6 +48,7 @@ export function startBackground(
     startSenders(backOfficeDb, addressPolicy, config),
     lead(db, () => [
       startReconciler(backOfficeDb, gate),
+      startClearingRehearsals(backOfficeDb),
       startLineMover(stores, (saleId) => news.publish('lineChanged', saleId)),
     ]),
   ];

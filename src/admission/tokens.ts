@@ -16,6 +16,7 @@ export interface Door {
   /** Of a FAIR_LINE sale that has not ended. */
   line?: LineView;
   hidesCounts?: boolean;
+  isRehearsal?: boolean;
 }
 
 export const CLOSED_DOOR: Door = { key: 'WAITING_FOR_START' };
@@ -39,7 +40,13 @@ export class Tokens {
     const line = sale.admission === 'FAIR_LINE' ? await this.lines.fresh(sale.id) : undefined;
     // The line was read just now, and so knows better than the cached sale whether it has started.
     const key = await this.keys.keyOf(sale, line?.isDrawn ? Number.POSITIVE_INFINITY : nowMs);
-    return { key: key ?? CLOSED_DOOR.key, guests, line, hidesCounts: sale.hideCounts };
+    return {
+      key: key ?? CLOSED_DOOR.key,
+      guests,
+      line,
+      hidesCounts: sale.hideCounts,
+      isRehearsal: sale.isRehearsal,
+    };
   }
 
   /** The key of a sale that is taking this buyer's orders now. */
@@ -49,7 +56,8 @@ export class Tokens {
     if (phase === 'SCHEDULED')
       return new Refusal('NOT_OPEN', sale.startsAtMs - nowMs, 'The sale has not started.');
     if (phase !== 'OPEN') return new Refusal('NOT_OPEN', undefined, `The sale is ${phase}.`);
-    if (sale.presale && !(await this.isGuest(sale, buyer))) return new Refusal('NOT_ELIGIBLE');
+    if ((sale.presale || buyer.isRehearsing) && !(await this.isGuest(sale, buyer)))
+      return new Refusal('NOT_ELIGIBLE');
     return (await this.keys.keyOf(sale, nowMs)) ?? new Refusal('NOT_OPEN');
   }
 
@@ -57,7 +65,7 @@ export class Tokens {
   async challengeKey(sale: SaleRecord, buyer: Buyer): Promise<SaleKey | Refusal> {
     if (sale.admission !== 'FAIR_LINE' || this.clock.nowMs() >= sale.endsAtMs)
       return this.keyIfOpen(sale, buyer);
-    return sale.presale && !(await this.isGuest(sale, buyer))
+    return (sale.presale || buyer.isRehearsing) && !(await this.isGuest(sale, buyer))
       ? new Refusal('NOT_ELIGIBLE')
       : this.keys.lineKeyOf(sale);
   }
@@ -66,8 +74,9 @@ export class Tokens {
     return this.accessAt(await this.doorOf(sale), buyer);
   }
 
-  stateAt({ key, guests, line }: Door, buyer: Buyer): PurchaseAccess['state'] {
-    if (guests && !guests.admits(buyer)) return 'NOT_ELIGIBLE';
+  stateAt({ key, guests, line, isRehearsal }: Door, buyer: Buyer): PurchaseAccess['state'] {
+    if ((guests && !guests.admits(buyer)) || (buyer.isRehearsing && isRehearsal === false))
+      return 'NOT_ELIGIBLE';
     if (line) return stateInLine(line, line.entryOf(buyer.buyerId), typeof key !== 'string');
     return typeof key === 'string' ? key : 'GRANTED';
   }
@@ -98,7 +107,7 @@ export class Tokens {
   }
 
   private async isGuest(sale: SaleRecord, buyer: Buyer): Promise<boolean | undefined> {
-    return (await this.presales.guestListOf(sale))?.admits(buyer);
+    return buyer.isRehearsing ? sale.isRehearsal : (await this.presales.guestListOf(sale))?.admits(buyer);
   }
 }
 

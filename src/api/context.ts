@@ -5,6 +5,8 @@ export interface Buyer {
   buyerId: string;
   /** Stands for the person behind the account, where the JWT names one. */
   personId?: string;
+  /** Made up by `flashgate rehearse`, and let into no other sale. */
+  isRehearsing?: boolean;
   claims: Record<string, unknown>;
   expiresAtMs: number;
 }

@@ -31,7 +31,7 @@ export async function readSales(tx: Tx, ids: string[]): Promise<Map<string, Sale
       'id', s.id, 'title', s.title, 'hideCounts', s.hide_counts, 'currency', s.currency,
       'checkout', s.checkout, 'holdSeconds', s.hold_seconds, 'challenge', s.challenge, 'minAnswerMs', s.min_answer_ms,
       'answerSpreadMs', s.answer_spread_ms, 'quizVersion', s.quiz_version,
-      'turnSeconds', s.turn_seconds, 'turnsPerSecond', s.turns_per_second,
+      'isRehearsal', s.is_rehearsal, 'turnSeconds', s.turn_seconds, 'turnsPerSecond', s.turns_per_second,
       'seedHash', encode(sha256(s.draw_seed::text::bytea), 'hex'),
       'allowProofOfWork', s.allow_proof_of_work, 'presale', s.presale, 'presaleVersion', s.presale_version,
       'items', (
@@ -75,7 +75,7 @@ export async function readSalePages(
     SELECT (
       SELECT coalesce(json_agg(page), '[]') FROM (
         SELECT id, seq FROM sales
-        WHERE (published OR ${withDrafts}) AND seq < coalesce((request ->> 'after')::bigint, 9223372036854775807)
+        WHERE (published OR ${withDrafts}) AND NOT is_rehearsal AND seq < coalesce((request ->> 'after')::bigint, 9223372036854775807)
         ORDER BY seq DESC LIMIT (request ->> 'first')::int + 1) page) AS rows
     FROM jsonb_array_elements(${wanted}::jsonb) WITH ORDINALITY wanted(request, n) ORDER BY n`;
   return requests.map((request, index) => request.page(pages[index]?.rows ?? [], (row) => row.id));

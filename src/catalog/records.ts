@@ -56,6 +56,7 @@ export interface SaleRecord extends SaleState {
   turnSeconds: number;
   turnsPerSecond: number | null;
   seedHash: string;
+  isRehearsal: boolean;
   challenge: ChallengeKind;
   allowProofOfWork: boolean;
   presale: Presale | null;

@@ -12,6 +12,7 @@ import {
   type ItemTerms,
   requireFairToBuyers,
   requireFairToEntrants,
+  requirePlainIfRehearsal,
   requireProducts,
   requireQuestions,
   requireStaysEnded,
@@ -63,6 +64,7 @@ export class SaleEditor {
     const terms = checked('input', saleRule, input);
     const { items, questions, presale, ...settings } = terms;
     this.requireConfigured(terms.challenge);
+    requirePlainIfRehearsal(terms);
     requireWindow(terms.startsAt.getTime(), terms.endsAt.getTime());
     requireQuestions(terms.challenge, questions?.length ?? 0);
     await requireProducts(this.db, items);
@@ -89,6 +91,8 @@ export class SaleEditor {
       const hasOpened = sale.published && sale.startsAtMs <= nowMs;
       if (phaseOf(sale, nowMs) === 'ENDED') requireStaysEnded(sale, changes);
       if (hasOpened) requireFairToBuyers(sale, changes, nowMs);
+      const { checkout = sale.checkout, admission = sale.admission } = changes;
+      requirePlainIfRehearsal({ isRehearsal: sale.isRehearsal, checkout, admission });
       await requireFairToEntrants(tx, sale, changes);
       if (changes.startsAt || changes.endsAt) {
         requireWindow(

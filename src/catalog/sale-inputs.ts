@@ -57,6 +57,13 @@ export class SaleInput {
   })
   hideCounts!: boolean;
 
+  @Field(() => Boolean, {
+    defaultValue: false,
+    description:
+      'For `flashgate rehearse`. The sale is in no list and sends no webhooks, and **its orders are deleted** when it ends.',
+  })
+  isRehearsal!: boolean;
+
   @Field(() => DateTime, { description: 'May be in the past, which opens the sale at once.' })
   startsAt!: Date;
 

@@ -21,6 +21,7 @@ export const saleRule = z.object({
   title: filledText(200),
   published: z.boolean(),
   hideCounts: z.boolean(),
+  isRehearsal: z.boolean(),
   startsAt: z.date(),
   endsAt: z.date(),
   currency,
@@ -47,6 +48,16 @@ export type SaleTerms = z.infer<typeof saleRule>;
 
 export function requireWindow(startsAtMs: number, endsAtMs: number): void {
   if (endsAtMs <= startsAtMs) throw badInput('input.endsAt', 'must be after startsAt');
+}
+
+/** Its orders will be deleted, so nothing else may rest on them. */
+export function requirePlainIfRehearsal({
+  isRehearsal,
+  checkout,
+  admission,
+}: Pick<SaleTerms, 'isRehearsal' | 'checkout' | 'admission'>): void {
+  if (isRehearsal && (checkout !== 'HOLD_THEN_PAY' || admission !== 'FIRST_COME'))
+    throw badInput('input.isRehearsal', 'needs HOLD_THEN_PAY and FIRST_COME');
 }
 
 export function requireQuestions(challenge: SaleTerms['challenge'], count: number): void {

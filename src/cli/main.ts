@@ -1,4 +1,5 @@
 #!/usr/bin/env node
+import type { RehearsalOptions } from './rehearse.js';
 import type { VerifyOptions } from './verify-draw.js';
 import 'reflect-metadata';
 import { readFileSync } from 'node:fs';
@@ -47,6 +48,18 @@ program
   .command('doctor')
   .description('check the stores and this machine, and exit with 1 if a sale would be at risk')
   .action(async () => (await import('./doctor.js')).doctor());
+
+program
+  .command('rehearse')
+  .description('run a throwaway sale against your deployment; needs its FLASHGATE_ADMIN_TOKEN')
+  .argument('<urls...>', 'GraphQL endpoints, which buyers are dealt out among')
+  .option('--buyers <n>', 'each holds a socket, so mind `ulimit -n`', wholeNumber(1, 50_000), 2000)
+  .option('--units <n>', 'stock', wholeNumber(1, 50_000), 1000)
+  .option('--connections <n>', 'HTTP requests in flight', wholeNumber(1, 2000), 128)
+  .option('--timeout <seconds>', 'gives up after this long', wholeNumber(1, 900), 120)
+  .action(async (urls: string[], options: RehearsalOptions) =>
+    (await import('./rehearse.js')).rehearse(urls, options),
+  );
 
 program
   .command('verify-draw')

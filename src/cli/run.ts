@@ -26,6 +26,21 @@ export async function runUntilSignal(start: (onStop: OnStop) => Promise<void>): 
   process.exit(0);
 }
 
+/** Runs something for at most `seconds`, or until a signal, and then undoes its steps. */
+export async function runBounded<Result extends object>(
+  seconds: number,
+  work: (onStop: OnStop) => Promise<Result>,
+): Promise<Result> {
+  const interrupted = new Promise<never>((_resolve, reject) => {
+    setTimeout(() => reject(new SetupError(`Gave up after ${seconds} s.`)), seconds * 1000);
+    for (const signal of ['SIGINT', 'SIGTERM'])
+      process.on(signal, () => reject(new SetupError('Interrupted.')));
+  });
+  const result = await startInSteps((onStop) => Promise.race([work(onStop), interrupted]));
+  await result.stop();
+  return result;
+}
+
 export function exitWith(error: unknown): never {
   console.error(error instanceof SetupError ? error.message : error);
   process.exit(1);

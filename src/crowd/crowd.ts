@@ -2,7 +2,6 @@ import { WebSocket } from 'ws';
 import type { HttpReply } from '../client/api.js';
 import { Buyer, type Wish } from '../client/buyer.js';
 import type { Order } from '../client/documents.js';
-import { signBuyerJwt } from './buyer-jwt.js';
 import { Tally } from './tally.js';
 import { Transport } from './transport.js';
 
@@ -13,7 +12,7 @@ export interface CrowdOptions {
   urls: string[];
   saleId: string;
   size: number;
-  jwtSecret: string;
+  signJwt(buyerId: string): Promise<string>;
   /** HTTP requests in flight at most. */
   connections: number;
   wishOf(buyerIndex: number): Wish;
@@ -52,13 +51,13 @@ export class Crowd {
 
   /** Resolves once every buyer is subscribed and has heard where they stand. */
   async gather(): Promise<void> {
-    const { urls, saleId, size, jwtSecret } = this.options;
+    const { urls, saleId, size, signJwt } = this.options;
     const crowdId = crypto.randomUUID().slice(0, 8);
     let next = 0;
     const admitBuyers = async (): Promise<void> => {
       while (next < size) {
         const index = next++;
-        const jwt = await signBuyerJwt(jwtSecret, `crowd-${crowdId}-${index}`);
+        const jwt = await signJwt(`crowd-${crowdId}-${index}`);
         if (this.hasDispersed) return;
         const url = urls[index % urls.length] as string;
         const buyer = new Buyer({

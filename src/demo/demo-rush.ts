@@ -2,6 +2,7 @@ import { setTimeout as delay } from 'node:timers/promises';
 import { type ApiOptions, request } from '../client/api.js';
 import type { Wish } from '../client/buyer.js';
 import type { Order } from '../client/documents.js';
+import { signBuyerJwt } from '../crowd/buyer-jwt.js';
 import { Crowd } from '../crowd/crowd.js';
 import { createSampleSale, type SampleSale, sampleWish } from '../crowd/sample-sale.js';
 
@@ -66,7 +67,7 @@ export class DemoRush {
       urls: [this.admin.url],
       saleId: sale.id,
       size: BUYERS,
-      jwtSecret: this.jwtSecret,
+      signJwt: (buyerId) => signBuyerJwt(this.jwtSecret, buyerId),
       connections: 32,
       wishOf: (index) => wishOf(sale, index),
       // One in five never pays, and nor does one whose payment fails: their orders expire.

@@ -1,6 +1,7 @@
 import { createClient } from 'graphql-ws';
 import { WebSocket } from 'ws';
 import type { ApiOptions } from '../client/api.js';
+import { signBuyerJwt } from '../crowd/buyer-jwt.js';
 import { Crowd, countsText } from '../crowd/crowd.js';
 import { createSampleSale, type SampleSale, sampleWish } from '../crowd/sample-sale.js';
 import type { OnStop } from '../platform/lifetime.js';
@@ -77,7 +78,7 @@ export async function releaseCrowd(
     urls: [url],
     saleId: sale.id,
     size,
-    jwtSecret,
+    signJwt: (buyerId) => signBuyerJwt(jwtSecret, buyerId),
     connections: 64,
     wishOf,
   });

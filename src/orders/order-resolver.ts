@@ -111,7 +111,9 @@ export class OrderResolver {
   ): Promise<Page<Order>> {
     const db = this.stores.backOfficeDb;
     const request = new PageRequest(first, after, MAX_PAGE);
-    const where = whereOf(saleId, filter);
+    const rehearsals =
+      saleId == null ? await db.sale.findMany({ where: { isRehearsal: true }, select: { id: true } }) : [];
+    const where = { saleId: { notIn: rehearsals.map(({ id }) => id) }, ...whereOf(saleId, filter) };
     const rows = await db.order.findMany({ ...request.query(where), select: { id: true, seq: true } });
     const { nodes: ids, nextCursor } = request.page(rows, (row) => row.id);
     return { nodes: (await readOrders(db, ids)) as Order[], nextCursor };

@@ -1,9 +1,10 @@
 import { createHmac } from 'node:crypto';
-import { errors, jwtVerify } from 'jose';
+import { decodeProtectedHeader, errors, jwtVerify } from 'jose';
 import { LRUCache } from 'lru-cache';
 import type { Admin, Buyer, Viewer } from '../api/context.js';
 import { isBuyerId } from '../api/input.js';
 import type { ApiKeys } from '../keys/api-keys.js';
+import { REHEARSAL_KEY_ID, rehearsalKeyOf } from '../keys/rehearsal-jwt.js';
 import type { Config } from '../platform/config.js';
 import { warnSparingly } from '../platform/log.js';
 import type { Stores } from '../platform/stores.js';
@@ -56,19 +57,28 @@ export class SignIn {
     const token = tokenOf(authorization);
     if (!token) return stranger('Authorization must have the form "Bearer <token>".');
     try {
-      const { payload: claims } = await jwtVerify(token, this.jwtKeys.keyFor, {
-        algorithms: this.jwtKeys.algorithms,
-        issuer: this.config.FLASHGATE_JWT_ISSUER,
-        audience: this.config.FLASHGATE_JWT_AUDIENCE,
-        requiredClaims: ['sub', 'exp'],
-        currentDate: new Date(this.stores.clock.nowMs()),
-      });
+      const isRehearsing = decodeProtectedHeader(token).kid === REHEARSAL_KEY_ID;
+      const {
+        FLASHGATE_JWT_ISSUER: issuer,
+        FLASHGATE_JWT_AUDIENCE: audience,
+        FLASHGATE_ADMIN_TOKEN: adminToken,
+      } = this.config;
+      const rules = { requiredClaims: ['sub', 'exp'], currentDate: new Date(this.stores.clock.nowMs()) };
+      const { payload: claims } = await (isRehearsing
+        ? jwtVerify(token, rehearsalKeyOf(adminToken), { ...rules, algorithms: ['HS256'] })
+        : jwtVerify(token, this.jwtKeys.keyFor, {
+            ...rules,
+            algorithms: this.jwtKeys.algorithms,
+            issuer,
+            audience,
+          }));
       if (!isBuyerId(claims.sub))
         return stranger('The JWT\'s "sub" must be a string of 1 to 255 characters.');
       const buyer: Buyer = {
         role: 'buyer',
         buyerId: claims.sub,
         personId: this.personOf(claims),
+        isRehearsing,
         claims,
         expiresAtMs: (claims.exp as number) * 1000,
       };

@@ -32,7 +32,8 @@ export async function queueDeliveries(db: Db, events: Announced[]): Promise<void
     SELECT endpoint.id, concat_ws('_', e ->> 'orderId', e ->> 'version', e ->> 'ticket', e ->> 'turn', lower(e ->> 'event')), e - 'buyerId'
     FROM jsonb_array_elements(${JSON.stringify(events)}::jsonb) WITH ORDINALITY announced(e, n),
       (SELECT * FROM webhook_endpoints FOR KEY SHARE) endpoint
-    WHERE cardinality(endpoint.events) = 0 OR e ->> 'event' = ANY (endpoint.events)
+    WHERE (cardinality(endpoint.events) = 0 OR e ->> 'event' = ANY (endpoint.events))
+      AND NOT (SELECT is_rehearsal FROM sales WHERE id = (e ->> 'saleId')::uuid)
     ORDER BY n
     ON CONFLICT DO NOTHING`;
 }

@@ -1,4 +1,5 @@
 import { onTestFinished } from 'vitest';
+import { signBuyerJwt } from '../../dist/src/crowd/buyer-jwt.js';
 import { Crowd } from '../../dist/src/crowd/crowd.js';
 import { JWT_SECRET } from './api.ts';
 
@@ -10,7 +11,7 @@ export async function gatherCrowd(nodes, sale, size, solve) {
     urls: nodes.map((node) => node.url),
     saleId: sale.id,
     size,
-    jwtSecret: JWT_SECRET,
+    signJwt: (buyerId) => signBuyerJwt(JWT_SECRET, buyerId),
     connections: 128,
     wishOf: (index) => ({
       idempotencyKey: 'only-order',

@@ -1,0 +1,55 @@
+import { readSale } from '../../src/catalog/read-sales.js';
+import { CLAIM_MS, Gate } from '../../src/gate/gate.js';
+import { Order } from '../../src/orders/order-types.js';
+import { migrate } from '../../src/platform/migrate.js';
+import { openStores } from '../../src/platform/stores.js';
+import type { Attempt } from '../../src/purchase/attempt.js';
+import { toAttempt } from '../../src/purchase/attempt.js';
+import type { Outcome } from '../../src/purchase/till.js';
+import { Till } from '../../src/purchase/till.js';
+import { verdictOn } from '../../src/purchase/verdict.js';
+import { WalletGate } from '../../src/wallet/wallet-gate.js';
+import type { Strategy } from './strategy.js';
+
+const SALE = `
+  WITH product AS (INSERT INTO products (id, name, description, input_digest) VALUES (gen_random_uuid(), 'Shoe', '', '') RETURNING id),
+  sale AS (
+    INSERT INTO sales (id, title, published, hide_counts, starts_at, ends_at, currency, limit_per_buyer, checkout, hold_seconds,
+      challenge, allow_proof_of_work, min_answer_ms, answer_spread_ms, input_digest)
+    VALUES (gen_random_uuid(), 'Lab', true, false, now(), now() + '1 hour', 'USD', 1, 'HOLD_THEN_PAY', 900, 'NONE', false, 0, 0, '') RETURNING id)
+  INSERT INTO sale_items (id, sale_id, product_id, position, sku, price, stock)
+  SELECT gen_random_uuid(), sale.id, product.id, 0, 'SHOE', 100, $1 FROM sale, product`;
+
+/** The gate and the batched commit, without HTTP. Unlike the rest, it also keeps limits, keys, history and an outbox. */
+export const flashgate: Strategy = {
+  title: "Flashgate's own path",
+  ordersTable: 'orders',
+  prepare: ({ db, urls }, units) => migrate(urls.databaseUrl).then(() => db.query(SALE, [units])),
+  async start({ urls, retry }) {
+    const stores = await openStores(urls, () => {});
+    const { db, redis, clock } = stores;
+    const sale = await readSale(db, (await db.sale.findFirstOrThrow()).id);
+    const gate = new Gate(redis, clock);
+    const till = new Till(stores, gate, new WalletGate(db, gate), sale.id, sale.stock);
+    const input = {
+      saleId: sale.id,
+      token: '',
+      lines: sale.items.map(({ id }) => ({ itemId: id, quantity: 1 })),
+      idempotencyKey: 'only',
+    };
+    return async (buyerId) => {
+      for (; ; await retry()) {
+        const attempt = toAttempt(
+          sale,
+          { role: 'buyer', buyerId, claims: {}, expiresAtMs: 0 },
+          input,
+          clock.nowMs() + CLAIM_MS,
+        ) as Attempt;
+        if (await till.soldOut(attempt)) return false;
+        const outcome: Outcome = await till.submit(attempt);
+        if (outcome instanceof Order) return true;
+        if (outcome === 'short' && verdictOn(attempt, await till.standingOf(attempt))) return false;
+      }
+    };
+  },
+};

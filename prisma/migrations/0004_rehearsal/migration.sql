@@ -1,0 +1,1 @@
+ALTER TABLE sales ADD is_rehearsal boolean NOT NULL DEFAULT false;
