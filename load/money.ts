@@ -1,12 +1,10 @@
-import { once } from 'node:events';
-import { createServer } from 'node:http';
-import type { AddressInfo } from 'node:net';
 import { program } from 'commander';
 import { wholeNumber } from '../src/cli/run.js';
 import type { Order } from '../src/client/documents.js';
 import type { Tally } from '../src/crowd/tally.js';
 import { Driver, repeat, type Shopper } from './driver.js';
 import { printTallies, runScenario, type Stage, serversOption, timeoutOption } from './scenario.js';
+import { listenForWebhooks } from './webhook-sink.js';
 
 const REFUSAL = '... on Refusal { code }';
 
@@ -23,27 +21,6 @@ const changeWallet = (verb: string): string =>
   `mutation ($input: WalletChangeInput!) { ${verb}Wallet(input: $input) { ... on Wallet { balance } ${REFUSAL} } }`;
 const onOrder = (field: string, more = ''): string =>
   `mutation ($id: ID!) { ${field}(orderId: $id ${more}) { ... on Order { status } ${REFUSAL} } }`;
-
-/** Resolves when `count` different webhooks have arrived. */
-async function listenForWebhooks(
-  driver: Driver,
-  { onStop }: Stage,
-  count: number,
-): Promise<{ allArrived: Promise<unknown> }> {
-  const ids = new Set<unknown>();
-  const server = createServer((request, response) => {
-    response.end();
-    if (ids.add(request.headers['webhook-id']).size === count) server.emit('allArrived');
-  }).listen(0, '127.0.0.1');
-  await once(server, 'listening');
-  onStop(() => server.close().closeAllConnections());
-  const url = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
-  await driver.call(
-    'mutation ($url: String!) { addWebhookEndpoint(url: $url, events: [ORDER_FULFILLED]) { id } }',
-    { url },
-  );
-  return { allArrived: once(server, 'allArrived') };
-}
 
 async function runMoney(stage: Stage): Promise<string[]> {
   const { calls } = options;

@@ -6,8 +6,8 @@ const HEAD = /HTTP\/1\.1 (\d{3})[\s\S]*?content-length: (\d+)[\s\S]*?\r\n\r\n/iy
 const READ_BUFFER = Buffer.alloc(65_536);
 
 /** A POST of JSON that is plain ASCII, as it goes on the wire. */
-export const rawPost = (body: string, bearer?: string): string =>
-  `POST /graphql HTTP/1.1\r\nhost: load\r\naccept: application/json\r\ncontent-type: application/json\r\n${bearer ? `authorization: Bearer ${bearer}\r\n` : ''}content-length: ${body.length}\r\n\r\n${body}`;
+export const rawPost = (body: string, bearer?: string, from?: string): string =>
+  `POST /graphql HTTP/1.1\r\nhost: load\r\naccept: application/json\r\ncontent-type: application/json\r\n${bearer ? `authorization: Bearer ${bearer}\r\n` : ''}${from ? `x-forwarded-for: ${from}\r\n` : ''}content-length: ${body.length}\r\n\r\n${body}`;
 
 export const orderIdIn = (reply: string): string | undefined => /"Order","id":"([^"]+)/.exec(reply)?.[1];
 

@@ -45,8 +45,22 @@ describe('flashgate rehearse', () => {
     expect(await shop.money.problems()).toEqual([]);
   });
 
-  it('is in no list while it runs, and its buyers can enter no other sale', async () => {
-    const { sale, order } = await heldOrder(shop, { isRehearsal: true });
+  it('is in no list while it runs, and keeps its buyers and real ones apart', async () => {
+    const sale = await shop.createSale({ isRehearsal: true });
+    const actor = { jwt: await signRehearsalJwt(ADMIN_TOKEN, 'someone') };
+    const input = {
+      saleId: sale.id,
+      token: (await shop.node.access(actor, sale)).token,
+      lines: [{ itemId: sale.items[0].id }],
+      idempotencyKey: 'first',
+    };
+    const order = await shop.node.purchase(actor, input);
+    expect(order.buyerId).toMatch(/^rehearsal-/);
+    const real = await shop.node.enter(sale, order.buyerId);
+    expect([
+      real.input.token,
+      (await shop.node.purchase(real, { ...input, idempotencyKey: 'second' })).code,
+    ]).toEqual([null, 'NOT_ELIGIBLE']);
     const lists = '{ sales(first: 100) { nodes { id } } }';
     for (const reply of [await shop.node.ask(lists), await shop.node.admin(lists)])
       expect(JSON.stringify(reply)).not.toContain(sale.id);
@@ -73,7 +87,7 @@ describe('flashgate rehearse', () => {
     ]);
     expect(await rehearse([shop.node.url], 'wrong')).toEqual([
       1,
-      expect.stringMatching(/^createProduct needs the admin token[^\n]*\n$/),
+      expect.stringContaining("not the deployment's admin token"),
     ]);
     expect(await rehearse(['shop.example'])).toEqual([
       1,

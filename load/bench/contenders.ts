@@ -13,13 +13,17 @@ export interface Contender {
 }
 
 export const CONTENDERS = {
-  flashgate: { title: 'Flashgate' },
+  // Each buyer comes from an address of their own, as through a proxy. Loopback alone would skip the limit by address.
+  flashgate: { title: 'Flashgate', env: { FLASHGATE_TRUSTED_PROXIES: '127.0.0.1' } },
   mercurius: { title: 'Mercurius, JIT', peer: 'mercurius' },
   guarded: { title: 'Mercurius, stock UPDATE', peer: 'mercurius', env: { PEER_GUARDS_STOCK: 'yes' } },
   apollo: { title: 'Apollo, graphql-ws', peer: 'apollo' },
   bare: { title: 'Bare node:http, ws', peer: 'bare' },
 } satisfies Record<string, Contender>;
 export type ContenderName = keyof typeof CONTENDERS;
+
+/** Flashgate sets this for itself, so the peers get it too. */
+const SAME_GC = '--no-allocation-site-pretenuring';
 
 /** One server process, on a database of its own. */
 export async function startContender(
@@ -33,7 +37,7 @@ export async function startContender(
     DATABASE_URL: await throwawayDatabase(stores.databaseUrl, onStop),
     REDIS_URL: stores.redisUrl,
   };
-  const command = peer ? [fileURLToPath(new URL(`../peers/${peer}.js`, import.meta.url))] : SERVE;
+  const command = peer ? [SAME_GC, fileURLToPath(new URL(`../peers/${peer}.js`, import.meta.url))] : SERVE;
   // Flashgate logs each of the admin's debits, and is not let off that.
   const node = await startServerProcess(
     [...WITH_PROBE, ...command],

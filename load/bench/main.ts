@@ -61,7 +61,13 @@ async function takeTurn(
     const track = new Track(stage, pool, jwts, options.seconds);
     for (const work of worksOf(name)) {
       const results = runs.get(work) as Runs;
-      results[name] = [...(results[name] ?? []), await work.run(track)];
+      const result = await work.run(track);
+      results[name] = [...(results[name] ?? []), result];
+      if (
+        name === 'flashgate' &&
+        (result.storeCalls ?? 0) > (work.mostStoreCalls ?? Number.POSITIVE_INFINITY)
+      )
+        track.problems.push(`${work.title} made ${result.storeCalls} calls to the stores a second.`);
     }
     return { problems: [...track.problems, ...(await auditOf(stage))] };
   });

@@ -1,9 +1,11 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Tally } from '../../src/crowd/tally.js';
 import { connectRedis } from '../../src/platform/redis.js';
 import { Driver } from '../driver.js';
 import type { Node } from '../nodes.js';
 import { cpuMicroseconds, queryOnce } from '../nodes.js';
 import type { RawPool } from '../raw-http.js';
+import { rawPost } from '../raw-http.js';
 import type { Stage } from '../scenario.js';
 
 /** One run of one work by one contender. */
@@ -15,9 +17,12 @@ export interface Result {
   cpuUs?: number;
   /** Replies that were not the work, such as shed or limited requests. They count for nothing. */
   wasted?: number;
-  /** Commands that Redis ran and transactions that Postgres did, meanwhile. */
+  /** Redis's commands and Postgres's transactions in a second. Postgres reports its own up to a second late. */
   storeCalls?: number;
 }
+
+/** From the range that is kept for benchmarks. It is only ever a header's text. */
+export const addressOf = (buyer: number): string => `198.18.${buyer >> 8}.${buyer & 255}`;
 
 export const bodyOf = (query: string, variables: object): string => JSON.stringify({ query, variables });
 
@@ -37,11 +42,16 @@ export class Track {
     this.node = stage.nodes[0] as Node;
   }
 
+  /** A request of one of the buyers. */
+  requestOf(buyer: number, body: string): string {
+    return rawPost(body, this.jwts[buyer], addressOf(buyer));
+  }
+
   /** Warms up for half as long as it then measures. `isWork` sees every reply of both. */
   async time(
     requestAt: (index: number) => string,
     isWork: (text: string) => boolean,
-    lanes = this.pool.size,
+    { lanes = this.pool.size, pauseMs = 0 } = {},
   ): Promise<Result> {
     let index = 0;
     const runFor = async (seconds: number): Promise<Result> => {
@@ -56,6 +66,7 @@ export class Track {
           const { status, text } = await this.pool.post(requestAt(index++));
           if (status === 200 && isWork(text)) tally.record(sentAtMs, performance.now());
           else wasted++;
+          if (pauseMs > 0) await sleep(pauseMs);
         }
       };
       await Promise.all(Array.from({ length: lanes }, lane));
@@ -71,7 +82,7 @@ export class Track {
     await runFor(this.seconds / 2);
     const callsBefore = await this.storeCalls();
     const result = await runFor(this.seconds);
-    return { ...result, storeCalls: (await this.storeCalls()) - callsBefore };
+    return { ...result, storeCalls: ((await this.storeCalls()) - callsBefore) / this.seconds };
   }
 
   private async storeCalls(): Promise<number> {

@@ -11,7 +11,7 @@ import { orderIdIn, rawPost } from '../raw-http.js';
 import { until } from '../until.js';
 import type { ContenderName } from './contenders.js';
 import type { Result, Track } from './track.js';
-import { bodyOf } from './track.js';
+import { addressOf, bodyOf } from './track.js';
 
 const RUSH_UNITS = 1000;
 const CHALLENGE =
@@ -22,15 +22,13 @@ const walletCall = (verb: string): string =>
 const isSoldOut = (text: string): boolean => text.includes('"SOLD_OUT"') || text.includes('"ALL_HELD"');
 
 /** Gives the `index`th purchase in a new sale, by each buyer in turn. */
-async function purchasesIn(
-  { driver, pool, jwts }: Track,
-  units: number,
-): Promise<[SampleSale, (index: number) => string]> {
+async function purchasesIn(track: Track, units: number): Promise<[SampleSale, (index: number) => string]> {
+  const { driver, pool, jwts } = track;
   const sale = await driver.openSale(units, {});
   const halves = await Promise.all(
-    jwts.map(async (jwt) => {
+    jwts.map(async (_, buyer) => {
       const { token } = JSON.parse(
-        (await pool.post(rawPost(bodyOf(POLL_ACCESS, { saleId: sale.id }), jwt))).text,
+        (await pool.post(track.requestOf(buyer, bodyOf(POLL_ACCESS, { saleId: sale.id })))).text,
       ).data.purchaseAccess;
       const input = {
         saleId: sale.id,
@@ -38,20 +36,20 @@ async function purchasesIn(
         lines: [{ itemId: sale.items[0]?.id, quantity: 1 }],
         idempotencyKey: '%%%%%%%%',
       };
-      return rawPost(bodyOf(PURCHASE, { input }), jwt).split(input.idempotencyKey);
+      return track.requestOf(buyer, bodyOf(PURCHASE, { input })).split(input.idempotencyKey);
     }),
   );
   return [sale, (index) => (halves[index % halves.length] as string[]).join(String(10_000_000 + index))];
 }
 
-async function timeOrders(track: Track, lanes?: number): Promise<Result> {
+async function timeOrders(track: Track, pace?: { lanes: number; pauseMs: number }): Promise<Result> {
   const [sale, purchaseAt] = await purchasesIn(track, 100_000_000);
   const ids: string[] = [];
   const isOrder = (text: string): boolean => {
     const id = orderIdIn(text);
     return id !== undefined && ids.push(id) > 0;
   };
-  const result = await track.time(purchaseAt, isOrder, lanes);
+  const result = await track.time(purchaseAt, isOrder, pace);
   track.problems.push(...(await compareOrders(track.stage.env.DATABASE_URL, sale.id, ids)));
   return result;
 }
@@ -95,7 +93,11 @@ async function timeStart(
         }),
       );
     const subscriber = { url: node.url, saleId: sale.id, jwt: jwts[index] as string, onAccess, onLost() {} };
-    sockets.push(await until('the socket is let in', () => subscribe(subscriber)));
+    sockets.push(
+      await until('the socket is let in', () =>
+        subscribe(subscriber, { headers: { 'x-forwarded-for': addressOf(index) } }),
+      ),
+    );
   };
   await repeat((index) => index < jwts.length, enter, 50);
   const bytes = (1e6 * ((await liveMegabytes(node)) - megabytesBefore)) / jwts.length;
@@ -135,7 +137,7 @@ async function timeRush(track: Track): Promise<Result> {
   const challengeBody = bodyOf(CHALLENGE, { saleId: sale.id });
   const result = await timeStart(track, sale, async (index, token) => {
     const challenge = JSON.parse(
-      await insist(rawPost(challengeBody, jwts[index]), (text) => text.includes('"prompt"')),
+      await insist(track.requestOf(index, challengeBody), (text) => text.includes('"prompt"')),
     ).data.result;
     const { lines, idempotencyKey, solve } = sampleWish(sale, index);
     const input = {
@@ -148,7 +150,7 @@ async function timeRush(track: Track): Promise<Result> {
     };
     const id = orderIdIn(
       await insist(
-        rawPost(bodyOf(PURCHASE, { input }), jwts[index]),
+        track.requestOf(index, bodyOf(PURCHASE, { input })),
         (text) => isSoldOut(text) || orderIdIn(text),
       ),
     );
@@ -166,6 +168,8 @@ export interface Work {
   contenders: ContenderName[];
   /** How many times better than each Flashgate is meant to be. Below 1, it may be that much worse. */
   targets: Partial<Record<ContenderName, number>>;
+  /** For Flashgate, in a second, however many requests there are. */
+  mostStoreCalls?: number;
   run(track: Track): Promise<Result>;
 }
 
@@ -209,13 +213,18 @@ export const WORKS: Record<string, Work> = {
     unit: 'ms',
     contenders: ['mercurius', 'apollo'],
     targets: { mercurius: 1 / 1.5 },
-    run: (track) => timeOrders(track, 1).then((result) => ({ ...result, value: result.p50Ms as number })),
+    run: (track) =>
+      timeOrders(track, { lanes: 1, pauseMs: 10 }).then((result) => ({
+        ...result,
+        value: result.p50Ms as number,
+      })),
   },
   refusals: {
     title: 'Refusals once sold out',
     unit: '/s',
     contenders: ['mercurius', 'apollo'],
     targets: { mercurius: 2 },
+    mostStoreCalls: 500,
     run: async (track) => track.time((await purchasesIn(track, 0))[1], isSoldOut),
   },
   query: {

@@ -1,4 +1,4 @@
-import { createHmac, createSecretKey, randomBytes, randomUUID, webcrypto } from 'node:crypto';
+import { hash, randomBytes, randomUUID, webcrypto } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { PubSub } from 'graphql-subscriptions';
 import { Redis } from 'ioredis';
@@ -24,6 +24,8 @@ const {
 } = process.env;
 /** The fastest of 10, 20 and 40 for orders. */
 const CONNECTIONS = Number(process.env.PEER_POOL ?? 20);
+/** Statements that queue on one row are fastest with few connections. */
+const HOT_ROW_CONNECTIONS = Number(process.env.PEER_HOT ?? 2);
 const HOLD_MS = 900_000;
 
 /** Replays a key, or checks the challenge, the limit and the stock, and takes the units. */
@@ -40,6 +42,7 @@ const TAKE = `
   return ARGV[6]`;
 
 const db = new pg.Pool({ connectionString: DATABASE_URL, max: CONNECTIONS });
+const hotDb = new pg.Pool({ connectionString: DATABASE_URL, max: HOT_ROW_CONNECTIONS });
 const redis = new Redis(REDIS_URL, {
   enableAutoPipelining: true,
   scripts: { take: { lua: TAKE, numberOfKeys: 2 } },
@@ -55,7 +58,7 @@ const jwtKey = await webcrypto.subtle.importKey(
   false,
   ['verify'],
 );
-const macKey = createSecretKey(randomBytes(32));
+const macKey = randomBytes(32).toString('base64url');
 const verified = new LRUCache<string, Visitor>({ max: 150_000 });
 const pubsub = new PubSub();
 
@@ -85,7 +88,7 @@ const sales = new Map<string, PeerSale>();
 const products = new Map<string, object>();
 
 const mac = (...parts: unknown[]): string =>
-  createHmac('sha256', macKey).update(parts.join()).digest('base64url').slice(0, 22);
+  hash('sha3-256', macKey + parts.join(), 'base64url').slice(0, 22);
 const sign = (text: string, ...scope: unknown[]): string => `${text}.${mac(text, ...scope)}`;
 const textOf = (signed: string): string => signed.slice(0, signed.indexOf('.'));
 const isSigned = (signed: string, ...scope: unknown[]): boolean => signed === sign(textOf(signed), ...scope);
@@ -142,7 +145,10 @@ async function purchase(
   const statement = PEER_GUARDS_STOCK
     ? { text: PLACE_GUARDED, values: [...values, itemId, quantity] }
     : { text: PLACE, values };
-  if (id === fresh && (await db.query({ name: 'place', ...statement })).rowCount === 0)
+  if (
+    id === fresh &&
+    (await (PEER_GUARDS_STOCK ? hotDb : db).query({ name: 'place', ...statement })).rowCount === 0
+  )
     return refusal('SOLD_OUT');
   return { __typename: 'Order', id, saleId, version: 1, status: 'HELD', lines, total, currency, payBy };
 }
@@ -213,7 +219,7 @@ export const resolvers = {
       return { __typename: 'Wallet', balance: input.amount };
     },
     async debitWallet(_: unknown, { input }: { input: WalletChangeInput }): Promise<object> {
-      const { rows } = await db.query({
+      const { rows } = await hotDb.query({
         name: 'debit',
         text: DEBIT,
         values: [input.buyerId, input.idempotencyKey, input.amount],

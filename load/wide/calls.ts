@@ -14,7 +14,10 @@ import {
 import type { SampleSale } from '../../src/crowd/sample-sale.js';
 import type { Shopper } from '../driver.js';
 import { Driver, repeat } from '../driver.js';
+import { queryOnce } from '../nodes.js';
 import type { Stage } from '../scenario.js';
+import { until } from '../until.js';
+import { listenForWebhooks } from '../webhook-sink.js';
 
 const CALLS = 2000;
 const ADMIN_CALLS = 100;
@@ -72,6 +75,7 @@ export async function timeCalls(
     async (index) => (orders[2 * CALLS + index] = await driver.purchase(sale, shoppers, 2 * CALLS + index)),
   );
 
+  const saleQuery = asApolloSendsIt(POLL_SALE);
   const query = asApolloSendsIt(PURCHASE);
   const extensions = { persistedQuery: { version: 1, sha256Hash: hash('sha256', query) } };
   const purchaseAs =
@@ -95,7 +99,7 @@ export async function timeCalls(
 
   await time(
     'sale, each live one',
-    (index) => driver.call(POLL_SALE, { saleId: live[index % live.length]?.id }, ''),
+    (index) => driver.call(saleQuery, { saleId: live[index % live.length]?.id }, ''),
     5 * CALLS,
   );
   await time(
@@ -133,12 +137,50 @@ export async function timeCalls(
   await time('cancelOrder', (index) =>
     driver.call(CANCEL_ORDER, { orderId: orders[CALLS + index]?.id }, jwtAt(index)),
   );
-  await time('confirmPayment', (index) => {
+  await time('confirmPayment', async (index) => {
     const { id: orderId, total: amount, currency } = orders[2 * CALLS + index] as Order;
-    return driver.call('mutation ($input: PaymentInput!) { confirmPayment(input: $input) { outcome } }', {
-      input: { orderId, amount, currency, reference: orderId },
-    });
+    const input = { orderId, amount, currency, reference: orderId };
+    const { outcome } = await driver.call<{ outcome: string }>(
+      'mutation ($input: PaymentInput!) { confirmPayment(input: $input) { outcome } }',
+      { input },
+    );
+    if (outcome !== 'APPLIED') throw new Error(`A payment was ${outcome}.`);
   });
+
+  /** For work that the server does by itself, once `start` has given it some. */
+  async function timeBackground(
+    name: string,
+    start: () => Promise<unknown>,
+    finish: () => Promise<unknown>,
+  ): Promise<void> {
+    const startedAtMs = performance.now();
+    await start().then(finish);
+    timings[name] = { value: (1000 * CALLS) / (performance.now() - startedAtMs), unit: '/s' };
+  }
+  const sql = (text: string): Promise<object[]> => queryOnce(stage.env.DATABASE_URL, text, [sale.id]);
+  const { allArrived } = await listenForWebhooks(driver, stage, CALLS);
+  const fulfil = (index: number): Promise<unknown> =>
+    driver.call('mutation ($id: ID!) { fulfillOrder(orderId: $id) { ... on Refusal { code } } }', {
+      id: orders[index]?.id,
+    });
+  await timeBackground(
+    'fulfilment, to its webhook',
+    () => repeat((index) => index < CALLS, fulfil),
+    () => allArrived,
+  );
+  await timeBackground(
+    'expiry',
+    () =>
+      sql(
+        "UPDATE orders SET pay_by = now() WHERE sale_id = $1 AND pay_by IS NOT NULL AND idempotency_key = 'whole'",
+      ),
+    () =>
+      until(
+        'they have expired',
+        async () =>
+          (await sql('SELECT FROM orders WHERE sale_id = $1 AND pay_by <= now() LIMIT 1')).length === 0,
+      ),
+  );
 
   const page = '{ nodes { id status } }';
   await asAdmin('orders, newest', () => `{ orders ${page} }`);
@@ -158,7 +200,10 @@ export async function timeCalls(
   const headers = { authorization: `Bearer ${stage.env.FLASHGATE_ADMIN_TOKEN}` };
   await time(
     '/metrics',
-    async () => (await fetch(new URL('/metrics', stage.urls[0]), { headers })).text(),
+    async () =>
+      (await (await fetch(new URL('/metrics', stage.urls[0]), { headers })).text()).includes(
+        'postgres_up 1',
+      ) || Promise.reject(new Error('The scrape failed.')),
     ADMIN_CALLS,
     1,
   );

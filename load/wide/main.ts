@@ -15,6 +15,9 @@ import { fillShop } from './shop.js';
 /** A call that is this much slower in a shop ten times the size has outgrown its job. */
 const MAX_SLOWDOWN = 3;
 
+/** These visit every sale or order, and so may grow with them. */
+const OVER_EVERYTHING = ['CPU in an idle second', 'flashgate audit'];
+
 const options = program
   .name('npm run bench:wide --')
   .description('Times every kind of call in a shop of a usual size, and in one ten times that.')
@@ -67,8 +70,9 @@ await runChecked(options.timeout, async () => {
     const grown = large[name]?.value as number;
     const slowdown = unit === '/s' ? value / grown : grown / value;
     console.log(row(name, [unit, figure(value), figure(grown), `${slowdown.toFixed(1)}x`]));
-    // A job over everything may grow with it.
-    return slowdown > (unit === '/s' ? MAX_SLOWDOWN : 15) ? `${name} grows faster than its job.` : [];
+    return slowdown > (OVER_EVERYTHING.includes(name) ? 15 : MAX_SLOWDOWN)
+      ? `${name} grows faster than its job.`
+      : [];
   });
   return [...outgrown, ...shops.flatMap(({ problems }) => problems)];
 });

@@ -21,6 +21,10 @@ export interface Door {
 
 export const CLOSED_DOOR: Door = { key: 'WAITING_FOR_START' };
 
+/** A rehearsal's orders are deleted, so real buyers are kept out of it, as its buyers are kept out of real sales. */
+const isMiscast = ({ isRehearsal }: Pick<Door, 'isRehearsal'>, { isRehearsing = false }: Buyer): boolean =>
+  isRehearsal === !isRehearsing;
+
 /** A purchase token is its expiry and a MAC over that and the buyer, under the sale's own key. */
 export class Tokens {
   constructor(
@@ -56,7 +60,7 @@ export class Tokens {
     if (phase === 'SCHEDULED')
       return new Refusal('NOT_OPEN', sale.startsAtMs - nowMs, 'The sale has not started.');
     if (phase !== 'OPEN') return new Refusal('NOT_OPEN', undefined, `The sale is ${phase}.`);
-    if ((sale.presale || buyer.isRehearsing) && !(await this.isGuest(sale, buyer)))
+    if (isMiscast(sale, buyer) || (sale.presale && !(await this.isGuest(sale, buyer))))
       return new Refusal('NOT_ELIGIBLE');
     return (await this.keys.keyOf(sale, nowMs)) ?? new Refusal('NOT_OPEN');
   }
@@ -65,7 +69,7 @@ export class Tokens {
   async challengeKey(sale: SaleRecord, buyer: Buyer): Promise<SaleKey | Refusal> {
     if (sale.admission !== 'FAIR_LINE' || this.clock.nowMs() >= sale.endsAtMs)
       return this.keyIfOpen(sale, buyer);
-    return (sale.presale || buyer.isRehearsing) && !(await this.isGuest(sale, buyer))
+    return isMiscast(sale, buyer) || (sale.presale && !(await this.isGuest(sale, buyer)))
       ? new Refusal('NOT_ELIGIBLE')
       : this.keys.lineKeyOf(sale);
   }
@@ -75,8 +79,7 @@ export class Tokens {
   }
 
   stateAt({ key, guests, line, isRehearsal }: Door, buyer: Buyer): PurchaseAccess['state'] {
-    if ((guests && !guests.admits(buyer)) || (buyer.isRehearsing && isRehearsal === false))
-      return 'NOT_ELIGIBLE';
+    if ((guests && !guests.admits(buyer)) || isMiscast({ isRehearsal }, buyer)) return 'NOT_ELIGIBLE';
     if (line) return stateInLine(line, line.entryOf(buyer.buyerId), typeof key !== 'string');
     return typeof key === 'string' ? key : 'GRANTED';
   }
@@ -107,7 +110,7 @@ export class Tokens {
   }
 
   private async isGuest(sale: SaleRecord, buyer: Buyer): Promise<boolean | undefined> {
-    return buyer.isRehearsing ? sale.isRehearsal : (await this.presales.guestListOf(sale))?.admits(buyer);
+    return (await this.presales.guestListOf(sale))?.admits(buyer);
   }
 }
 

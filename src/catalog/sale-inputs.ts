@@ -60,7 +60,7 @@ export class SaleInput {
   @Field(() => Boolean, {
     defaultValue: false,
     description:
-      'For `flashgate rehearse`. The sale is in no list and sends no webhooks, and **its orders are deleted** when it ends.',
+      'For `flashgate rehearse`. Real buyers cannot enter. The sale is in no list and sends no webhooks, and **its orders are deleted** when it ends.',
   })
   isRehearsal!: boolean;
 

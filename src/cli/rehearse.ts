@@ -43,6 +43,7 @@ async function play(
 ): Promise<{ problems: string[] }> {
   const { buyers, units, connections } = options;
   const admin = { url: urls[0] as string, bearer: () => adminToken };
+  for (const url of urls) await request({ ...admin, url }, '{ status { sockets } }');
   const endsAtMs = (await serverNowMs(admin)) + 1000 * options.timeout + 10 * OPENS_IN_MS;
   const settings = {
     title: 'Rehearsal',
@@ -74,6 +75,7 @@ async function play(
   const startedAtMs = Date.now() + OPENS_IN_MS;
   await request(admin, UPDATE, { id: sale.id, input: { startsAt } });
   await crowd.rush();
+  if (crowd.hasDispersed) return { problems: [] };
   report(crowd, startedAtMs);
 
   const { audit, sale: after } = await request<{
@@ -83,16 +85,20 @@ async function play(
     id: sale.id,
   });
   const [told, taken] = [crowd.orders.length, units - (after.items[0]?.remaining ?? 0)];
-  const isExact = told === taken && told === Math.min(buyers, units);
-  return {
-    problems: [
-      ...audit.problems,
-      ...(isExact
-        ? []
-        : [`${told} buyers were told of an order, and ${taken} of ${units} units were taken.`]),
-    ],
-  };
+  const problems = [...audit.problems];
+  if (told !== taken || told !== Math.min(buyers, units))
+    problems.push(`${told} buyers were told of an order, and ${taken} of ${units} units were taken.`);
+  if ([...crowd.endings.keys()].some((ending) => !/^(ORDER|ALL_HELD|SOLD_OUT)$/.test(ending)))
+    problems.push('Some buyers got no proper answer.');
+  return { problems };
 }
+
+const explain = ({ code, message }: RequestError): SetupError =>
+  new SetupError(
+    /^(UNAUTHENTICATED|FORBIDDEN)$/.test(code)
+      ? "FLASHGATE_ADMIN_TOKEN is not the deployment's admin token."
+      : message,
+  );
 
 /** Runs a throwaway sale against a real deployment. */
 export async function rehearse(urls: string[], options: RehearsalOptions): Promise<never> {
@@ -107,7 +113,7 @@ export async function rehearse(urls: string[], options: RehearsalOptions): Promi
     play(urls, adminToken, options, onStop),
   ).then(
     (played) => played.problems,
-    (error: unknown) => Promise.reject(error instanceof RequestError ? new SetupError(error.message) : error),
+    (error: unknown) => Promise.reject(error instanceof RequestError ? explain(error) : error),
   );
   console.log(
     problems.length > 0 ? `FAILED\n${problems.join('\n')}` : 'The stock is exact, and the audit is clean.',

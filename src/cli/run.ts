@@ -3,6 +3,8 @@ import { InvalidArgumentError } from 'commander';
 import { SetupError } from '../platform/errors.js';
 import { type OnStop, startInSteps } from '../platform/lifetime.js';
 
+const STOP_SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'];
+
 /** Starts something, keeps it up until a signal, then stops it in order and exits. */
 export async function runUntilSignal(start: (onStop: OnStop) => Promise<void>): Promise<never> {
   // Once a burst has kept some requests waiting, V8 would make all later ones in its old space, where each dead one
@@ -12,8 +14,7 @@ export async function runUntilSignal(start: (onStop: OnStop) => Promise<void>): 
   // `on`, not `once`: under npm a Ctrl-C arrives twice, from the terminal and from npm.
   let isUp = false;
   const signalled = new Promise((resolve) => {
-    for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP'])
-      process.on(signal, () => (isUp ? resolve(signal) : process.exit(130)));
+    for (const signal of STOP_SIGNALS) process.on(signal, () => (isUp ? resolve(signal) : process.exit(130)));
   });
   // npm cannot pass on a kill -9, and the server would go on holding its port.
   const parent = process.ppid;
@@ -33,8 +34,7 @@ export async function runBounded<Result extends object>(
 ): Promise<Result> {
   const interrupted = new Promise<never>((_resolve, reject) => {
     setTimeout(() => reject(new SetupError(`Gave up after ${seconds} s.`)), seconds * 1000);
-    for (const signal of ['SIGINT', 'SIGTERM'])
-      process.on(signal, () => reject(new SetupError('Interrupted.')));
+    for (const signal of STOP_SIGNALS) process.on(signal, () => reject(new SetupError('Interrupted.')));
   });
   const result = await startInSteps((onStop) => Promise.race([work(onStop), interrupted]));
   await result.stop();

@@ -39,7 +39,7 @@ export class Crowd {
   finished = 0;
   /** By `Date.now()`. */
   lastTokenAtMs = 0;
-  private hasDispersed = false;
+  hasDispersed = false;
   private readonly buyers: Buyer[] = [];
   private readonly transport: Transport;
 

@@ -58,6 +58,8 @@ function whereOf(saleId: string | null | undefined, filter: OrderFilter): Prisma
     // An id that cannot be one matches nothing.
     ...(saleId != null && { saleId: { in: [saleId].filter(isId) } }),
     ...(status != null && { status }),
+    // The same thing, put so that an index can serve it.
+    ...(status === 'HELD' && { payBy: { not: null } }),
     ...(buyerId != null && { buyerId }),
     ...(paymentReference != null && { payments: { some: { reference: paymentReference } } }),
     ...(changedSince != null && { updatedAt: { gte: changedSince } }),

@@ -1,3 +1,5 @@
+import { log } from './log.js';
+
 /** A turn also ends after this many requests, so that clients and stores have work while the rest are read. Under a flood that can take seconds. */
 const MAX_REQUESTS_PER_TURN = 48;
 
@@ -8,10 +10,16 @@ function endTurn(): void {
   const tasks = due;
   due = [];
   requests = 0;
-  for (const task of tasks) task();
+  for (const task of tasks) {
+    try {
+      task();
+    } catch (error) {
+      log.error({ err: error }, 'A request failed');
+    }
+  }
 }
 
-/** Runs `task`, which must not throw, once what has arrived together has been read. An idle process does so at once. */
+/** Runs `task` once what has arrived together has been read. An idle process does so at once. */
 export function atEndOfTurn(task: () => void): void {
   if (due.push(task) === 1) setImmediate(endTurn);
 }

@@ -5,6 +5,7 @@ import type { WebSocket } from 'ws';
 import type { Context } from '../api/context.js';
 import type { Outlet } from '../broadcast/feed.js';
 import { BLANK } from '../broadcast/feed.js';
+import { countRequest } from '../platform/turn.js';
 import { formatError } from './format-error.js';
 import { type Operation, resultText, type Variables } from './operations.js';
 import type { SignIn } from './sign-in.js';
@@ -37,6 +38,7 @@ export class Connection {
   ) {}
 
   read(message: Buffer): string {
+    countRequest();
     this.lastMessageBytes = message.length;
     return message.toString();
   }

@@ -1,4 +1,4 @@
-import { createHmac } from 'node:crypto';
+import { createHmac, hash } from 'node:crypto';
 import { decodeProtectedHeader, errors, jwtVerify } from 'jose';
 import { LRUCache } from 'lru-cache';
 import type { Admin, Buyer, Viewer } from '../api/context.js';
@@ -76,7 +76,7 @@ export class SignIn {
         return stranger('The JWT\'s "sub" must be a string of 1 to 255 characters.');
       const buyer: Buyer = {
         role: 'buyer',
-        buyerId: claims.sub,
+        buyerId: isRehearsing ? `rehearsal-${hash('sha1', claims.sub)}` : claims.sub,
         personId: this.personOf(claims),
         isRehearsing,
         claims,
