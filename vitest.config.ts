@@ -7,7 +7,7 @@ export default defineConfig({
     setupFiles: 'reflect-metadata',
     testTimeout: 60_000,
     hookTimeout: 60_000,
-    maxWorkers: 2,
+    maxWorkers: 3,
     expect: { poll: { timeout: 20_000, interval: 20 } },
     // Tests run the build as Node loads it, and share its one copy of graphql.
     server: { deps: { external: [/\/dist\//] } },

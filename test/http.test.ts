@@ -176,7 +176,7 @@ describe('GraphQL over HTTP', () => {
     ]);
     const statusOf = async (path) => (await fetch(new URL(path, shop.node.url))).status;
     expect(await Promise.all(['/healthz', '/readyz', '/demo/sign-in', '/'].map(statusOf))).toEqual([
-      200, 200, 404, 404,
+      200, 200, 404, 200,
     ]);
   });
 

@@ -17,13 +17,13 @@ export async function serve(onStop: OnStop): Promise<void> {
   };
   if (cluster.worker) return void cluster.worker.send({ origin: await startOne() });
 
-  if (!config.FLASHGATE_SIGN_IN_URL && config.FLASHGATE_ROLE !== 'background')
-    console.log("FLASHGATE_SIGN_IN_URL is not set, so the buyer's page shows sales but signs nobody in.");
   const { FLASHGATE_WORKERS: workers, FLASHGATE_ROLE: role } = config;
   const { origin, allUp } =
     workers > 1
       ? await startWorkers(workers, urls, onStop)
       : { origin: await startOne(), allUp: Promise.resolve() };
+  if (!config.FLASHGATE_SIGN_IN_URL && config.FLASHGATE_ROLE !== 'background')
+    console.log("FLASHGATE_SIGN_IN_URL is not set, so the buyer's page shows sales but signs nobody in.");
   if (!config.DATABASE_URL || !config.REDIS_URL) console.log(`Embedded servers keep their data in ${folder}`);
   void allUp.then(() =>
     console.log(`Flashgate is listening on ${origin}/${role === 'background' ? 'readyz' : 'graphql'}`),
