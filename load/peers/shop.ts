@@ -23,9 +23,9 @@ const {
   PEER_GUARDS_STOCK,
 } = process.env;
 /** The fastest of 10, 20 and 40 for orders. */
-const CONNECTIONS = Number(process.env.PEER_POOL ?? 20);
-/** Statements that queue on one row are fastest with few connections. */
-const HOT_ROW_CONNECTIONS = Number(process.env.PEER_HOT ?? 2);
+const CONNECTIONS = 20;
+/** For statements that queue on one row: the fastest of 1, 2, 4 and 20. */
+const HOT_ROW_CONNECTIONS = 2;
 const HOLD_MS = 900_000;
 
 /** Replays a key, or checks the challenge, the limit and the stock, and takes the units. */
