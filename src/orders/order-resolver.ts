@@ -59,7 +59,7 @@ function whereOf(saleId: string | null | undefined, filter: OrderFilter): Prisma
     ...(saleId != null && { saleId: { in: [saleId].filter(isId) } }),
     ...(status != null && { status }),
     // The same thing, put so that an index can serve it.
-    ...(status === 'HELD' && { payBy: { not: null } }),
+    ...(status != null && { payBy: status === 'HELD' ? { not: null } : null }),
     ...(buyerId != null && { buyerId }),
     ...(paymentReference != null && { payments: { some: { reference: paymentReference } } }),
     ...(changedSince != null && { updatedAt: { gte: changedSince } }),

@@ -1,2 +1,2 @@
--- For searches by a status that few orders have. It leaves out those that a purchase writes, and so costs a rush nothing.
-CREATE INDEX orders_closed ON orders (status, seq) WHERE status IN ('EXPIRED', 'CANCELLED', 'REFUNDED');
+-- For searches by a status that few orders have. It leaves out held orders, and so costs a rush for them nothing.
+CREATE INDEX orders_closed ON orders (status, seq) WHERE pay_by IS NULL;
