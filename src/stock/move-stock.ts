@@ -48,7 +48,10 @@ export async function readAllowancesUsed(
   saleId: string,
   buyerIds: string[],
 ): Promise<Map<string, number>> {
-  const rows =
-    buyerIds.length === 0 ? [] : await tx.holding.findMany({ where: { saleId, buyerId: { in: buyerIds } } });
+  if (buyerIds.length === 0) return new Map();
+  // One look-up each. Given a list, the planner may walk all of the sale's holdings.
+  const rows = await tx.$queryRaw<{ buyerId: string; units: number }[]>`${PREPARED}
+    SELECT id AS "buyerId", units FROM unnest(${buyerIds}::text[]) id,
+      LATERAL (SELECT units FROM holdings WHERE sale_id = ${saleId}::uuid AND buyer_id = id LIMIT 1) h`;
   return new Map(rows.map(({ buyerId, units }) => [buyerId, units]));
 }

@@ -32,6 +32,8 @@ export function useShop(settings = {}) {
       FLASHGATE_ADMIN_TOKEN: ADMIN_TOKEN,
       FLASHGATE_JWT_SECRET: JWT_SECRET,
       FLASHGATE_LOG_LEVEL: 'error',
+      // A node may share its event loop with a test's clients, and its cores with other tests.
+      FLASHGATE_MAX_LOOP_DELAY_MS: '60000',
       PORT: '0',
       ...settings,
       ...env,
