@@ -1,13 +1,15 @@
 import { expect, it } from 'vitest';
+import { times } from './support/api.ts';
 import { ADDRESS, heldOrder } from './support/money.ts';
 import { inMs, useShop } from './support/shop.ts';
 
 const shop = useShop();
 
-it('goes by index once tables have grown, though its plans and the statistics date from when they had one row', async () => {
-  const tables = ['orders', 'wallets', 'ledger'];
+it('goes by index once tables have grown, though its plans and the statistics date from when they had a few rows', async () => {
+  const tables = ['orders', 'wallets', 'ledger', 'holdings'];
   for (const table of tables) await shop.sql(`ALTER TABLE ${table} SET (autovacuum_enabled = false)`);
-  const { buyer, order } = await heldOrder(shop);
+  const { sale, buyer, order } = await heldOrder(shop);
+  const others = await times(8, async () => shop.node.purchase(await shop.node.enter(sale)));
   await shop.money.credit(buyer, 1000);
   await shop.sql('VACUUM ANALYZE');
   const node = await shop.addNode();
@@ -15,12 +17,14 @@ it('goes by index once tables have grown, though its plans and the statistics da
     for (let i = 0; i < rounds; i++) {
       await node.money.setAddress(order, { ...ADDRESS, line1: crypto.randomUUID() });
       await node.money.debit(buyer, 1);
+      await Promise.all(others.map((other) => node.money.confirm(other, { reference: other.id })));
     }
   };
   await work(30);
   await shop.sql(`
     INSERT INTO orders (id, sale_id, buyer_id, idempotency_key, lines, total, currency, status, created_at, updated_at, paid_from_wallet, history)
-    SELECT gen_random_uuid(), sale_id, n, 'k', lines, total, currency, 'EXPIRED', now(), now(), false, '[]' FROM orders, generate_series(1, 20000) n;
+    SELECT gen_random_uuid(), sale_id, n, 'k', lines, total, currency, 'EXPIRED', now(), now(), false, '[]' FROM (SELECT * FROM orders LIMIT 1) one, generate_series(1, 20000) n;
+    INSERT INTO holdings SELECT id, n, 0, 1 FROM sales, generate_series(1, 20000) n;
     INSERT INTO ledger (wallet_id, seq, kind, amount, balance_after, idempotency_key)
     SELECT id, last_seq + n, 'CREDIT', 0, balance, n FROM wallets, generate_series(1, 20000) n;
     UPDATE wallets SET last_seq = last_seq + 20000;
