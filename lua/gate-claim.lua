@@ -1,5 +1,5 @@
 #!lua
--- Decides which of a batch of requests may go on to Postgres, first come, first served.
+-- Drops the claims of finished batches, and decides which of a new batch may go on to Postgres, first come, first served.
 --
 -- KEYS[1]  the gate, a hash: `version` and `free` (a snapshot of Postgres's free counts, as JSON),
 --          and one field `claim:<batch id>` for each batch in flight
@@ -9,8 +9,9 @@
 -- ARGV[3]  batch id
 -- ARGV[4]  how long the claims last, in ms
 -- ARGV[5]  the caller's time, to note wrong answers with
--- ARGV[6]  the requests, [[owner or '', [counter, units, ...], buyer or '', guess, 1 if it is wrong]]
+-- ARGV[6]  the requests, [[owner or '', [[counter, units]], and with an answer: buyer, guess, whether it is wrong]]
 --          `guess` is how many wrong answers the buyer had given when their challenge was dealt
+-- ARGV[7…] ids of finished batches, whose commits the caller's snapshot includes
 -- Reply    a JSON list with one verdict per request:
 --            granted  the units are claimed
 --            short    Postgres had too few
@@ -32,15 +33,20 @@ if stored[batch_field] then -- this batch was sent twice
   return cjson.decode(stored[batch_field]).reply
 end
 
+local dropped = {}
+for i = 7, #ARGV do
+  dropped[#dropped + 1], stored['claim:' .. ARGV[i]] = 'claim:' .. ARGV[i], nil
+end
+
 local is_newer = not stored.version or tonumber(stored.version) < tonumber(ARGV[1])
 local free = cjson.decode(is_newer and ARGV[2] or stored.free)
 
-local claimed, busy, expired = {}, {}, {}
+local claimed, busy = {}, {}
 for field, value in pairs(stored) do
   if field ~= 'version' and field ~= 'free' then
     local batch = cjson.decode(value)
     if batch.until_ms <= now_ms then
-      expired[#expired + 1] = field
+      dropped[#dropped + 1] = field
     else
       for counter, units in pairs(batch.units) do
         claimed[counter] = (claimed[counter] or 0) + units
@@ -61,27 +67,28 @@ local function wrong_count(buyer)
 end
 
 local function judge(owner, wants, buyer, guess, is_wrong)
-  if buyer ~= '' and guess < wrong_count(buyer) then
+  if buyer and guess < wrong_count(buyer) then
     return 'spent'
   end
-  if is_wrong == 1 then
+  if is_wrong then
     spoiled[buyer] = guess + 1
     return 'spoiled'
   end
   local must_wait = busy[owner]
-  for i = 1, #wants, 2 do
-    local left = (free[wants[i]] or 0) - wants[i + 1]
+  for _, want in ipairs(wants) do
+    local left = (free[want[1]] or 0) - want[2]
     if left < 0 then
       return 'short'
     end
-    must_wait = must_wait or left < (claimed[wants[i]] or 0)
+    must_wait = must_wait or left < (claimed[want[1]] or 0)
   end
   if must_wait then
     return 'wait'
   end
-  for i = 1, #wants, 2 do
-    claimed[wants[i]] = (claimed[wants[i]] or 0) + wants[i + 1]
-    batch.units[wants[i]] = (batch.units[wants[i]] or 0) + wants[i + 1]
+  for _, want in ipairs(wants) do
+    local counter, units = want[1], want[2]
+    claimed[counter] = (claimed[counter] or 0) + units
+    batch.units[counter] = (batch.units[counter] or 0) + units
   end
   if owner ~= '' then
     busy[owner] = true
@@ -100,7 +107,7 @@ batch.reply = cjson.encode(verdicts)
 if is_newer then
   redis.call('HSET', gate, 'version', ARGV[1], 'free', ARGV[2])
 end
-for _, field in ipairs(expired) do
+for _, field in ipairs(dropped) do
   redis.call('HDEL', gate, field)
 end
 if next(batch.units) then

@@ -2,77 +2,103 @@
 -- Counts calls in a sliding window, by buyer and by address, and reserves a slot for each that fits both.
 -- A call that is refused counts against neither, so one noisy buyer cannot use up an address.
 --
--- KEYS     two per call. The buyer's log: a string of entries, oldest first, each a time and a call id.
---          The address's counts, a hash by second; or the log again, for a call with no address.
+-- All logs share two hashes, so a batch of any size takes a handful of commands. A log is a number of calls, and then
+-- entries, oldest first: a time, and the calls made then. An address's times are rounded up to the second.
+--
+-- KEYS[1]  the logs written since the time in its field `since`, and the reply to each batch, under its id
+-- KEYS[2]  what KEYS[1] was before that
 -- ARGV[1]  window, in ms
 -- ARGV[2]  calls allowed in the window to a buyer
 -- ARGV[3]  and to an address
--- ARGV[4]  the batch's id, 8 characters; with the call's place in the batch it makes the call id
+-- ARGV[4]  batch id
+-- ARGV[5]  the calls, [[name of the buyer's log, name of the address's or '']]
 -- Reply    a JSON list with a number per call: 0 if it fits, or else the wait in ms, negative if it is the address's
 
-local TIME_WIDTH, ENTRY_WIDTH = 13, 24
+local COUNT, ENTRY, ENTRY_BYTES = '<I4', '<dI4', 12
+local recent, earlier = KEYS[1], KEYS[2]
 local window_ms, per_buyer, per_address, batch_id = tonumber(ARGV[1]), tonumber(ARGV[2]), tonumber(ARGV[3]), ARGV[4]
+local pack, unpack_from, sub = struct.pack, struct.unpack, string.sub
 local time = redis.call('TIME')
-local now_ms = time[1] * 1000 + math.floor(time[2] / 1000)
-local stamp = string.format('%013d', now_ms)
+local now_ms, second_ms = time[1] * 1000 + math.floor(time[2] / 1000), (time[1] + 1) * 1000
 
-local function time_at(log, start)
-  return tonumber(string.sub(log, start, start + TIME_WIDTH - 1))
-end
-
-local function read_log(key)
-  local log, start = redis.call('GET', key) or '', 1
-  while start < #log and time_at(log, start) + window_ms <= now_ms do
-    start = start + ENTRY_WIDTH
+local generation_ms = window_ms + 1000
+local since_ms = tonumber(redis.call('HGET', recent, 'since'))
+if not since_ms or since_ms + generation_ms <= now_ms then
+  if since_ms then
+    redis.call('UNLINK', earlier)
+    redis.call('RENAME', recent, earlier)
   end
-  return string.sub(log, start)
+  redis.call('HSET', recent, 'since', now_ms)
+  redis.call('PEXPIRE', recent, 3 * generation_ms)
 end
 
-local addresses = {}
+local calls, names = cjson.decode(ARGV[5]), { batch_id }
+for i, call in ipairs(calls) do
+  names[2 * i], names[2 * i + 1] = call[1], call[2]
+end
+local stored, stored_earlier = redis.call('HMGET', recent, unpack(names)), redis.call('HMGET', earlier, unpack(names))
+if stored[1] or stored_earlier[1] then -- this batch was sent twice
+  return stored[1] or stored_earlier[1]
+end
 
-local function read_address(key)
-  if not addresses[key] then
-    local address, fields = { calls = 0, added = 0, wait_ms = window_ms + 1000 }, redis.call('HGETALL', key)
-    for i = 1, #fields, 2 do
-      local left_ms = (fields[i] + 1) * 1000 + window_ms - now_ms
-      if left_ms > 0 then
-        address.calls, address.wait_ms = address.calls + fields[i + 1], math.min(address.wait_ms, left_ms)
-      else
-        redis.call('HDEL', key, fields[i])
-      end
+local written = {}
+
+-- Gives the calls and entries that are still in the window.
+local function read(place)
+  local log = written[names[place]] or stored[place] or stored_earlier[place]
+  if not log then
+    return 0, ''
+  end
+  local total, start = unpack_from(COUNT, log)
+  while start < #log do
+    local at_ms, count, after = unpack_from(ENTRY, log, start)
+    if at_ms + window_ms > now_ms then
+      break
     end
-    addresses[key] = address
+    total, start = total - count, after
   end
-  return addresses[key]
+  return total, sub(log, start)
 end
 
-local function count(place, log_key, address_key)
-  local log, call_id = read_log(log_key), batch_id .. string.format('%03x', place)
-  if string.find(log, call_id, 1, true) then -- this batch was sent twice
-    return 0
-  end
-  if #log / ENTRY_WIDTH >= per_buyer then
-    return time_at(log, 1) + window_ms - now_ms
-  end
-  if address_key ~= log_key then
-    local address = read_address(address_key)
-    if address.calls + address.added >= per_address then
-      return -address.wait_ms
+local function add(place, total, entries, at_ms)
+  local count = 1
+  if total > 0 then
+    local last_ms, last_count = unpack_from(ENTRY, entries, #entries - ENTRY_BYTES + 1)
+    if last_ms == at_ms then
+      count, entries = last_count + 1, sub(entries, 1, -ENTRY_BYTES - 1)
     end
-    address.added = address.added + 1
   end
-  redis.call('SET', log_key, log .. stamp .. call_id, 'PX', window_ms)
+  written[names[place]] = pack(COUNT, total + 1) .. entries .. pack(ENTRY, at_ms, count)
+end
+
+local function wait_ms(entries)
+  return unpack_from(ENTRY, entries) + window_ms - now_ms
+end
+
+local function count(buyer, address)
+  local buyer_total, buyer_entries = read(buyer)
+  if buyer_total >= per_buyer then
+    return wait_ms(buyer_entries)
+  end
+  if names[address] ~= '' then
+    local total, entries = read(address)
+    if total >= per_address then
+      return -wait_ms(entries)
+    end
+    add(address, total, entries, second_ms)
+  end
+  add(buyer, buyer_total, buyer_entries, now_ms)
   return 0
 end
 
-local reply = {}
-for i = 1, #KEYS, 2 do
-  reply[#reply + 1] = count((i + 1) / 2, KEYS[i], KEYS[i + 1])
+local waits = {}
+for i = 1, #calls do
+  waits[i] = count(2 * i, 2 * i + 1)
 end
-for key, address in pairs(addresses) do
-  if address.added > 0 then
-    redis.call('HINCRBY', key, time[1], address.added)
-    redis.call('PEXPIRE', key, window_ms + 1000)
-  end
+local reply = cjson.encode(waits)
+local fields, size = { batch_id, reply }, 2
+for name, log in pairs(written) do
+  fields[size + 1], fields[size + 2], size = name, log, size + 2
 end
-return cjson.encode(reply)
+redis.call('HSET', recent, unpack(fields))
+return reply

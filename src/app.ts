@@ -127,8 +127,8 @@ export function startApp(
     catalog.on('edited', () => news.publish('catalogEdited', null));
     news.on('catalogEdited', () => catalog.forget());
     news.on('ordersChanged', (changes) => {
-      for (const [saleId, buyerId] of changes) {
-        orderFeed.changed(saleId, buyerId);
+      for (const [saleId, buyerIds] of changes) {
+        orderFeed.changed(saleId, buyerIds);
         accessFeed.lineChanged(saleId);
       }
     });

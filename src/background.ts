@@ -18,7 +18,7 @@ import { startSenders } from './webhooks/senders.js';
 export interface Topics {
   catalogEdited: null;
   lineChanged: string;
-  ordersChanged: [saleId: string, buyerId: string][];
+  ordersChanged: [saleId: string, buyerIds: string[]][];
 }
 
 export interface BackgroundParts {
@@ -41,7 +41,7 @@ export function startBackground(
       await queueDeliveries(backOfficeDb, events);
       await news.publish(
         'ordersChanged',
-        events.flatMap((event) => ('orderId' in event ? [[event.saleId, event.buyerId]] : [])),
+        events.flatMap((event) => ('orderIds' in event ? [[event.saleId, event.buyerIds]] : [])),
       );
     }),
     startExpiry(backOfficeDb, desk),

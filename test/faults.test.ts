@@ -194,8 +194,8 @@ describe('no stranded stock', () => {
 
   it('sells a unit that was added while another node was about to write "none free"', async () => {
     const { node, sale, buyer } = await setUp({ stock: 1 });
-    // The only script that names the gate right before a version is the one that settles.
-    const settle = node.redis.holdRequest(`:gate\r\n$1\r\n2\r\n`);
+    // The first call to the gate that carries the version after the order is the one that settles.
+    const settle = node.redis.holdRequest(`:wrong\r\n$1\r\n2\r\n`);
     expect(outcomeOf(await node.purchase(buyer))).toBe('ORDER');
     const { release } = await settle;
     await shop.adjustStock(sale.items[0], 3);

@@ -8,7 +8,7 @@ const shop = useShop();
 it('goes by index once tables have grown, though its plans and the statistics date from when they had a few rows', async () => {
   const tables = ['orders', 'wallets', 'ledger', 'holdings'];
   for (const table of tables) await shop.sql(`ALTER TABLE ${table} SET (autovacuum_enabled = false)`);
-  const { sale, buyer, order } = await heldOrder(shop);
+  const { sale, buyer, order } = await heldOrder(shop, { stock: 100 });
   const others = await times(8, async () => shop.node.purchase(await shop.node.enter(sale)));
   await shop.money.credit(buyer, 1000);
   await shop.sql('VACUUM ANALYZE');
@@ -17,6 +17,7 @@ it('goes by index once tables have grown, though its plans and the statistics da
     for (let i = 0; i < rounds; i++) {
       await node.money.setAddress(order, { ...ADDRESS, line1: crypto.randomUUID() });
       await node.money.debit(buyer, 1);
+      expect((await node.purchase(await node.enter(sale))).status).toBe('HELD');
       await Promise.all(others.map((other) => node.money.confirm(other, { reference: other.id })));
     }
   };

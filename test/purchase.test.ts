@@ -235,8 +235,7 @@ describe('once sold out', () => {
     node.redis.forgetSent();
     const results = await times(losers.length, (index) => node.purchase(losers[index]));
     expect(countBy(results.map(outcomeOf))).toEqual({ ALL_HELD: 200 });
-    expect(node.redis.timesSent('eval')).toBe(0);
-    expect(losers.filter(({ id }) => node.postgres.timesSent(id))).toEqual([]);
+    expect(losers.filter(({ id }) => node.redis.timesSent(id) + node.postgres.timesSent(id))).toEqual([]);
     expect(node.postgres.timesSent(winner.id)).toBe(1);
   });
 });

@@ -1,3 +1,4 @@
+import pg from 'pg';
 import { describe, expect, it } from 'vitest';
 import { countBy, errorOf, newBuyer, outcomeOf, PURCHASE, times } from './support/api.ts';
 import { changeWallet, FULL_ORDER, heldOrder, stateOf } from './support/money.ts';
@@ -180,7 +181,7 @@ describe('a wallet under faults', () => {
     await node.money.credit(buyer, 5);
     node.postgres.forgetSent();
     expect(outcomes(await times(20, () => node.money.debit(buyer, 6)))).toEqual({ INSUFFICIENT_BALANCE: 20 });
-    expect(node.postgres.timesSent('BEGIN')).toBe(0);
+    expect(node.postgres.timesSent('deadline_ms":')).toBe(0);
     node.redis.down();
     expect(await node.money.debit(buyer, 5)).toEqual({ balance: 0 });
   });
@@ -188,15 +189,63 @@ describe('a wallet under faults', () => {
   it('says OUTCOME_UNKNOWN only if the commit was sent, and then charges once', async () => {
     const node = await shop.addNode({ proxied: true });
     const buyer = await funded(10);
-    node.postgres.loseReply('idempotency_key":"lost');
-    expect((await node.money.debit(buyer, 3, { key: 'lost' })).code).toBe('UNAVAILABLE');
+    node.postgres.loseReply('"currency":"USD"');
+    expect((await node.money.credit(buyer, 3, { key: 'lost' })).code).toBe('UNAVAILABLE');
     expect(await shop.money.balance(buyer)).toBe(10);
-    node.postgres.loseReply('COMMIT');
+    node.postgres.loseReply('deadline_ms":');
     expect(await node.money.debit(buyer, 3, { key: 'lost' })).toEqual({
       code: 'OUTCOME_UNKNOWN',
       retryAfterMs: expect.any(Number),
     });
     expect(await node.money.debit(buyer, 3, { key: 'lost' })).toEqual({ balance: 7 });
+  });
+});
+
+describe('a batch of changes to one wallet', () => {
+  it('refuses only what does not fit, and counts a key once', async () => {
+    const buyer = await funded(500);
+    // Each of the first 60 keys comes twice, and the large amounts stand in the way of the small.
+    const amounts = Array.from({ length: 120 }, (_, n) => (n % 2 ? 1 + (n % 3) : 40 + (n % 60)));
+    const results = await times(120, (n) => shop.money.debit(buyer, amounts[n], { key: `key-${n % 60}` }));
+    const balance = await shop.money.balance(buyer);
+    const codes = results.map((result) => result.code ?? 'DONE');
+    expect(Object.keys(countBy(codes)).sort()).toEqual(['DONE', 'INSUFFICIENT_BALANCE']);
+    expect(codes.slice(0, 60)).toEqual(codes.slice(60));
+    const taken = amounts.slice(0, 60).filter((_, n) => codes[n] === 'DONE');
+    expect(balance).toBe(taken.reduce((left, amount) => left - amount, 500));
+    expect(amounts.filter((amount, n) => codes[n] !== 'DONE' && amount <= balance)).toEqual([]);
+    expect(await shop.money.problems()).toEqual([]);
+  });
+
+  it('counts a key once that another node used while it waited for the lock', async () => {
+    const nodes = await times(2, () => shop.addNode());
+    const buyer = await funded(10);
+    const blocker = new pg.Client(shop.databaseUrl);
+    await blocker.connect();
+    await blocker.query('BEGIN');
+    await blocker.query('SELECT FROM wallets WHERE buyer_id = $1 FOR UPDATE', [buyer.id]);
+    const replies = Promise.all(nodes.map((node) => node.money.debit(buyer, 4, { key: 'same' })));
+    await expect
+      .poll(() =>
+        shop.sql(
+          "SELECT FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'",
+        ),
+      )
+      .toHaveLength(2);
+    await blocker.end();
+    expect(await replies).toEqual([{ balance: 6 }, { balance: 6 }]);
+  });
+
+  it('is not posted once its deadline has passed', async () => {
+    const node = await shop.addNode({ proxied: true });
+    const buyer = await funded(10);
+    const stalled = node.postgres.holdRequest('deadline_ms":');
+    const reply = node.money.debit(buyer, 4);
+    const { release } = await stalled;
+    await shop.reach(Date.now() + 4050);
+    await release();
+    expect((await reply).code).toMatch(/UNAVAILABLE|OUTCOME_UNKNOWN/);
+    expect(await shop.money.balance(buyer)).toBe(10);
   });
 });
 

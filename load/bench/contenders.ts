@@ -22,8 +22,8 @@ export const CONTENDERS = {
 } satisfies Record<string, Contender>;
 export type ContenderName = keyof typeof CONTENDERS;
 
-/** Flashgate sets this for itself, so the peers get it too. */
-const SAME_GC = '--no-allocation-site-pretenuring';
+/** Flashgate tunes V8 for itself, so the peers get the same. */
+const SAME_TUNING = ['--import', new URL('../peers/tuning.js', import.meta.url).href];
 
 /** One server process, on a database of its own. */
 export async function startContender(
@@ -37,7 +37,9 @@ export async function startContender(
     DATABASE_URL: await throwawayDatabase(stores.databaseUrl, onStop),
     REDIS_URL: stores.redisUrl,
   };
-  const command = peer ? [SAME_GC, fileURLToPath(new URL(`../peers/${peer}.js`, import.meta.url))] : SERVE;
+  const command = peer
+    ? [...SAME_TUNING, fileURLToPath(new URL(`../peers/${peer}.js`, import.meta.url))]
+    : SERVE;
   // Flashgate logs each of the admin's debits, and is not let off that.
   const node = await startServerProcess(
     [...WITH_PROBE, ...command],

@@ -32,7 +32,7 @@ function tamper(
   const { purchase } = Purchases.prototype;
   let calls = 0;
   Purchases.prototype.purchase = function (context, input) {
-    const buy = (given: PurchaseInput): Promise<Result> => purchase.call(this, context, given);
+    const buy = async (given: PurchaseInput): Promise<Result> => purchase.call(this, context, given);
     return ++calls % nth === 0 ? act(input, buy) : buy(input);
   };
 }

@@ -17,9 +17,10 @@ export class Blocks {
     controls.follow(() => this.reload());
   }
 
-  applyTo({ buyerId, address }: Context): boolean {
-    if (this.buyerIds.has(buyerId)) return true;
-    for (const [freeBits, prefixes] of this.networks) if (prefixes.has(address.bits >> freeBits)) return true;
+  applyTo(context: Context): boolean {
+    if (this.buyerIds.has(context.buyerId)) return true;
+    for (const [freeBits, prefixes] of this.networks)
+      if (prefixes.has(context.address.bits >> freeBits)) return true;
     return false;
   }
 

@@ -1,6 +1,7 @@
 import type { ClientAddress } from '../api/context.js';
 import { Refusal } from '../api/refusal.js';
 import type { Challenges, Entrant, Marked } from '../challenge/challenges.js';
+import { andThen, type Soon } from '../platform/soon.js';
 import type { Sightings } from './sightings.js';
 
 export interface Answered {
@@ -16,13 +17,16 @@ export class Examiner {
   ) {}
 
   /** Gives the marked answer, right or wrong, or else says why there is none. */
-  async mark(entrant: Entrant, { line, network }: ClientAddress, given: Answered): Promise<Marked | Refusal> {
-    const answer = await this.challenges.mark(entrant, given.challengeId, given.answer);
-    if (!answer) return new Refusal('INVALID_CHALLENGE');
+  mark(entrant: Entrant, address: ClientAddress, given: Answered): Soon<Marked | Refusal> {
+    return andThen(this.challenges.mark(entrant, given.challengeId, given.answer), (answer) =>
+      answer ? this.note(entrant, address, answer) : new Refusal('INVALID_CHALLENGE'),
+    );
+  }
+
+  private note(entrant: Entrant, { line, network }: ClientAddress, answer: Marked): Marked | Refusal {
     const { nonce, isRight, thinkMs, lateMs = 0 } = answer;
     if (nonce || line) {
-      this.sightings.note({
-        saleId: entrant.sale.id,
+      this.sightings.note(entrant.sale.id, {
         buyerId: entrant.buyerId,
         line,
         network,

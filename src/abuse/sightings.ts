@@ -1,4 +1,5 @@
 import type { Db, Tx } from '../platform/database.js';
+import { addTo } from '../platform/groups.js';
 import { Loop } from '../platform/loop.js';
 
 const FLUSH_MS = 1000;
@@ -10,7 +11,6 @@ const PURGE_MS = 600_000;
 
 /** One attempt to buy that got as far as its challenge. */
 export interface Sighting {
-  saleId: string;
   buyerId: string;
   line?: string;
   network?: string;
@@ -24,7 +24,9 @@ export interface Sighting {
 
 /** Costs a purchase one push. Each second's sightings become one row per sale, and are scored only when the admin asks. */
 export class Sightings {
-  private unsaved: Sighting[] = [];
+  /** By sale. */
+  private unsaved = new Map<string, Sighting[]>();
+  private unsavedCount = 0;
   private purgeAtMs = 0;
   private readonly loop = new Loop('Saving sightings', () => this.flush());
 
@@ -32,8 +34,8 @@ export class Sightings {
     this.loop.wake();
   }
 
-  note(sighting: Sighting): void {
-    if (this.unsaved.length < MAX_UNSAVED) this.unsaved.push(sighting);
+  note(saleId: string, sighting: Sighting): void {
+    if (this.unsavedCount++ < MAX_UNSAVED) addTo(this.unsaved, saleId, sighting);
   }
 
   async stop(): Promise<void> {
@@ -42,9 +44,9 @@ export class Sightings {
   }
 
   private async flush(): Promise<number> {
-    const bySale = new Map<string, object[]>();
-    for (const { saleId, ...entry } of this.unsaved.splice(0))
-      if (!bySale.get(saleId)?.push(entry)) bySale.set(saleId, [entry]);
+    const bySale = this.unsaved;
+    this.unsaved = new Map();
+    this.unsavedCount = 0;
     for (const [saleId, entries] of bySale) {
       await this.db
         .$executeRaw`INSERT INTO sightings (sale_id, entries) VALUES (${saleId}::uuid, ${JSON.stringify(entries)}::jsonb)`;

@@ -3,6 +3,7 @@ import { LRUCache } from 'lru-cache';
 import type { Catalog } from '../catalog/catalog.js';
 import type { SaleRecord } from '../catalog/records.js';
 import type { Db } from '../platform/database.js';
+import type { Soon } from '../platform/soon.js';
 
 /** Of the 43 characters of a derived value. */
 const TAG_LENGTH = 22;
@@ -38,7 +39,7 @@ export function hasTag(derived: string, tag: string): boolean {
 
 /** Makes each sale's secret at its opening. Until then there is nothing to steal or forge with. */
 export class SaleKeys {
-  private readonly keys = new LRUCache<string, Promise<SaleKey | undefined>>({ max: 10_000 });
+  private readonly keys = new LRUCache<string, SaleKey | Promise<SaleKey | undefined>>({ max: 10_000 });
   private readonly lineKeys = new LRUCache<string, SaleKey>({
     max: 10_000,
     ignoreFetchAbort: true,
@@ -57,7 +58,7 @@ export class SaleKeys {
   ) {}
 
   /** Nothing before the start, whatever this process believes the start to be. */
-  keyOf(sale: SaleRecord, nowMs: number): Promise<SaleKey | undefined> | undefined {
+  keyOf(sale: SaleRecord, nowMs: number): Soon<SaleKey | undefined> {
     if (nowMs < sale.startsAtMs) return undefined;
     let key = this.keys.get(sale.id);
     if (!key) {
@@ -82,7 +83,11 @@ export class SaleKeys {
     } finally {
       if (!row) this.keys.delete(saleId);
     }
-    if (row) return new SaleKey(row.secret);
+    if (row) {
+      const key = new SaleKey(row.secret);
+      this.keys.set(saleId, key);
+      return key;
+    }
     // The start was postponed, and this process missed the news.
     this.catalog.forget();
     return undefined;

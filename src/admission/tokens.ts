@@ -2,6 +2,7 @@ import type { Buyer } from '../api/context.js';
 import { Refusal } from '../api/refusal.js';
 import { phaseOf, type SaleRecord } from '../catalog/records.js';
 import type { Clock } from '../platform/clock.js';
+import { andThen, type Soon } from '../platform/soon.js';
 import type { PurchaseAccess } from './access-types.js';
 import { stateInLine, turnToken } from './line/line-access.js';
 import type { LineView, LineViews, SeenEntry } from './line/line-view.js';
@@ -22,8 +23,8 @@ export interface Door {
 export const CLOSED_DOOR: Door = { key: 'WAITING_FOR_START' };
 
 /** A rehearsal's orders are deleted, so real buyers are kept out of it, as its buyers are kept out of real sales. */
-const isMiscast = ({ isRehearsal }: Pick<Door, 'isRehearsal'>, { isRehearsing = false }: Buyer): boolean =>
-  isRehearsal === !isRehearsing;
+const isEligible = (buyer: Buyer, guests?: GuestList, isRehearsal?: boolean): boolean =>
+  isRehearsal !== !buyer.isRehearsing && (guests?.admits(buyer) ?? true);
 
 /** A purchase token is its expiry and a MAC over that and the buyer, under the sale's own key. */
 export class Tokens {
@@ -54,24 +55,22 @@ export class Tokens {
   }
 
   /** The key of a sale that is taking this buyer's orders now. */
-  async keyIfOpen(sale: SaleRecord, buyer: Buyer): Promise<SaleKey | Refusal> {
+  keyIfOpen(sale: SaleRecord, buyer: Buyer): Soon<SaleKey | Refusal> {
     const nowMs = this.clock.nowMs();
     const phase = phaseOf(sale, nowMs);
     if (phase === 'SCHEDULED')
       return new Refusal('NOT_OPEN', sale.startsAtMs - nowMs, 'The sale has not started.');
     if (phase !== 'OPEN') return new Refusal('NOT_OPEN', undefined, `The sale is ${phase}.`);
-    if (isMiscast(sale, buyer) || (sale.presale && !(await this.isGuest(sale, buyer))))
-      return new Refusal('NOT_ELIGIBLE');
-    return (await this.keys.keyOf(sale, nowMs)) ?? new Refusal('NOT_OPEN');
+    return this.ifEligible(sale, buyer, () =>
+      andThen(this.keys.keyOf(sale, nowMs), (key) => key ?? new Refusal('NOT_OPEN')),
+    );
   }
 
   /** What signs this buyer's challenges, if they may have one now. A line can be joined at any time before the end. */
-  async challengeKey(sale: SaleRecord, buyer: Buyer): Promise<SaleKey | Refusal> {
-    if (sale.admission !== 'FAIR_LINE' || this.clock.nowMs() >= sale.endsAtMs)
-      return this.keyIfOpen(sale, buyer);
-    return isMiscast(sale, buyer) || (sale.presale && !(await this.isGuest(sale, buyer)))
-      ? new Refusal('NOT_ELIGIBLE')
-      : this.keys.lineKeyOf(sale);
+  challengeKey(sale: SaleRecord, buyer: Buyer): Soon<SaleKey | Refusal> {
+    return sale.admission === 'FAIR_LINE' && this.clock.nowMs() < sale.endsAtMs
+      ? this.ifEligible(sale, buyer, () => this.keys.lineKeyOf(sale))
+      : this.keyIfOpen(sale, buyer);
   }
 
   async accessTo(sale: SaleRecord, buyer: Buyer): Promise<PurchaseAccess> {
@@ -79,7 +78,7 @@ export class Tokens {
   }
 
   stateAt({ key, guests, line, isRehearsal }: Door, buyer: Buyer): PurchaseAccess['state'] {
-    if ((guests && !guests.admits(buyer)) || isMiscast({ isRehearsal }, buyer)) return 'NOT_ELIGIBLE';
+    if (!isEligible(buyer, guests, isRehearsal)) return 'NOT_ELIGIBLE';
     if (line) return stateInLine(line, line.entryOf(buyer.buyerId), typeof key !== 'string');
     return typeof key === 'string' ? key : 'GRANTED';
   }
@@ -109,8 +108,14 @@ export class Tokens {
     );
   }
 
-  private async isGuest(sale: SaleRecord, buyer: Buyer): Promise<boolean | undefined> {
-    return (await this.presales.guestListOf(sale))?.admits(buyer);
+  private ifEligible(
+    sale: SaleRecord,
+    buyer: Buyer,
+    keyOf: () => Soon<SaleKey | Refusal>,
+  ): Soon<SaleKey | Refusal> {
+    return andThen(this.presales.guestListOf(sale), (guests) =>
+      isEligible(buyer, guests, sale.isRehearsal) ? keyOf() : new Refusal('NOT_ELIGIBLE'),
+    );
   }
 }
 

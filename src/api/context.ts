@@ -38,12 +38,18 @@ export class Context {
 
   constructor(
     readonly viewer: Viewer,
-    readonly address: ClientAddress,
+    /** A function where the address is still to be worked out, since most refusals never need it. */
+    private whence: ClientAddress | (() => ClientAddress),
     /** Names the request, or the socket, in the log. */
     readonly requestId: string,
     /** Let past a shut entrance in order to pay, and for nothing else. */
     readonly mayOnlyPay = false,
   ) {}
+
+  get address(): ClientAddress {
+    if (typeof this.whence === 'function') this.whence = this.whence();
+    return this.whence;
+  }
 
   get isAdmin(): boolean {
     return this.viewer.role === 'admin';

@@ -20,12 +20,12 @@ export interface CallLimits {
 /** The library passes on one string for the caller. */
 const callerOf = ({ buyerId, address }: Context): string => `${address.line ?? ''} ${buyerId}`;
 
+/** Of a call's logs in Redis. With no address, the second is empty. */
 type Keys = [buyer: string, address: string];
 
 function keysOf({ fieldIdentity: field, contextIdentity: caller }: Identity): Keys {
   const space = caller.indexOf(' ');
-  const buyerKey = `{rate}:${field}:buyer:${caller.slice(space + 1)}`;
-  return [buyerKey, space === 0 ? buyerKey : `{rate}:${field}:address:${caller.slice(0, space)}`];
+  return [field + caller.slice(space), space === 0 ? '' : `${field}@${caller.slice(0, space)}`];
 }
 
 /**
@@ -34,7 +34,7 @@ function keysOf({ fieldIdentity: field, contextIdentity: caller }: Identity): Ke
  */
 class ReservingStore implements Store {
   private readonly fullUntilMs = new LRUCache<string, number>({ max: 50_000 });
-  private readonly reservations: Batcher<Keys, boolean>;
+  private readonly reservations: Batcher<Keys, number[]>;
 
   constructor(redis: Redis, limits: CallLimits) {
     const script = defineScript<string>(redis, 'rate-limit');
@@ -42,22 +42,20 @@ class ReservingStore implements Store {
       maxBatch: 1000,
       maxQueue: 50_000,
       run: async (calls) => {
-        const text = await script(calls.flat(), [
-          WINDOW_MS,
-          limits.perBuyer,
-          limits.perAddress,
-          randomUUID().slice(0, 8),
-        ]);
+        const text = await script(
+          ['{rate}:recent', '{rate}:earlier'],
+          [WINDOW_MS, limits.perBuyer, limits.perAddress, randomUUID(), JSON.stringify(calls)],
+        );
         const reply = JSON.parse(text) as number[];
-        return calls.map((keys, index) => this.fits(keys, reply[index] as number));
+        return calls.map((keys, index) => (this.fits(keys, reply[index] as number) ? [] : [Date.now()]));
       },
     });
   }
 
-  async getForIdentity(identity: Identity): Promise<number[]> {
+  /** Redis does the counting, by its own clock. To the library a caller has one call, which is used or not. */
+  getForIdentity(identity: Identity): number[] | Promise<number[]> {
     const keys = keysOf(identity);
-    // Redis has done the counting, by its own clock. To the library a caller has one call, which is used or not.
-    return this.waitMs(keys) <= 0 && (await this.reservations.add(keys)) ? [] : [Date.now()];
+    return this.waitMs(keys) > 0 ? [Date.now()] : this.reservations.add(keys);
   }
 
   setForIdentity(): void {}

@@ -1,5 +1,5 @@
 import { Field, Int, ObjectType } from 'type-graphql';
-import { isOutage } from '../platform/database-errors.js';
+import { changedNothing, isConflict, isOutage } from '../platform/database-errors.js';
 import { OutcomeUnknown } from '../platform/errors.js';
 import { warnSparingly } from '../platform/log.js';
 import { UNKNOWN_FOR_MS } from '../platform/transact.js';
@@ -56,6 +56,13 @@ export class Refusal {
 
 /** Jittered, so that a crowd which was turned away together does not come back together. */
 export const retrySoonMs = (): number => 250 + Math.floor(Math.random() * 500);
+
+/** What the failure of a statement that commits by itself means for an entry whose deadline is `leftMs` away. */
+export function outcomeOfFailure(error: unknown, leftMs: number): Refusal | 'declined' | Error {
+  if (changedNothing(error)) return isConflict(error) ? 'declined' : (error as Error);
+  warnSparingly('The outcome of a commit is unknown', error);
+  return new Refusal('OUTCOME_UNKNOWN', leftMs);
+}
 
 /** For fields that return a Refusal: an outage is an expected no, and any other error goes on. */
 export function refuseOutage(error: unknown): Refusal {

@@ -11,11 +11,11 @@ const fenceKey = (saleId: Prisma.Sql | string): Prisma.Sql =>
 
 /**
  * The sale's lock, which comes before that of any of its items, holdings or orders. These are CTEs:
- * `sale` is the latest row, and `clock.now_ms` is read once the lock is held. The advisory "fence"
+ * `sale` is those `columns` of the latest row, and `clock.now_ms` is read once the lock is held. The advisory "fence"
  * lets a reader wait for the holder to commit without writing anything itself.
  */
-export const lockedSale = (saleId: Prisma.Sql | string): Prisma.Sql => Prisma.sql`
-  sale AS MATERIALIZED (SELECT * FROM sales WHERE id = ${saleId}::uuid FOR NO KEY UPDATE),
+export const lockedSale = (saleId: Prisma.Sql | string, columns = Prisma.sql`id`): Prisma.Sql => Prisma.sql`
+  sale AS MATERIALIZED (SELECT ${columns} FROM sales WHERE id = ${saleId}::uuid FOR NO KEY UPDATE),
   fence AS MATERIALIZED (SELECT pg_advisory_xact_lock(${fenceKey(Prisma.sql`id`)}) FROM sale),
   clock AS MATERIALIZED (SELECT ${NOW_MS} AS now_ms FROM fence)`;
 

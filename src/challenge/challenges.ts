@@ -6,6 +6,7 @@ import type { ChallengeKind } from '../catalog/sale-types.js';
 import type { Gate } from '../gate/gate.js';
 import type { Clock } from '../platform/clock.js';
 import { Unavailable } from '../platform/errors.js';
+import type { Soon } from '../platform/soon.js';
 import { Challenge } from './challenge-types.js';
 import type { Puzzle } from './puzzle.js';
 import type { Puzzles } from './puzzles.js';
@@ -84,9 +85,12 @@ export class Challenges {
   }
 
   /** Nothing for a challenge that is missing, forged, somebody else's or expired. */
-  async mark(entrant: Entrant, id?: string | null, answer?: string | null): Promise<Marked | undefined> {
+  mark(entrant: Entrant, id?: string | null, answer?: string | null): Soon<Marked | undefined> {
     if (entrant.sale.challenge === 'NONE') return NOTHING_ASKED;
-    if (!id) return undefined;
+    return id ? this.markTicket(entrant, id, answer ?? '') : undefined;
+  }
+
+  private async markTicket(entrant: Entrant, id: string, answer: string): Promise<Marked | undefined> {
     const dot = id.lastIndexOf('.');
     const signature = sign(entrant, id.slice(0, dot));
     if (!hasTag(signature, id.slice(dot + 1))) return undefined;
@@ -105,7 +109,7 @@ export class Challenges {
     const puzzle = this.puzzleOf(kind);
     const seed = seedFor(kind, entrant, Number(guess), signature);
     // An early answer is not looked at, so that asking early reveals nothing and spends nothing.
-    const ask = (): Promise<boolean> => puzzle.accepts(entrant.sale, seed, answer ?? '');
+    const ask = (): Promise<boolean> => puzzle.accepts(entrant.sale, seed, answer);
     const isRight =
       lateMs < 0
         ? undefined

@@ -1,15 +1,13 @@
-import { setFlagsFromString } from 'node:v8';
 import { InvalidArgumentError } from 'commander';
 import { SetupError } from '../platform/errors.js';
 import { type OnStop, startInSteps } from '../platform/lifetime.js';
+import { tuneV8 } from '../platform/tune-v8.js';
 
-const STOP_SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'];
+export const STOP_SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'];
 
 /** Starts something, keeps it up until a signal, then stops it in order and exits. */
 export async function runUntilSignal(start: (onStop: OnStop) => Promise<void>): Promise<never> {
-  // Once a burst has kept some requests waiting, V8 would make all later ones in its old space, where each dead one
-  // keeps its young garbage alive. Collections then take five times as long.
-  setFlagsFromString('--no-allocation-site-pretenuring');
+  tuneV8();
 
   // `on`, not `once`: under npm a Ctrl-C arrives twice, from the terminal and from npm.
   let isUp = false;

@@ -1,13 +1,14 @@
 import { createWriteStream, existsSync, realpathSync, renameSync, rmSync, statSync } from 'node:fs';
 import { pipeline } from 'node:stream/promises';
 import { SetupError } from '../platform/errors.js';
+import { STOP_SIGNALS } from './run.js';
 
 /** A file that is cut short would pass for a complete one, so it gets its name only at the end. */
 async function writeWhole(pieces: AsyncIterable<string>, path: string): Promise<void> {
   const partial = `${path}.${process.pid}.partial`;
   const discard = (): void => rmSync(partial, { force: true });
   process.once('exit', discard);
-  for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.once(signal, () => process.exit(130));
+  for (const signal of STOP_SIGNALS) process.once(signal, () => process.exit(130));
   await pipeline(pieces, createWriteStream(partial, { flags: 'wx', mode: 0o600 }));
   renameSync(partial, path);
 }

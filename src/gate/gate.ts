@@ -3,11 +3,15 @@ import { LRUCache } from 'lru-cache';
 import { Batcher, ROW_LIMITS } from '../platform/batcher.js';
 import type { Clock } from '../platform/clock.js';
 import { Unavailable } from '../platform/errors.js';
+import { groupBy } from '../platform/groups.js';
 import { warnSparingly } from '../platform/log.js';
 import { defineScript, type Redis, type Script } from '../platform/redis.js';
 
 /** How long a claim lasts. Postgres refuses a later commit, so the outcome is final by then. */
 export const CLAIM_MS = 4000;
+
+/** How long news of a finished batch waits for a claim to travel with. Its replies go out meanwhile. */
+const SETTLE_MS = 1;
 
 /** Free counts as Postgres had them at one version. Only a newer snapshot replaces it. */
 export interface Snapshot {
@@ -18,10 +22,12 @@ export interface Snapshot {
 /** Any real snapshot replaces it. */
 const NO_SNAPSHOT: Snapshot = { version: -1, free: {} };
 
+const newerOf = (a: Snapshot, b = a): Snapshot => (b.version > a.version ? b : a);
+
 export interface GateRequest {
   /** One owner has at most one claim in flight. */
   owner?: string;
-  wants: { counter: string; units: number }[];
+  wants: [counter: string, units: number][];
   /** A wrong answer claims nothing, and spends every challenge that the buyer was dealt before it. */
   answer?: Guess;
 }
@@ -55,8 +61,10 @@ const wrongAnswersKey = (gateId: string): string => `{${gateId}}:wrong`;
 /** Redis's "go ahead". It keeps the queue in front of Postgres no longer than the stock. */
 export class Gate {
   private readonly claimScript: Script<string>;
-  private readonly settleScript: Script<null>;
   private readonly repairScript: Script<Repair>;
+  /** By gate: the batches that Redis has not been told are finished, and the counts that they left. */
+  private readonly finished = new Map<string, { batchIds: string[]; snapshot: Snapshot }>();
+  private settleTimer?: NodeJS.Timeout;
   private readonly lookups = new Batcher<[gateId: string, buyerId: string], WrongAnswers>({
     ...ROW_LIMITS,
     run: (asked) => this.lookUp(asked),
@@ -80,22 +88,16 @@ export class Gate {
     private readonly clock: Clock,
   ) {
     this.claimScript = defineScript(redis, 'gate-claim');
-    this.settleScript = defineScript(redis, 'gate-settle');
     this.repairScript = defineScript(redis, 'gate-repair');
   }
 
-  async claim(
-    { gateId, batchId }: GateBatch,
-    snapshot: Snapshot,
-    requests: GateRequest[],
-  ): Promise<Verdict[]> {
-    const packed = requests.map(({ owner, wants, answer }) => [
-      owner ?? '',
-      wants.flatMap(({ counter, units }) => [counter, units]),
-      answer?.buyerId ?? '',
-      answer?.guess ?? 0,
-      answer?.isRight === false ? 1 : 0,
-    ]);
+  async claim({ gateId, batchId }: GateBatch, known: Snapshot, requests: GateRequest[]): Promise<Verdict[]> {
+    const finished = this.finished.get(gateId);
+    this.finished.delete(gateId);
+    const snapshot = newerOf(known, finished?.snapshot);
+    const packed = requests.map(({ owner = '', wants, answer }) =>
+      answer ? [owner, wants, answer.buyerId, answer.guess, answer.isRight === false] : [owner, wants],
+    );
     const reply = await this.claimScript(
       [gateKey(gateId), wrongAnswersKey(gateId)],
       [
@@ -105,6 +107,7 @@ export class Gate {
         CLAIM_MS,
         this.clock.nowMs(),
         JSON.stringify(packed),
+        ...(finished?.batchIds ?? []),
       ],
     );
     return JSON.parse(reply) as Verdict[];
@@ -129,8 +132,8 @@ export class Gate {
 
   private async lookUp(asked: [gateId: string, buyerId: string][]): Promise<WrongAnswers[]> {
     const notes = new Map<string, (string | null)[]>();
-    for (const gateId of new Set(asked.map(([id]) => id))) {
-      const buyerIds = asked.flatMap(([id, buyerId]) => (id === gateId ? buyerId : []));
+    for (const [gateId, ofGate] of groupBy(asked, ([id]) => id)) {
+      const buyerIds = ofGate.map(([, buyerId]) => buyerId);
       const found = await this.redis.hmget(wrongAnswersKey(gateId), ...buyerIds).catch(() => undefined);
       if (!found) throw new Unavailable('Redis is unreachable.');
       notes.set(gateId, found.reverse());
@@ -141,10 +144,20 @@ export class Gate {
     });
   }
 
-  /** Nobody waits for this: the next claim follows it on the connection, and a lost one only lets claims expire. */
+  /** Goes with the gate's next claim, or else alone. Nobody waits, and a lost one only lets claims expire. */
   settle({ gateId, batchId }: GateBatch, snapshot: Snapshot): void {
-    this.settleScript([gateKey(gateId)], [snapshot.version, JSON.stringify(snapshot.free), batchId]).catch(
-      (error: unknown) => warnSparingly('Claims were left to expire', error),
-    );
+    const earlier = this.finished.get(gateId);
+    const batchIds = [...(earlier?.batchIds ?? []), batchId];
+    this.finished.set(gateId, { batchIds, snapshot: newerOf(snapshot, earlier?.snapshot) });
+    this.settleTimer ??= setTimeout(() => this.settleRest(), SETTLE_MS);
+  }
+
+  private settleRest(): void {
+    this.settleTimer = undefined;
+    for (const gateId of this.finished.keys()) {
+      this.claim({ gateId, batchId: '' }, NO_SNAPSHOT, []).catch((error: unknown) =>
+        warnSparingly('Claims were left to expire', error),
+      );
+    }
   }
 }

@@ -1,15 +1,27 @@
-import { storeEvents } from '../outbox/outbox.js';
+import { CHUNK, storeEvents } from '../outbox/outbox.js';
 import { Prisma } from '../platform/database.js';
 import type { HistoryEntry } from './order-types.js';
 
 export interface OrderEvent extends HistoryEntry {
   orderId: string;
   saleId: string;
-  buyerId: string;
 }
 
-/** A statement that puts each new history entry of the CTE `orders` (id, sale_id, buyer_id, new_history) in the outbox. */
+/** The orders of one sale to which the same things happened at once, as in a rush nearly all of a batch do. */
+export interface OrderNews {
+  saleId: string;
+  entries: HistoryEntry[];
+  orderIds: string[];
+  /** Of each order. */
+  buyerIds: string[];
+}
+
+/** A statement that puts the CTE `orders` (id, sale_id, buyer_id, new_history) in the outbox, as `OrderNews`. */
 export const storeOrderEvents = (orders: string): Prisma.Sql =>
   storeEvents(Prisma.sql`
-    SELECT entry || jsonb_build_object('orderId', id, 'saleId', sale_id, 'buyerId', buyer_id) AS event
-    FROM ${Prisma.raw(orders)}, jsonb_array_elements(new_history) entry`);
+    SELECT chunk, json_build_object(
+      'saleId', sale_id, 'entries', new_history, 'orderIds', array_agg(id), 'buyerIds', array_agg(buyer_id)) AS event
+    FROM (SELECT *, ${CHUNK} FROM ${Prisma.raw(orders)} WHERE new_history <> '[]') o GROUP BY chunk, sale_id, new_history`);
+
+export const eventsIn = ({ saleId, entries, orderIds }: OrderNews): OrderEvent[] =>
+  orderIds.flatMap((orderId) => entries.map((entry) => ({ ...entry, orderId, saleId })));

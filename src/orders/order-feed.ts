@@ -42,9 +42,11 @@ export class OrderFeed {
     return new Feed((outlet) => this.hub.join(roomKey(saleId, buyerId), { outlet, sentVersions: new Map() }));
   }
 
-  changed(saleId: string, buyerId: string): void {
-    const room = this.hub.room(roomKey(saleId, buyerId));
-    if (room) this.refresh(room);
+  changed(saleId: string, buyerIds: string[]): void {
+    for (const buyerId of buyerIds) {
+      const room = this.hub.room(roomKey(saleId, buyerId));
+      if (room) this.refresh(room);
+    }
   }
 
   /** For when events may have been missed. */

@@ -24,8 +24,9 @@ export class LastingRefusals {
 
   find(buyerId: string, input: PurchaseInput): Refusal | undefined {
     const last = this.byBuyer.get(buyerId);
-    const leftMs = (last?.untilMs ?? 0) - performance.now();
-    if (!last || leftMs <= 0 || last.input !== JSON.stringify(input)) return undefined;
+    if (!last) return undefined;
+    const leftMs = last.untilMs - performance.now();
+    if (leftMs <= 0 || last.input !== JSON.stringify(input)) return undefined;
     return last.refusal.retryAfterMs === null ? last.refusal : new Refusal(last.refusal.code, leftMs + 1);
   }
 }

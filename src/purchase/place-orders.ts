@@ -22,7 +22,7 @@ export interface Placed {
 }
 
 interface Reply {
-  declined: number[];
+  admitted: number[];
   stock: Stock;
   nowMs: number;
   holdMs: number;
@@ -30,46 +30,53 @@ interface Reply {
   balances: Balance[];
 }
 
-/** Takes the sale's id, and the entries as JSON. */
+const SALE_COLUMNS = Prisma.sql`id, stock_version, terms_version, currency, limit_per_buyer, hold_seconds,
+  checkout = 'PAY_FROM_WALLET' AS is_paid, starts_at, ends_at, published AND paused_at IS NULL AS is_running`;
+
+const firstEntry = (event: string, status: string): Prisma.Sql =>
+  Prisma.raw(
+    `jsonb_build_object('version', 1, 'event', '${event}', 'status', '${status}', 'actor', 'BUYER', 'at', now_ms)`,
+  );
+
+/** Takes the sale's id, and the entries as JSON. Postgres sets up every column of every step anew each time, so they are few. */
 const statementFor = ({ funding, charge }: Charging, turns: TurnTaking): Prisma.Sql => Prisma.sql`${PREPARED}
-    WITH ${lockedSale(Prisma.raw('$1'))},
-    entries AS MATERIALIZED (
-      SELECT * FROM jsonb_to_recordset($2::jsonb) e(
-        n int, id uuid, buyer_id text, person_id text, idempotency_key text, challenge_nonce text, lines jsonb,
-        units bigint, total bigint, terms_version int, deadline_ms float8, turn int)),
+    WITH ${lockedSale(Prisma.raw('$1'), SALE_COLUMNS)},
     open AS MATERIALIZED (
-      SELECT sale.*, now_ms, now, checkout = 'PAY_FROM_WALLET' AS is_paid FROM sale, clock, ${timeOf('now_ms')} now
-      WHERE published AND paused_at IS NULL AND starts_at <= now AND now < ends_at),
+      SELECT id, terms_version, currency, is_paid, now_ms, now,
+        CASE WHEN NOT is_paid THEN now + hold_seconds * interval '1 second' END AS pay_by,
+        CASE WHEN is_paid THEN jsonb_build_array(${firstEntry('ORDER_CREATED', 'PAID')}, ${firstEntry('ORDER_PAID', 'PAID')})
+          ELSE jsonb_build_array(${firstEntry('ORDER_CREATED', 'HELD')}) END AS history
+      FROM sale, (SELECT now_ms, ${timeOf('now_ms')} AS now FROM clock) clock
+      WHERE is_running AND starts_at <= now AND now < ends_at),
     punctual AS (
-      SELECT e.*, open.currency, open.is_paid FROM entries e, open
-      WHERE open.now_ms < e.deadline_ms AND e.terms_version = open.terms_version AND (
-        SELECT count(*) FROM orders o WHERE o.buyer_id = e.buyer_id
-          -- IS TRUE keeps the planner off the index by sale.
-          AND (o.sale_id = open.id AND (o.idempotency_key = e.idempotency_key OR o.challenge_nonce = e.challenge_nonce)) IS TRUE
-        ) = 0),
+      SELECT e.n, e.id, e.buyer_id, e.person_id, e.key, e.nonce, e.lines, e.units, e.total, e.turn, open.currency, open.is_paid
+      FROM open, jsonb_to_recordset($2::jsonb) e(
+        n int, id uuid, buyer_id text, person_id text, key text, nonce text, lines jsonb,
+        units bigint, total bigint, terms int, deadline_ms float8, turn int)
+      -- Both looks are put so that only the index by buyer can serve them.
+      WHERE open.now_ms < e.deadline_ms AND e.terms = open.terms_version
+        AND (SELECT (o.buyer_id, o.sale_id, o.idempotency_key) = (e.buyer_id, open.id, e.key) FROM orders o
+          WHERE (o.buyer_id, o.sale_id, o.idempotency_key) >= (e.buyer_id, open.id, e.key)
+          ORDER BY o.buyer_id, o.sale_id, o.idempotency_key LIMIT 1) IS NOT TRUE
+        AND (e.nonce IS NULL OR (SELECT true FROM orders o
+          WHERE o.buyer_id = e.buyer_id AND (o.sale_id = open.id AND o.challenge_nonce = e.nonce) IS TRUE LIMIT 1) IS NULL)),
     timely AS (${turns.check}),
     eligible AS (${funding}),
     ${TAKE_STOCK},
     ${charge},
     ${turns.use},
-    start AS MATERIALIZED (
-      SELECT status, (
-        SELECT jsonb_agg(jsonb_build_object('version', 1, 'event', event, 'status', status, 'actor', 'BUYER', 'at', now_ms))
-        FROM unnest(ARRAY['ORDER_CREATED', CASE WHEN is_paid THEN 'ORDER_PAID' END]) event WHERE event IS NOT NULL) AS history
-      FROM open, cast(CASE WHEN is_paid THEN 'PAID' ELSE 'HELD' END AS order_status) status),
     placed AS (
       INSERT INTO orders (id, sale_id, buyer_id, person_id, idempotency_key, challenge_nonce, lines, total, currency,
         status, paid_from_wallet, history, created_at, updated_at, pay_by, address)
-      SELECT a.id, open.id, a.buyer_id, a.person_id, a.idempotency_key, a.challenge_nonce, a.lines, a.total, a.currency,
-        start.status, a.is_paid, start.history, open.now, open.now,
-        CASE WHEN NOT a.is_paid THEN open.now + open.hold_seconds * interval '1 second' END,
+      SELECT a.id, open.id, a.buyer_id, a.person_id, a.key, a.nonce, a.lines, a.total, a.currency,
+        CASE WHEN a.is_paid THEN 'PAID' ELSE 'HELD' END::order_status, a.is_paid, open.history, open.now, open.now, open.pay_by,
         (SELECT address FROM default_addresses d WHERE d.buyer_id = a.buyer_id)
-      FROM admitted a, open, start
+      FROM open, admitted a
       RETURNING id, sale_id, buyer_id, history AS new_history),
     events AS (${storeOrderEvents('placed')})
     SELECT json_build_object(
-      'declined', ARRAY(SELECT n FROM entries WHERE n NOT IN (SELECT n FROM admitted)),
-      'stock', stock, 'nowMs', now_ms, 'holdMs', hold_seconds * 1000::float8, 'history', (SELECT history FROM start),
+      'admitted', ARRAY(SELECT n FROM admitted),
+      'stock', stock, 'nowMs', now_ms, 'holdMs', hold_seconds * 1000::float8, 'history', (SELECT history FROM open),
       'balances', (SELECT coalesce(json_agg(balances), '[]') FROM balances)) AS reply
     FROM stock_after, clock, sale`;
 
@@ -88,12 +95,12 @@ export async function placeOrders(tx: Tx, saleId: string, attempts: Attempt[]): 
     id: randomUUID(),
     buyer_id: attempt.buyerId,
     person_id: attempt.personId,
-    idempotency_key: attempt.idempotencyKey,
-    challenge_nonce: attempt.answer?.nonce,
+    key: attempt.idempotencyKey,
+    nonce: attempt.answer?.nonce,
     lines: attempt.lines,
     units: attempt.units,
     total: attempt.total,
-    terms_version: attempt.termsVersion,
+    terms: attempt.termsVersion,
     deadline_ms: attempt.deadlineMs,
     turn: attempt.turn,
   }));
@@ -107,9 +114,9 @@ export async function placeOrders(tx: Tx, saleId: string, attempts: Attempt[]): 
     JSON.stringify(entries),
   );
 
-  const declined = new Set(reply.declined);
+  const admitted = new Set(reply.admitted);
   const orders = attempts.map((attempt, n) => {
-    if (declined.has(n)) return undefined;
+    if (!admitted.has(n)) return undefined;
     return Object.assign(new Order(), {
       id: entries[n]?.id as string,
       version: 1,

@@ -3,6 +3,7 @@ import type { Context } from '../api/context.js';
 import { Refusal, refuseOutage } from '../api/refusal.js';
 import { Rules } from '../api/roles.js';
 import { type Order, OrderResult } from '../orders/order-types.js';
+import type { Soon } from '../platform/soon.js';
 import { PurchaseInput } from './purchase-input.js';
 import type { Purchases } from './purchases.js';
 
@@ -20,11 +21,12 @@ export class PurchaseResolver {
   purchase(
     @Arg('input', () => PurchaseInput, { description: 'What to buy, and the proofs.' }) input: PurchaseInput,
     @Ctx() context: Context,
-  ): Promise<Order | Refusal> {
+  ): Soon<Order | Refusal> {
     const note = (result: Order | Refusal): Order | Refusal => {
       this.onOutcome(input.saleId, result instanceof Refusal ? result.code : 'ORDER');
       return result;
     };
-    return this.purchases.purchase(context, input).then(note, (error) => note(refuseOutage(error)));
+    const result = this.purchases.purchase(context, input);
+    return result instanceof Promise ? result.then(note, (error) => note(refuseOutage(error))) : note(result);
   }
 }

@@ -4,7 +4,7 @@ import type { Examiner } from '../abuse/examiner.js';
 import { turnOf } from '../admission/line/line-access.js';
 import type { SaleKey } from '../admission/sale-keys.js';
 import type { Tokens } from '../admission/tokens.js';
-import type { Buyer, Context } from '../api/context.js';
+import type { Context } from '../api/context.js';
 import { ApiError, notFound } from '../api/errors.js';
 import type { RateLimit } from '../api/rate-limit.js';
 import { Refusal, retrySoonMs } from '../api/refusal.js';
@@ -13,6 +13,7 @@ import { phaseOf, type SaleRecord } from '../catalog/records.js';
 import { CLAIM_MS, type Gate } from '../gate/gate.js';
 import type { OrderDesk } from '../orders/order-desk.js';
 import type { Order } from '../orders/order-types.js';
+import { andThen, type Soon } from '../platform/soon.js';
 import type { Stores } from '../platform/stores.js';
 import type { WalletGate } from '../wallet/wallet-gate.js';
 import { type Attempt, checkInput, toAttempt } from './attempt.js';
@@ -35,6 +36,14 @@ export interface PurchaseServices {
   wallets: WalletGate;
 }
 
+interface Purchase {
+  context: Context;
+  input: PurchaseInput;
+  sale: SaleRecord;
+  attempt: Attempt;
+  till: Till;
+}
+
 /** Takes one purchase from its checks in memory, through the gate, to Postgres. */
 export class Purchases {
   private readonly tills = new LRUCache<string, Till>({ max: 5000, ttl: 600_000, ttlAutopurge: true });
@@ -42,25 +51,48 @@ export class Purchases {
 
   constructor(private readonly services: PurchaseServices) {}
 
-  async purchase(context: Context, input: PurchaseInput): Promise<Order | Refusal> {
-    const { stores, catalog, rateLimit, examiner } = this.services;
-    const { buyer } = context;
+  purchase(context: Context, input: PurchaseInput): Soon<Order | Refusal> {
+    const { stores, catalog } = this.services;
     const deadlineMs = stores.clock.nowMs() + CLAIM_MS;
-    const repeated = this.lasting.find(buyer.buyerId, input);
+    const repeated = this.lasting.find(context.buyerId, input);
     if (repeated) return repeated;
     checkInput(input);
-    const cached = catalog.sale(input.saleId);
-    const { value: sale } = cached instanceof Promise ? await cached : cached;
-    if (!sale) return this.replayOr(notFound('input.saleId', 'sale'), context, input);
-    const attempt = toAttempt(sale, buyer, input, deadlineMs);
-    if (attempt instanceof ApiError) return this.replayOr(attempt, context, input);
-    const till = this.tillOf(sale);
+    return andThen(catalog.sale(input.saleId), ({ value: sale }) => {
+      if (!sale) return this.replayOr(notFound('input.saleId', 'sale'), context, input);
+      const attempt = toAttempt(sale, context.buyer, input, deadlineMs);
+      if (attempt instanceof ApiError) return this.replayOr(attempt, context, input);
+      return this.screen({ context, input, sale, attempt, till: this.tillOf(sale) });
+    });
+  }
 
-    const key = await this.admit(sale, buyer, attempt, input.token);
-    // Ahead of the rate limit, so that the crowd which lost costs the stores nothing.
-    const soldOut = key instanceof Refusal ? undefined : await till.soldOut(attempt);
-    const early = soldOut ?? (await rateLimit.refusal(context, 'purchase'));
-    if (early) return early;
+  /** Comes before the rate limit, so that the crowd which lost costs the stores nothing. */
+  private screen(purchase: Purchase): Soon<Order | Refusal> {
+    const { context, sale, attempt, till } = purchase;
+    return andThen(this.services.tokens.keyIfOpen(sale, context.buyer), (opened) => {
+      const key = opened instanceof Refusal ? opened : (this.objectionTo(purchase, opened) ?? opened);
+      const soldOut = key instanceof Refusal ? undefined : till.soldOut(attempt);
+      return andThen(soldOut, (refusal) => refusal ?? this.buy(purchase, key));
+    });
+  }
+
+  /** Also gives the attempt its turn. */
+  private objectionTo({ sale, attempt, input }: Purchase, key: SaleKey): Refusal | undefined {
+    const { buyerId, lines } = attempt;
+    if (sale.admission === 'FAIR_LINE') attempt.turn = turnOf(input.token, key, buyerId, lines);
+    const isValid =
+      sale.admission === 'FAIR_LINE' ? attempt.turn : this.services.tokens.isValid(input.token, key, buyerId);
+    if (!isValid) return new Refusal('INVALID_TOKEN');
+    return attempt.units > sale.limitPerBuyer ? new Refusal('LIMIT_REACHED') : undefined;
+  }
+
+  /** A refusal in place of the key stands only if the attempt repeats no order. */
+  private async buy(
+    { context, input, sale, attempt, till }: Purchase,
+    key: SaleKey | Refusal,
+  ): Promise<Order | Refusal> {
+    const { rateLimit, examiner } = this.services;
+    const limited = await rateLimit.refusal(context, 'purchase');
+    if (limited) return limited;
 
     if (key instanceof Refusal) {
       const standing = await till.standingOf(attempt);
@@ -75,7 +107,7 @@ export class Purchases {
     // The challenge of a turn was answered on joining the line.
     const answer = attempt.turn
       ? undefined
-      : await examiner.mark({ sale, key, buyerId: buyer.buyerId }, context.address, input);
+      : await examiner.mark({ sale, key, buyerId: attempt.buyerId }, context.address, input);
     const unfit = answer instanceof Refusal ? answer : undefined;
     if (!(answer instanceof Refusal)) attempt.answer = answer;
     const result = unfit
@@ -94,22 +126,6 @@ export class Purchases {
     return result instanceof Refusal && (lasts || result.code === 'KEY_REUSED')
       ? this.lasting.keep(buyerId, input, result)
       : result;
-  }
-
-  /** The checks that need nothing but the sale. Passing them gives its key, and the attempt its turn. */
-  private async admit(
-    sale: SaleRecord,
-    buyer: Buyer,
-    attempt: Attempt,
-    token: string,
-  ): Promise<SaleKey | Refusal> {
-    const { tokens } = this.services;
-    const key = await tokens.keyIfOpen(sale, buyer);
-    if (key instanceof Refusal) return key;
-    if (sale.admission === 'FAIR_LINE') attempt.turn = turnOf(token, key, buyer.buyerId, attempt.lines);
-    const isValid = sale.admission === 'FAIR_LINE' ? attempt.turn : tokens.isValid(token, key, buyer.buyerId);
-    if (!isValid) return new Refusal('INVALID_TOKEN');
-    return attempt.units > sale.limitPerBuyer ? new Refusal('LIMIT_REACHED') : key;
   }
 
   /** A sale or item can be too new for this process to know, and yet have been bought through another. */

@@ -3,6 +3,7 @@ import type { Stock } from '../catalog/records.js';
 import { readSettledState } from '../catalog/sale-lock.js';
 import { Batcher } from '../platform/batcher.js';
 import { type Db, PREPARED } from '../platform/database.js';
+import type { Soon } from '../platform/soon.js';
 import { SOLD_OUT_VIEW_MS, shortageOf } from '../stock/stock.js';
 import type { Attempt } from './attempt.js';
 
@@ -35,16 +36,21 @@ export class SoldOutView {
   ) {}
 
   /** Nothing means "cannot tell": the units may be there, or the buyer has an order. */
-  async refusal({ buyerId, lines }: Attempt): Promise<Refusal | undefined> {
+  refusal(attempt: Attempt): Soon<Refusal | undefined> {
     const askedAtMs = performance.now();
-    if (askedAtMs >= this.lapsesAtMs) await this.refreshes.add(askedAtMs);
-    const shortage = this.stock && shortageOf(this.stock, lines);
-    return shortage && !this.buyersWithOrders.has(buyerId) ? new Refusal(shortage) : undefined;
+    return askedAtMs < this.lapsesAtMs
+      ? this.judge(attempt)
+      : this.refreshes.add(askedAtMs).then(() => this.judge(attempt));
   }
 
   /** Lets a buyer who has just bought here hear KEY_REUSED or LIMIT_REACHED without waiting for a refresh. */
   noteOrder(buyerId: string): void {
     if (this.isInUse) this.buyersWithOrders.add(buyerId);
+  }
+
+  private judge({ buyerId, lines }: Attempt): Refusal | undefined {
+    const shortage = this.stock && shortageOf(this.stock, lines);
+    return shortage && !this.buyersWithOrders.has(buyerId) ? new Refusal(shortage) : undefined;
   }
 
   private async refresh(): Promise<void> {

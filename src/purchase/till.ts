@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { readEntries } from '../admission/line/entries.js';
-import { Refusal, retrySoonMs } from '../api/refusal.js';
+import { outcomeOfFailure, Refusal, retrySoonMs } from '../api/refusal.js';
 import type { Stock } from '../catalog/records.js';
 import { readSettledState } from '../catalog/sale-lock.js';
 import type { Gate, GateBatch, GateRequest, Verdict } from '../gate/gate.js';
@@ -8,9 +8,9 @@ import { holdersOf } from '../orders/footprint.js';
 import type { Order } from '../orders/order-types.js';
 import { readBuyersOrders } from '../orders/read-orders.js';
 import { Batcher, ROW_LIMITS } from '../platform/batcher.js';
-import { changedNothing, isConflict } from '../platform/database-errors.js';
-import { warnSparingly } from '../platform/log.js';
+import { changedNothing } from '../platform/database-errors.js';
 import { metrics } from '../platform/metrics.js';
+import type { Soon } from '../platform/soon.js';
 import type { Stores } from '../platform/stores.js';
 import { readAllowancesUsed } from '../stock/move-stock.js';
 import { shortageOf, snapshotOf } from '../stock/stock.js';
@@ -28,7 +28,7 @@ export type Outcome = Order | Refusal | Exclude<Verdict, 'granted'> | 'declined'
 
 const toRequest = ({ buyerId, personId, lines, answer, turn }: Attempt): GateRequest => ({
   owner: personId ?? buyerId,
-  wants: turn ? [] : lines.map(({ itemId, quantity }) => ({ counter: itemId, units: quantity })),
+  wants: turn ? [] : lines.map(({ itemId, quantity }) => [itemId, quantity]),
   answer: answer?.guess === undefined ? undefined : { buyerId, guess: answer.guess, isRight: answer.isRight },
 });
 
@@ -60,7 +60,7 @@ export class Till {
   }
 
   /** The refusal for an attempt that is known to be sold out. */
-  soldOut(attempt: Attempt): Promise<Refusal | undefined> | undefined {
+  soldOut(attempt: Attempt): Soon<Refusal | undefined> {
     return attempt.turn ? undefined : shortageOf(this.stock, attempt.lines) && this.view.refusal(attempt);
   }
 
@@ -116,14 +116,11 @@ export class Till {
       for (const order of orders) if (order) this.view.noteOrder(order.buyerId);
       outcomes = orders.map((order) => order ?? 'declined');
     } catch (error) {
-      if (!changedNothing(error)) {
-        // The statement may yet run, so its claims are left to expire.
-        warnSparingly('The outcome of a commit is unknown', error);
-        return attempts.map(
-          ({ deadlineMs }) => new Refusal('OUTCOME_UNKNOWN', deadlineMs - this.stores.clock.nowMs()),
-        );
-      }
-      outcomes = attempts.map(() => (isConflict(error) ? 'declined' : (error as Error)));
+      outcomes = attempts.map(({ deadlineMs }) =>
+        outcomeOfFailure(error, deadlineMs - this.stores.clock.nowMs()),
+      );
+      // The statement may yet run, so its claims are left to expire.
+      if (!changedNothing(error)) return outcomes;
     }
     this.gate.settle(batch, snapshotOf(this.stock));
     return outcomes;

@@ -3,15 +3,17 @@ import { type ApolloServer, HeaderMap } from '@apollo/server';
 import { LRUCache } from 'lru-cache';
 import { Context } from '../api/context.js';
 import type { Entrance } from '../entrance/entrance.js';
+import { andThen, type Soon } from '../platform/soon.js';
 import { atEndOfTurn } from '../platform/turn.js';
 import type { ClientAddresses } from './client-address.js';
 import type { Doorman } from './doorman.js';
 import { JSON_TYPE, type Response, readBody, sendError, sendPrivate } from './http-io.js';
 import type { Operations } from './operations.js';
 import { resultText } from './operations.js';
-import { hasMoreValuesThan, type Params, paramsOfBody, paramsOfSearch, parseJson } from './request-params.js';
+import { hasMoreValuesThan, paramsOfBody, paramsOfSearch, parseJson } from './request-params.js';
 import type { SharedReplies, SharedReply } from './shared-replies.js';
 import type { SignIn } from './sign-in.js';
+import { Twins } from './twins.js';
 
 const MAX_BODY_BYTES = 100_000;
 /** Room for a large question bank. */
@@ -33,9 +35,10 @@ export interface HttpParts {
 /** A request that has been read. */
 interface Asked {
   request: IncomingMessage;
+  context: Context;
   search: string;
-  /** The body of a POST in JSON. */
-  json?: string;
+  /** Whether `key` is the body of a POST in JSON. */
+  hasJson: boolean;
   /** The body, or the query string with its question mark, which no JSON begins with. */
   key: string;
   /** Of the reply. Set only for a request that is plain enough to take the short cuts. */
@@ -56,12 +59,18 @@ const badRequest = (code: string, message: string): Reply => ({
   text: JSON.stringify({ errors: [{ message, extensions: { code } }] }),
 });
 
+const areSame = (a: Asked, b: Asked): boolean =>
+  a.key === b.key &&
+  a.type !== undefined &&
+  a.type === b.type &&
+  a.request.method === b.request.method &&
+  a.context.viewer === b.context.viewer;
+
 /** Answers from ready bytes if it can, else from a compiled operation, else through Apollo. */
 export class GraphqlHttp {
   /** The media type that Apollo chose for each Accept header. */
   private readonly replyTypes = new LRUCache<string, string>({ max: 200 });
-  /** Each buyer's latest request only, so that a read never joins one from before the buyer's own write. */
-  private readonly inFlight = new Map<string, { asked: Asked; context: Context; reply: Promise<Reply> }>();
+  private readonly twins = new Twins<Asked, Reply>(areSame, (asked) => this.execute(asked));
 
   constructor(private readonly parts: HttpParts) {}
 
@@ -71,112 +80,64 @@ export class GraphqlHttp {
     const admin = signIn.adminOf(headers.authorization);
     if (method === 'POST' && !admin && !doorman.hasRoomForBody(request)) return doorman.turnAway(response);
     const maxBytes = admin ? MAX_ADMIN_BODY_BYTES : MAX_BODY_BYTES;
-    const text = method === 'POST' ? await readBody(request, maxBytes) : search;
-    if (text === undefined)
+    const key = method === 'POST' ? await readBody(request, maxBytes) : search;
+    if (key === undefined)
       return sendError(response, 413, 'BAD_USER_INPUT', `The body is over ${maxBytes} bytes.`);
 
-    const pass = admin ? 'anything' : doorman.passFor(headers.authorization, text);
+    const pass = admin ? 'anything' : doorman.passFor(headers.authorization, key);
     if (pass === 'none') return doorman.turnAway(response);
     const mayOnlyPay = pass === 'payment';
-    const asked = this.describe(request, search, text);
-    if (admin)
-      return send(
-        request,
-        response,
-        await this.execute(asked, new Context(admin, addresses.of(request), response.requestId)),
-      );
-    // Looking a body up means hashing all of it.
-    const mayBeShared = method === 'GET' || (text[0] !== '?' && !text.startsWith('{"query":"mutation'));
-    const shared = asked.type && mayBeShared && sharedReplies.find(text);
-    if (shared) return send(request, response, { status: 200, type: asked.type as string, text: '', shared });
-
-    entrance.inFlight++;
-    try {
-      const visitor = signIn.visitorOf(headers.authorization);
-      const viewer = visitor instanceof Promise ? await visitor : visitor;
-      if (mayOnlyPay && viewer.role !== 'buyer') return doorman.turnAway(response);
-      const context = new Context(viewer, addresses.of(request), response.requestId, mayOnlyPay);
-      send(
-        request,
-        response,
-        await (context.viewer.role === 'buyer'
-          ? this.executeOnce(asked, context)
-          : this.execute(asked, context)),
-      );
-    } finally {
-      entrance.inFlight--;
-    }
-  }
-
-  private describe(request: IncomingMessage, search: string, text: string): Asked {
-    const { method, headers } = request;
     const sentType = headers['content-type'];
     const isJson = sentType !== undefined && IS_JSON.test(sentType);
-    const json = method === 'POST' && isJson ? text : undefined;
-    const isPlain = json !== undefined || (method === 'GET' && (isJson || sentType === undefined));
-    return {
-      request,
-      search,
-      json,
-      key: text,
-      type: isPlain ? this.replyTypes.get(headers.accept ?? '') : undefined,
-    };
-  }
+    const hasJson = method === 'POST' && isJson;
+    const isPlain = hasJson || (method === 'GET' && (isJson || sentType === undefined));
+    const type = isPlain ? this.replyTypes.get(headers.accept ?? '') : undefined;
+    // Looking a body up means hashing all of it.
+    const mayBeShared = method === 'GET' || (key[0] !== '?' && !key.startsWith('{"query":"mutation'));
+    const shared = type && !admin && mayBeShared && sharedReplies.find(key);
+    if (shared) return send(request, response, { status: 200, type, text: '', shared });
 
-  /** A buyer's identical requests share one answer while it is being worked out. */
-  private async executeOnce(asked: Asked, context: Context): Promise<Reply> {
-    const { buyerId } = context;
-    const { method } = asked.request;
-    const twin = this.inFlight.get(buyerId);
-    const isSame =
-      twin?.asked.key === asked.key &&
-      twin.asked.type === asked.type &&
-      twin.asked.request.method === method &&
-      twin.context.viewer === context.viewer;
-    if (twin && isSame && asked.type) return twin.reply;
-    const entry = { asked, context, reply: this.execute(asked, context) };
-    this.inFlight.set(buyerId, entry);
+    if (!admin) entrance.inFlight++;
     try {
-      return await entry.reply;
+      const found = admin ?? signIn.visitorOf(headers.authorization);
+      const viewer = found instanceof Promise ? await found : found;
+      if (mayOnlyPay && viewer.role !== 'buyer') return doorman.turnAway(response);
+      const context = new Context(viewer, () => addresses.of(request), response.requestId, mayOnlyPay);
+      const asked: Asked = { request, context, search, hasJson, key, type };
+      const reply = viewer.role === 'buyer' ? this.twins.answer(viewer.buyerId, asked) : this.execute(asked);
+      send(request, response, reply instanceof Promise ? await reply : reply);
     } finally {
-      if (this.inFlight.get(buyerId) === entry) this.inFlight.delete(buyerId);
+      if (!admin) entrance.inFlight--;
     }
   }
 
-  private async execute(asked: Asked, context: Context): Promise<Reply> {
-    const { sharedReplies } = this.parts;
-    const { json, search, type, key } = asked;
-    const body = json === undefined ? undefined : parseJson(json);
-    if (json !== undefined && body === undefined) return badRequest('BAD_REQUEST', 'The body is not JSON.');
+  private execute(asked: Asked): Soon<Reply> {
+    const { sharedReplies, operations } = this.parts;
+    const { context, hasJson, search, type, key } = asked;
+    const body = hasJson ? parseJson(key) : undefined;
+    if (hasJson && body === undefined) return badRequest('BAD_REQUEST', 'The body is not JSON.');
     if (!context.isAdmin && key.length > MAX_JSON_VALUES && hasMoreValuesThan(MAX_JSON_VALUES, body)) {
       return badRequest('BAD_USER_INPUT', `The body has more than ${MAX_JSON_VALUES} JSON values.`);
     }
     const { generation } = sharedReplies;
-    const params = type && (json === undefined ? paramsOfSearch(search) : paramsOfBody(body));
-    const reply =
-      (params && (await this.runCompiled(asked, params, context))) ||
-      (await this.runApollo(asked, body, context));
-    // Errors come first in a reply, so this one has none.
-    if (context.shareableUntilMs > 0 && reply.text.startsWith('{"data"')) {
-      reply.shared = sharedReplies.keep(key, reply.text, context.shareableUntilMs, generation);
-    }
-    return reply;
+    const keepIfPublic = (reply: Reply): Reply => {
+      // Errors come first in a reply, so this one has none.
+      if (context.shareableUntilMs > 0 && reply.text.startsWith('{"data"'))
+        reply.shared = sharedReplies.keep(key, reply.text, context.shareableUntilMs, generation);
+      return reply;
+    };
+    const params = type ? (hasJson ? paramsOfBody(body) : paramsOfSearch(search)) : undefined;
+    const operation = params && operations.find(params.source, params.operationName);
+    const mayRun = operation?.kind === 'query' || (operation?.kind === 'mutation' && hasJson);
+    return andThen(mayRun ? operation.run(undefined, context, params?.variables) : undefined, (result) =>
+      // Only a request of which nothing ran may go on to Apollo: any other would run twice.
+      result && 'data' in result
+        ? keepIfPublic({ status: 200, type: type as string, text: resultText(result) })
+        : this.runApollo(asked, body).then(keepIfPublic),
+    );
   }
 
-  private async runCompiled(
-    { json, type }: Asked,
-    params: Params,
-    context: Context,
-  ): Promise<Reply | undefined> {
-    const operation = this.parts.operations.find(params.source, params.operationName);
-    if (!(operation?.kind === 'query' || (operation?.kind === 'mutation' && json !== undefined)))
-      return undefined;
-    const result = await operation.run(undefined, context, params.variables);
-    // Only a request of which nothing ran may go on to Apollo: any other would run twice.
-    return 'data' in result ? { status: 200, type: type as string, text: resultText(result) } : undefined;
-  }
-
-  private async runApollo({ request, search }: Asked, body: unknown, context: Context): Promise<Reply> {
+  private async runApollo({ request, context, search }: Asked, body: unknown): Promise<Reply> {
     const headers = new HeaderMap(
       Object.entries(request.headers).map(([name, value]) => [name, String(value)]),
     );

@@ -13,7 +13,7 @@ import { takeableUnits } from './stock.js';
  */
 export const TAKE_STOCK = Prisma.sql`
   items AS MATERIALIZED (
-    SELECT * FROM sale_items WHERE sale_id = (SELECT id FROM sale) FOR NO KEY UPDATE),
+    SELECT id, stock, held, sold, cooling FROM sale_items WHERE sale_id = (SELECT id FROM sale) FOR NO KEY UPDATE),
   takeable AS MATERIALIZED (
     SELECT i.id, ${takeableUnits(Prisma.sql`clock.now_ms`)} AS units FROM items i, clock),
   allowed AS MATERIALIZED (

@@ -12,22 +12,24 @@ export interface Balance extends WalletId {
 }
 
 export interface Posting extends WalletId {
-  kind: 'CREDIT' | 'DEBIT' | 'PAYMENT' | 'REFUND';
+  kind: 'PAYMENT' | 'REFUND';
   /** Negative for money going out. */
   amount: number;
-  idempotencyKey?: string;
-  orderId?: string;
+  orderId: string;
 }
+
+/** Whether a wallet can hold this much. */
+export const isBalance = (amount: number): boolean => amount >= 0 && Number.isSafeInteger(amount);
 
 export const walletKey = ({ buyerId, currency }: WalletId): string => `${currency}:${buyerId}`;
 
-const walletRows = (wallets: WalletId[]): Prisma.Sql => {
+export const walletRows = (wallets: WalletId[]): Prisma.Sql => {
   const ids = new Map(wallets.map((id) => [walletKey(id), { buyer_id: id.buyerId, currency: id.currency }]));
   return Prisma.sql`json_to_recordset(${JSON.stringify([...ids.values()])}::json) wanted(buyer_id text, currency text)`;
 };
 
 /** A `Balance`, from a row of `wallets` named `w`. */
-const BALANCE_COLUMNS = Prisma.sql`w.buyer_id AS "buyerId", w.currency, w.balance::float8, w.version::float8`;
+export const BALANCE_COLUMNS = Prisma.sql`w.buyer_id AS "buyerId", w.currency, w.balance::float8, w.version::float8`;
 
 /** Every statement that locks several wallets does so in this order, so that no two deadlock. */
 export const LOCK_ORDER = Prisma.sql`buyer_id COLLATE "C", currency COLLATE "C"`;
@@ -86,11 +88,11 @@ export class WalletBook {
 
   /** False, with nothing posted, if the balance would go below zero or above what Money can hold. */
   post(posting: Posting): boolean {
-    const { kind, amount, idempotencyKey, orderId } = posting;
+    const { kind, amount, orderId } = posting;
     if (amount === 0) return true;
     const wallet = this.locked(posting);
     const balance = wallet.balance + amount;
-    if (balance < 0 || !Number.isSafeInteger(balance)) return false;
+    if (!isBalance(balance)) return false;
     wallet.balance = balance;
     this.postings.push({
       wallet_id: wallet.id,
@@ -98,7 +100,6 @@ export class WalletBook {
       kind,
       amount,
       balance_after: balance,
-      idempotency_key: idempotencyKey,
       order_id: orderId,
     });
     return true;

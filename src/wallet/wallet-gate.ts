@@ -1,8 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
-import type { Gate, Snapshot } from '../gate/gate.js';
+import type { Gate, GateRequest, Snapshot } from '../gate/gate.js';
 import { Batcher, ROW_LIMITS } from '../platform/batcher.js';
 import type { Db } from '../platform/database.js';
+import { groupBy } from '../platform/groups.js';
 import { type Balance, readBalances, type WalletId, walletKey } from './wallet-book.js';
 
 export const WALLET_GATE_PREFIX = 'wallet:';
@@ -59,11 +60,10 @@ export class WalletGate {
 
   private async screen(debits: Debit[]): Promise<Screening[]> {
     const screenings = debits.map((debit): Screening => ({ debit, isAffordable: false }));
-    const byWallet = new Map<string, Screening[]>();
-    for (const screening of screenings.filter(({ debit }) => !debit.isInDoubt)) {
-      const key = walletKey(screening.debit);
-      if (!byWallet.get(key)?.push(screening)) byWallet.set(key, [screening]);
-    }
+    const byWallet = groupBy(
+      screenings.filter(({ debit }) => !debit.isInDoubt),
+      ({ debit }) => walletKey(debit),
+    );
     await Promise.all([...byWallet].map(([key, ofWallet]) => this.claim(key, ofWallet)));
 
     const doubted = screenings.filter((screening) => !screening.isAffordable);
@@ -81,9 +81,7 @@ export class WalletGate {
 
   private async claim(key: string, screenings: Screening[]): Promise<void> {
     const batch = { gateId: WALLET_GATE_PREFIX + key, batchId: randomUUID() };
-    const requests = screenings.map(({ debit }) => ({
-      wants: [{ counter: 'balance', units: debit.amount }],
-    }));
+    const requests = screenings.map(({ debit }): GateRequest => ({ wants: [['balance', debit.amount]] }));
     // While Redis is away, Postgres is asked about every debit.
     const verdicts = await this.gate.claim(batch, this.snapshotOf(key), requests).catch(() => []);
     const granted = screenings.filter((_, index) => verdicts[index] === 'granted');

@@ -4,6 +4,13 @@ import type { WalletId } from './wallet-book.js';
 /** Of the columns `currency`, `buyer_id` and `key` of rows named `k`. */
 const DIGEST = Prisma.sql`sha256(convert_to(jsonb_build_array(k.currency, k.buyer_id, k.key)::text, 'UTF8'))`;
 
+/** What the key of a row named `k` (currency, buyer_id, key) has already moved, or null. */
+export const earlierAmount = (walletId: Prisma.Sql): Prisma.Sql => Prisma.sql`coalesce(
+  -- Put so that only the index by key can serve it: a busy wallet has very many entries.
+  (SELECT CASE WHEN idempotency_key = k.key AND wallet_id = ${walletId} THEN amount END FROM ledger
+    WHERE (idempotency_key, wallet_id) >= (k.key, ${walletId}) ORDER BY idempotency_key, wallet_id LIMIT 1),
+  CASE WHEN EXISTS (SELECT FROM erased_keys) THEN (SELECT amount FROM erased_keys WHERE digest = ${DIGEST}) END)`;
+
 /** For each change, the amount that its key has already moved, if any. */
 export async function readEarlierAmounts(
   tx: Tx,
@@ -16,13 +23,9 @@ export async function readEarlierAmounts(
     key: idempotencyKey,
   }));
   const [{ amounts }] = await tx.$queryRaw<[{ amounts: (number | null)[] }]>`${PREPARED}
-    SELECT json_agg(coalesce(
-      -- Put so that only the index by key can serve it: a busy wallet has very many entries.
-      (SELECT l.amount FROM wallets w, LATERAL (
-          SELECT * FROM ledger WHERE (idempotency_key, wallet_id) >= (k.key, w.id) ORDER BY idempotency_key, wallet_id LIMIT 1) l
-        WHERE w.buyer_id = k.buyer_id AND w.currency = k.currency AND l.idempotency_key = k.key AND l.wallet_id = w.id),
-      (SELECT amount FROM erased_keys WHERE digest = ${DIGEST})) ORDER BY n) AS amounts
-    FROM json_to_recordset(${JSON.stringify(keys)}::json) k(n int, buyer_id text, currency text, key text)`;
+    SELECT json_agg(${earlierAmount(Prisma.sql`w.id`)} ORDER BY n) AS amounts
+    FROM json_to_recordset(${JSON.stringify(keys)}::json) k(n int, buyer_id text, currency text, key text)
+      LEFT JOIN LATERAL (SELECT id FROM wallets WHERE buyer_id = k.buyer_id AND currency = k.currency LIMIT 1) w ON true`;
   return amounts;
 }
 

@@ -11,12 +11,14 @@ import type { WalletId } from './wallet-book.js';
 import { type LedgerEntry, LedgerPage, Wallet, WalletChangeInput, WalletResult } from './wallet-types.js';
 import type { Wallets } from './wallets.js';
 
-const changeRule = z.object({
-  buyerId: rules.buyerId,
-  currency: rules.currency,
-  amount: z.number().min(1, 'must be more than 0'),
-  idempotencyKey: rules.idempotencyKey,
-});
+const changeRule = z.compile(
+  z.object({
+    buyerId: rules.buyerId,
+    currency: rules.currency,
+    amount: z.number().min(1, 'must be more than 0'),
+    idempotencyKey: rules.idempotencyKey,
+  }),
+);
 
 const walletId = (buyerId: string, currency: string): WalletId => ({
   buyerId: rules.checked('buyerId', rules.buyerId, buyerId),

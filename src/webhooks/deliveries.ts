@@ -1,17 +1,16 @@
 import type { TurnEvent } from '../admission/line/line-book.js';
-import type { OrderEvent } from '../orders/order-events.js';
+import { eventsIn, type OrderEvent, type OrderNews } from '../orders/order-events.js';
 import { type Db, Prisma } from '../platform/database.js';
 
 /** What the outbox holds. */
-export type Announced = OrderEvent | TurnEvent;
+export type Announced = OrderNews | TurnEvent;
 
 export interface Delivery {
   seq: string;
   eventId: string;
   /** Including this one. */
   attempts: number;
-  /** Less the buyer's id. */
-  event: Announced;
+  event: OrderEvent | TurnEvent;
 }
 
 export interface Attempted {
@@ -25,11 +24,12 @@ export interface Attempted {
 const KEEP_DELIVERED = Prisma.raw("interval '10 minutes'");
 
 /** Gives each endpoint its own copy of the events that it wants, so that none waits for another. */
-export async function queueDeliveries(db: Db, events: Announced[]): Promise<void> {
+export async function queueDeliveries(db: Db, announced: Announced[]): Promise<void> {
   if ((await db.$executeRaw`SELECT FROM webhook_endpoints LIMIT 1`) === 0) return;
+  const events = announced.flatMap<Delivery['event']>((news) => ('orderIds' in news ? eventsIn(news) : news));
   await db.$executeRaw`
     INSERT INTO webhook_deliveries (endpoint_id, event_id, event)
-    SELECT endpoint.id, concat_ws('_', e ->> 'orderId', e ->> 'version', e ->> 'ticket', e ->> 'turn', lower(e ->> 'event')), e - 'buyerId'
+    SELECT endpoint.id, concat_ws('_', e ->> 'orderId', e ->> 'version', e ->> 'ticket', e ->> 'turn', lower(e ->> 'event')), e
     FROM jsonb_array_elements(${JSON.stringify(events)}::jsonb) WITH ORDINALITY announced(e, n),
       (SELECT * FROM webhook_endpoints FOR KEY SHARE) endpoint
     WHERE (cardinality(endpoint.events) = 0 OR e ->> 'event' = ANY (endpoint.events))

@@ -3,7 +3,7 @@ import type { OrderEvent } from '../orders/order-events.js';
 import type { Order } from '../orders/order-types.js';
 import { readOrders } from '../orders/read-orders.js';
 import type { Db } from '../platform/database.js';
-import type { Announced } from './deliveries.js';
+import type { Delivery } from './deliveries.js';
 
 /** ORDER_HOLD_EXTENDED is sent as `order.hold_extended`. */
 const typeOf = (event: string): string => event.toLowerCase().replace('_', '.');
@@ -47,7 +47,7 @@ function turnData({ saleId, ticket, turn, lines, expiresAtMs }: TurnEvent, buyer
 }
 
 /** The body for each event, completed from the rows that it is about. */
-export async function payloadsOf(db: Db, events: Announced[]): Promise<string[]> {
+export async function payloadsOf(db: Db, events: Delivery['event'][]): Promise<string[]> {
   const orderIds = events.flatMap((event) => ('orderId' in event ? event.orderId : []));
   const tickets = events.flatMap((event) => ('ticket' in event ? event.ticket : []));
   const orders = orderIds.length > 0 ? await readOrders(db, orderIds) : [];

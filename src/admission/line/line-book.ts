@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { SALE_STATE_JSON } from '../../catalog/read-sales.js';
 import type { SaleState } from '../../catalog/records.js';
 import { withSaleLock } from '../../catalog/sale-lock.js';
-import { storeEvents } from '../../outbox/outbox.js';
+import { CHUNK, storeEvents } from '../../outbox/outbox.js';
 import type { Db, Tx } from '../../platform/database.js';
 import { PREPARED, Prisma } from '../../platform/database.js';
 import { moveStock } from '../../stock/move-stock.js';
@@ -144,7 +144,9 @@ export class LineBook {
     await moveStock(tx, this.saleId, this.nowMs, items, []);
     if (this.events.length === 0) return;
     await tx.$executeRaw(
-      storeEvents(Prisma.sql`SELECT json_array_elements(${JSON.stringify(this.events)}::json) AS event`),
+      storeEvents(
+        Prisma.sql`SELECT ${CHUNK}, event FROM json_array_elements(${JSON.stringify(this.events)}::json) event`,
+      ),
     );
   }
 }

@@ -1,0 +1,10 @@
+export function addTo<Key, Member>(groups: Map<Key, Member[]>, key: Key, member: Member): void {
+  if (!groups.get(key)?.push(member)) groups.set(key, [member]);
+}
+
+/** Keeps the order of the members, and of each key's first appearance. */
+export function groupBy<Key, Member>(members: Member[], keyOf: (member: Member) => Key): Map<Key, Member[]> {
+  const groups = new Map<Key, Member[]>();
+  for (const member of members) addTo(groups, keyOf(member), member);
+  return groups;
+}

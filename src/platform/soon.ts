@@ -1,0 +1,7 @@
+/** What is usually in memory, and must otherwise be waited for. A request that waits for nothing is far cheaper. */
+export type Soon<Value> = Value | Promise<Value>;
+
+/** Like `then`, but with no promise for a value that is already there. */
+export function andThen<Value, Next>(value: Soon<Value>, next: (value: Value) => Soon<Next>): Soon<Next> {
+  return value instanceof Promise ? value.then(next) : next(value);
+}
