@@ -21,12 +21,13 @@ export class OpenLoop {
   readonly orderIds: string[] = [];
   private readonly lines: RawLine[] = [];
   private readonly idle: RawLine[] = [];
-  private sent = 0;
+  private pipelined = 0;
 
-  constructor(private readonly requestAt: (index: number) => string) {}
+  constructor(private readonly nextRequest: () => string) {}
 
-  async connect(url: string, connections: number): Promise<void> {
-    while (this.lines.length < connections) this.lines.push(await RawLine.open(url));
+  async connect(url: string, connections: number, addressOf: (line: number) => string): Promise<void> {
+    while (this.lines.length < connections)
+      this.lines.push(await RawLine.open(url, addressOf(this.lines.length)));
     this.idle.push(...this.lines);
   }
 
@@ -36,9 +37,9 @@ export class OpenLoop {
     const startMs = performance.now();
     for (let elapsedMs = 0; elapsedMs < seconds * 1000; elapsedMs = performance.now() - startMs) {
       for (; this.window.sent < (elapsedMs * perSecond) / 1000; this.window.sent++) {
-        const line = this.idle.pop() ?? (this.lines[this.sent % this.lines.length] as RawLine);
+        const line = this.idle.pop() ?? (this.lines[this.pipelined++ % this.lines.length] as RawLine);
         const dueAtMs = startMs + (1000 * this.window.sent) / perSecond;
-        line.send(this.requestAt(this.sent++), (reply) => this.hear(line, dueAtMs, reply));
+        line.send(this.nextRequest(), (reply) => this.hear(line, dueAtMs, reply));
       }
       await sleep(TICK_MS);
     }

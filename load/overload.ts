@@ -1,15 +1,23 @@
+import { execFileSync } from 'node:child_process';
+import { availableParallelism } from 'node:os';
 import { program } from 'commander';
 import { wholeNumber } from '../src/cli/run.js';
 import { PURCHASE } from '../src/client/documents.js';
 import { compareOrders } from './compare-orders.js';
-import { Driver, repeat, type Shopper } from './driver.js';
+import { Driver, repeat } from './driver.js';
 import { liveMegabytes, type Node, WITH_PROBE } from './nodes.js';
 import { OpenLoop, type Window } from './open-loop.js';
-import { rawPost } from './raw-http.js';
+import { orderIdIn, RawPool, rawPost } from './raw-http.js';
 import { missedOf, runScenario, type Stage, timeoutOption } from './scenario.js';
 
+const KEY_SLOT = '%%%%%%%%';
 const SHOPPERS = 30_000;
 const MEASURING_ORDERS = 30_000;
+/** Capacity is the most that any of these gets. The first also warms the server up. */
+const REQUESTS_IN_FLIGHT = [128, 128, 512, 1024];
+
+/** Each connection comes from a loopback address of its own, which takes Linux. */
+const addressOf = (line: number): string => `127.1.${line >> 7}.${1 + (line & 127)}`;
 
 const options = program
   .name('npm run load:overload --')
@@ -17,11 +25,17 @@ const options = program
     'Finds how many purchases a second one server takes, offers it a multiple of that, then lets up.',
   )
   .option('--times <n>', 'the multiple of capacity', wholeNumber(1, 20), 5)
-  .option('--seconds <n>', 'how long the overload lasts', wholeNumber(2, 60), 10)
+  .option('--seconds <n>', 'how long the overload lasts', wholeNumber(2, 120), 60)
   .option('--connections <n>', 'mind `ulimit -n`', wholeNumber(100, 15_000), 8000)
-  .addOption(timeoutOption(120))
+  .option('--proxied', "the connections are a proxy's, and not the clients' own")
+  .addOption(timeoutOption(240))
   .parse()
-  .opts<Record<'times' | 'seconds' | 'connections' | 'timeout', number>>();
+  .opts<Record<'times' | 'seconds' | 'connections' | 'timeout', number> & { proxied?: boolean }>();
+
+const LAST_CORE = availableParallelism() - 1;
+/** Processes that are started afterwards keep to the same. */
+const keepToCores = (cores: string): unknown =>
+  execFileSync('taskset', ['--all-tasks', '--cpu-list', '--pid', cores, String(process.pid)]);
 
 function printRow(name: string, { sent, orders, shed, refused }: Window, seconds: number): void {
   const rates = [sent, orders.count, shed, refused].map((count) => (count / seconds).toFixed(0));
@@ -30,26 +44,41 @@ function printRow(name: string, { sent, orders, shed, refused }: Window, seconds
 }
 
 async function runOverload(stage: Stage): Promise<string[]> {
+  // On the same cores, offering five times as much would itself take a third of the capacity that was measured.
+  keepToCores(String(LAST_CORE));
   const node = stage.nodes[0] as Node;
   const driver = new Driver(stage);
   const sale = await driver.openSale(100_000_000, {});
   const shoppers = await driver.shoppers(sale, SHOPPERS);
   const orderIds: string[] = [];
-  const measure = (from: number): ReturnType<typeof repeat> =>
-    repeat(
-      (index) => index < MEASURING_ORDERS,
-      async (index) => orderIds.push((await driver.purchase(sale, shoppers, from + index)).id),
-    );
-  await measure(0);
-  const capacity = (await measure(MEASURING_ORDERS)).perSecond;
-  console.log(`Capacity, with 128 requests in flight: ${capacity.toFixed(0)} orders/s`);
-
-  const traffic = new OpenLoop((index) => {
-    const { jwt, token } = shoppers[index % SHOPPERS] as Shopper;
-    const body = `{"query":"${PURCHASE}","variables":{"input":{"saleId":"${sale.id}","token":"${token}","lines":[{"itemId":"${sale.items[0]?.id}"}],"idempotencyKey":"open-${index}"}}}`;
-    return rawPost(body, jwt);
+  const halves = shoppers.map(({ jwt, token }) => {
+    const input = {
+      saleId: sale.id,
+      token,
+      lines: [{ itemId: sale.items[0]?.id }],
+      idempotencyKey: KEY_SLOT,
+    };
+    return rawPost(JSON.stringify({ query: PURCHASE, variables: { input } }), jwt).split(KEY_SLOT);
   });
-  await traffic.connect(node.url, options.connections);
+  let made = 0;
+  const nextPurchase = (): string => (halves[++made % SHOPPERS] as string[]).join(String(10_000_000 + made));
+  let capacity = 0;
+  for (const lanes of REQUESTS_IN_FLIGHT) {
+    const pool = await RawPool.open(node.url, lanes, addressOf);
+    const ordersBefore = orderIds.length;
+    const buy = async (): Promise<void> => {
+      const id = orderIdIn((await pool.post(nextPurchase())).text);
+      if (id) orderIds.push(id);
+    };
+    const { perSecond } = await repeat((index) => index < MEASURING_ORDERS, buy, lanes);
+    pool.close();
+    const ordersPerSecond = (perSecond * (orderIds.length - ordersBefore)) / MEASURING_ORDERS;
+    console.log(`With ${lanes} requests in flight: ${ordersPerSecond.toFixed(0)} orders/s`);
+    capacity = Math.max(capacity, ordersPerSecond);
+  }
+
+  const traffic = new OpenLoop(nextPurchase);
+  await traffic.connect(node.url, options.connections, addressOf);
   console.log(
     `\n${''.padEnd(14)}${['offered/s', 'orders/s', 'shed/s', 'refused/s', 'p50 ms', 'p99 ms'].map((title) => title.padStart(10)).join('')}`,
   );
@@ -68,6 +97,10 @@ async function runOverload(stage: Stage): Promise<string[]> {
   );
 
   const missed = missedOf([
+    [
+      overload.sent > 0.95 * capacity * options.times * options.seconds,
+      'The generator could not offer that much.',
+    ],
     [kept > 0.7, 'Useful throughput fell to 70% of capacity or less.'],
     [overload.orders.percentileMs(99) < 500, 'Accepted purchases had a p99 of 500 ms or more.'],
     [growth < 50, 'Live memory grew by 50 MB or more.'],
@@ -79,4 +112,6 @@ async function runOverload(stage: Stage): Promise<string[]> {
   ];
 }
 
-await runScenario({ ...options, nodeArgs: WITH_PROBE }, runOverload);
+const variables = { FLASHGATE_TRUSTED_PROXIES: options.proxied ? '127.0.0.0/8' : '127.0.0.1' };
+keepToCores(`0-${LAST_CORE - 1}`);
+await runScenario({ ...options, nodeArgs: WITH_PROBE, variables }, runOverload);

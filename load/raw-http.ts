@@ -18,13 +18,15 @@ export class RawLine {
 
   private constructor(private readonly socket: Socket) {}
 
-  static async open(url: string): Promise<RawLine> {
+  static async open(url: string, localAddress?: string): Promise<RawLine> {
     const { hostname: host, port } = new URL(url);
     const onread = {
       buffer: READ_BUFFER,
       callback: (bytes: number): boolean => line.read(READ_BUFFER.toString('latin1', 0, bytes)),
     };
-    const line: RawLine = new RawLine(connect({ host, port: Number(port), noDelay: true, onread }));
+    const line: RawLine = new RawLine(
+      connect({ host, port: Number(port), localAddress, noDelay: true, onread }),
+    );
     await once(line.socket, 'connect');
     return line;
   }
@@ -69,8 +71,10 @@ export class RawPool {
     this.idle = [...lines];
   }
 
-  static async open(url: string, size: number): Promise<RawPool> {
-    return new RawPool(await Promise.all(Array.from({ length: size }, () => RawLine.open(url))));
+  static async open(url: string, size: number, addressOf?: (line: number) => string): Promise<RawPool> {
+    return new RawPool(
+      await Promise.all(Array.from({ length: size }, (_, line) => RawLine.open(url, addressOf?.(line)))),
+    );
   }
 
   get size(): number {

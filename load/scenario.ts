@@ -21,6 +21,7 @@ export interface Setting {
   /** Processes of each. */
   workers?: number;
   nodeArgs?: string[];
+  variables?: NodeJS.ProcessEnv;
 }
 
 export const timeoutOption = (seconds: number): Option =>
@@ -34,7 +35,7 @@ export const missedOf = (targets: [isMet: boolean, problem: string][]): string[]
   targets.flatMap(([isMet, problem]) => (isMet ? [] : problem));
 
 export async function setStage(
-  { servers = 1, workers = 1, nodeArgs }: Setting,
+  { servers = 1, workers = 1, nodeArgs, variables }: Setting,
   onStop: OnStop,
 ): Promise<Stage> {
   const stores = await throwawayStores(onStop);
@@ -51,6 +52,7 @@ export async function setStage(
         FLASHGATE_WORKERS: String(workers),
         FLASHGATE_WEBHOOK_ALLOWED_NETWORKS: '127.0.0.1/32',
         FLASHGATE_LOG_LEVEL: 'warn',
+        ...variables,
       },
       nodeArgs,
     );

@@ -37,6 +37,83 @@ async function expectShed(pending) {
   return retryAfterMs;
 }
 
+function rawPost(query, bearer) {
+  const body = JSON.stringify({ query });
+  return `POST /graphql HTTP/1.1\r\nHost: a\r\nOrigin: https://shop.example\r\nAuthorization: Bearer ${bearer}\r\nContent-Type: application/json\r\nContent-Length: ${body.length}\r\n\r\n${body}`;
+}
+
+function rawConnection(node) {
+  const socket = connect(new URL(node.url).port, '127.0.0.1').setNoDelay();
+  onTestFinished(() => socket.destroy());
+  let received = '';
+  socket.on('data', (chunk) => (received += chunk));
+  async function exchange(text, statuses) {
+    received = '';
+    socket.write(text);
+    await expect.poll(() => received.match(/(?<=HTTP\/1.1 )\d+/g)?.map(Number)).toEqual(statuses);
+    return received;
+  }
+  return { socket, exchange, received: () => received };
+}
+
+describe('a client that asks again sooner than it was told to', () => {
+  const DIRECT = { FLASHGATE_TRUSTED_PROXIES: '10.0.0.0/8' };
+  const GET = 'GET /graphql?query=%7BserverTime%7D HTTP/1.1\r\nHost: a\r\n\r\n';
+
+  /** A node with no room until `release`, since its one purchase is on its way to Postgres. */
+  async function fullNode(env) {
+    const node = await shop.addNode({ proxied: true, env: { FLASHGATE_MAX_IN_FLIGHT: '1', ...env } });
+    const buyer = await node.enter(await shop.createSale());
+    const commit = node.postgres.holdRequest('deadline_ms":');
+    const purchase = node.purchase(buyer);
+    const { release } = await commit;
+    const visit = rawPost('{ serverTime }', buyer.jwt);
+    return { node, visit, release: () => Promise.all([release(), purchase]) };
+  }
+
+  async function msTakenBy(work) {
+    const startedAtMs = performance.now();
+    await work;
+    return performance.now() - startedAtMs;
+  }
+
+  it.each(['POST', 'GET'])(
+    'waits for its next refusal of a %s, while others hear at once',
+    async (method) => {
+      const { node, visit } = await fullNode(DIRECT);
+      const request = method === 'GET' ? GET : visit;
+      const [hasty, other] = [rawConnection(node), rawConnection(node)];
+      hasty.socket.write(request);
+      await once(hasty.socket, 'data');
+      const held = msTakenBy(hasty.exchange(request, [503]));
+      await other.exchange(request, [503]);
+      expect(hasty.received()).toBe('');
+      expect(await held).toBeGreaterThan(2900);
+    },
+  );
+
+  it("is served once there is room, but for what it sent meanwhile, unless that is the admin's", async () => {
+    const { node, visit, release } = await fullNode(DIRECT);
+    const { socket, exchange } = rawConnection(node);
+    socket.write(visit);
+    await once(socket, 'data');
+    const replies = exchange(visit, [503, 503, 503, 200]);
+    await expect.poll(async () => (await statusOf(node)).turnedAway).toBe(2);
+    socket.write(visit + visit + rawPost('{ serverTime }', ADMIN_TOKEN));
+    await release();
+    await replies;
+    await exchange(visit, [200]);
+  });
+
+  it('is not held if it is a proxy', async () => {
+    const { node, visit } = await fullNode({ FLASHGATE_TRUSTED_PROXIES: '127.0.0.1' });
+    const { exchange } = rawConnection(node);
+    for (let i = 0; i < 5; i++) await exchange(visit, [503]);
+    // Its one purchase gives up after 5 s, so the node would have had room by now.
+    expect((await statusOf(node)).overloaded).toBe(true);
+  });
+});
+
 describe('overload', () => {
   it('sheds, with jitter, what comes past a full queue, while payments and the admin carry on', async () => {
     const node = await shop.addNode({ proxied: true, env: { FLASHGATE_MAX_IN_FLIGHT: '3' } });
@@ -68,32 +145,19 @@ describe('overload', () => {
     const node = await shop.addNode({ env: { FLASHGATE_ALLOWED_ORIGINS: 'https://shop.example' } });
     const { buyer, order } = await heldOrder(shop);
     await node.money.credit(buyer, 500);
-    const post = (query, bearer, more = '') => {
-      const body = JSON.stringify({ query });
-      return `POST /graphql HTTP/1.1\r\nHost: a\r\nOrigin: https://shop.example\r\nAuthorization: Bearer ${bearer}\r\n${more}Content-Type: application/json\r\nContent-Length: ${body.length}\r\n\r\n${body}`;
-    };
-    const visit = post('{ serverTime }', buyer.jwt);
-    const socket = connect(new URL(node.url).port, '127.0.0.1').setNoDelay();
-    onTestFinished(() => socket.destroy());
-    let received = '';
-    socket.on('data', (chunk) => (received += chunk));
-    async function exchange(text, statuses) {
-      received = '';
-      socket.write(text);
-      await expect.poll(() => received.match(/(?<=HTTP\/1.1 )\d+/g)?.map(Number)).toEqual(statuses);
-      return received;
-    }
+    const visit = rawPost('{ serverTime }', buyer.jwt);
+    const { socket, exchange, received } = rawConnection(node);
     await node.admin('mutation { setEntrance(percent: 0) { entrancePercent } }');
     onTestFinished(() => setEntrance('percent: 100'));
 
     // Only node:http dates its replies.
     expect(await exchange(visit, [503])).toContain('Date:');
-    await exchange(visit, [503]);
+    expect(await exchange(visit, [503])).not.toContain('Date:');
     const brushedOff = await exchange(visit + visit, [503, 503]);
     expect(brushedOff).not.toContain('Date:');
     expect(brushedOff).toMatch(/retry-after: \d\r\naccess-control-allow-origin: https:\/\/shop.example\r\n/);
-    await exchange(visit + post('{ serverTime }', ADMIN_TOKEN) + visit, [503, 200, 503]);
-    const payment = post(
+    await exchange(visit + rawPost('{ serverTime }', ADMIN_TOKEN) + visit, [503, 200, 503]);
+    const payment = rawPost(
       `mutation { payOrder(orderId: "${order.id}") { ... on Order { status } } }`,
       buyer.jwt,
     );
@@ -115,7 +179,7 @@ describe('overload', () => {
     );
     const init = '{"type":"connection_init"}';
     socket.write(Buffer.concat([Buffer.from([0x81, 0x80 + init.length, 0, 0, 0, 0]), Buffer.from(init)]));
-    await expect.poll(() => received).toContain('connection_ack');
+    await expect.poll(received).toContain('connection_ack');
   });
 
   it('sheds while the event loop keeps running late, and stops when it does not', async () => {

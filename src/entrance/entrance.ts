@@ -7,7 +7,7 @@ import { log } from '../platform/log.js';
 
 const TICK_MS = 20;
 /** A purchase takes several turns of the event loop, so while load is being shed they are kept this short. */
-const TARGET_DELAY_MS = 30;
+const TARGET_DELAY_MS = 10;
 const MIN_IN_FLIGHT = 128;
 const CALM_AFTER_MS = 1000;
 
@@ -16,8 +16,12 @@ type Opening = { from: number; to: number; sinceMs: number; rampMs: number };
 
 const WIDE_OPEN: Opening = { from: 100, to: 100, sinceMs: 0, rampMs: 0 };
 
+export const MIN_RETRY_MS = 1000;
+export const MAX_RETRY_MS = 3000;
+
 /** Long enough, and spread enough, that those turned away do not come back as one wave. */
-export const retryLaterMs = (): number => 1000 + Math.floor(Math.random() * 2000);
+export const retryLaterMs = (): number =>
+  MIN_RETRY_MS + Math.floor(Math.random() * (MAX_RETRY_MS - MIN_RETRY_MS));
 
 /** From 0 to 1. The JWT is not verified yet, but one with a made-up `sub` gets no further than the next step. */
 function drawFor(authorization = ''): number {
@@ -66,6 +70,15 @@ export class Entrance {
     );
   }
 
+  /** For how long there has been room. */
+  get calmMs(): number {
+    return this.inFlight >= this.inFlightLimit ? 0 : this.tickedAtMs - this.overloadedAtMs;
+  }
+
+  get isShedding(): boolean {
+    return this.calmMs <= CALM_AFTER_MS;
+  }
+
   get hasRoomForPayment(): boolean {
     return this.inFlight < 2 * this.config.FLASHGATE_MAX_IN_FLIGHT;
   }
@@ -112,6 +125,6 @@ export class Entrance {
       this.loopDelayMs > TARGET_DELAY_MS
         ? Math.max(this.inFlightLimit * 0.8, MIN_IN_FLIGHT)
         : this.inFlightLimit + 16;
-    this.inFlightLimit = nowMs - this.overloadedAtMs > CALM_AFTER_MS ? most : Math.min(wanted, most);
+    this.inFlightLimit = this.isShedding ? Math.min(wanted, most) : most;
   }
 }

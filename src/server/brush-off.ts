@@ -1,92 +1,141 @@
 import type { Socket } from 'node:net';
-import { type Response, rawUnavailable } from './http-io.js';
+import { type Entrance, MIN_RETRY_MS } from '../entrance/entrance.js';
+import type { Holds } from './holds.js';
+import { type Response, rawUnavailable, sendUnavailable } from './http-io.js';
 import type { Origins } from './origins.js';
+import { type PlainPost, plainPostAt } from './plain-post.js';
 
-const REQUEST_LINE = 'POST /graphql HTTP/1.1\r\n';
-const HEADERS = /\r\n(?:content-length: (\d{1,6})|authorization: ([^\r]*)|origin: ([^\r]*))(?=\r\n)/gi;
-/** Whatever changes how a message is framed, or what becomes of its connection. */
-const UNUSUAL =
-  /transfer-encoding|\n(?:upgrade|expect|connection:.*close|content-length[\s\S]*\ncontent-length)/i;
-
-interface PlainPost {
-  authorization?: string;
-  origin?: string;
-  body: string;
-  end: number;
+export interface BrushOffRules {
+  origins: Origins;
+  holds: Holds;
+  entrance: Pick<Entrance, 'isShedding'>;
+  /** Whether the entrance turns this request away. One that `isStale` has lost its chance to be let in. */
+  refuses(post: PlainPost, isStale: boolean): boolean;
 }
 
-/** The request at `start`, if it is all there and leaves no doubt about where it ends. */
-function plainPostAt(text: string, start: number): PlainPost | undefined {
-  const bodyStart = text.startsWith(REQUEST_LINE, start) ? text.indexOf('\r\n\r\n', start) + 4 : 0;
-  if (bodyStart <= start + REQUEST_LINE.length) return undefined;
-  const head = text.slice(start, bodyStart);
-  if (UNUSUAL.test(head)) return undefined;
-  const post: PlainPost = { authorization: undefined, origin: undefined, body: '', end: Number.NaN };
-  for (let match = HEADERS.exec(head); match; match = HEADERS.exec(head)) {
-    if (match[1]) post.end = bodyStart + Number(match[1]);
-    post.authorization ??= match[2];
-    post.origin ??= match[3];
-  }
-  if (!(post.end <= text.length)) return undefined;
-  post.body = text.slice(bodyStart, post.end);
-  return post;
-}
-
-interface Watch {
-  /** Of the last request that node:http parsed, unless it has been given more bytes since. */
-  response?: Response;
-  stop(): void;
-}
+/** `pause` would go on reading until the stream's buffer is full. */
+type Stoppable = Socket & { _handle?: { readStart(): void; readStop(): void } };
 
 /**
- * Refuses a flood before node:http parses it, for a third of the cost. It stands in front of connections
- * that have been turned away once, and passes on untouched all that it does not refuse.
+ * Refuses one connection's requests under overload. Once it has stepped in front of node:http, it does so for a third
+ * of the cost, and passes on untouched all that it does not refuse.
+ *
+ * Even then, a refusal's system calls cost a fifth of an order. So a client that asks again sooner than it was told to
+ * is held: it waits for its next refusal, and is not read meanwhile.
  */
 export class BrushOff {
-  private readonly watches = new WeakMap<Socket, Watch>();
+  private parse?: (chunk: Buffer) => void;
+  private listener?: (chunk: Buffer) => void;
+  /** To the last request that node:http has parsed, until it is sent. */
+  private awaited?: Response;
+  /** What came behind that request. */
+  private pipelined?: Buffer;
+  /** Whether node:http has answered all that it was given. */
+  private isIdle = true;
+  /** Until node:http has parsed a request, it is counting the time for the first. */
+  private isNew = true;
+  private refusedAtMs = Number.NEGATIVE_INFINITY;
+  private owedRefusals = 0;
+  private origin?: string;
 
   constructor(
-    private readonly origins: Origins,
-    /** Whether the entrance turns this request away. */
-    private readonly refuses: (authorization: string | undefined, body: string) => boolean,
+    private readonly socket: Stoppable,
+    private readonly rules: BrushOffRules,
+    /** Not for a proxy, which would only open more connections, or keep other buyers waiting. */
+    private readonly mayHold: boolean,
   ) {}
-
-  watch(socket: Socket): void {
-    if (this.watches.has(socket)) return;
-    const [parse] = socket.listeners('data') as ((chunk: Buffer) => void)[];
-    if (!parse) return;
-    const screen = (chunk: Buffer): void => {
-      const { response } = watch;
-      const isIdle = response?.req.complete && response.writableFinished && socket.writableLength === 0;
-      const refusedBytes = isIdle ? this.refuseFrom(socket, chunk.toString('latin1')) : 0;
-      if (refusedBytes === chunk.length) return;
-      watch.response = undefined;
-      parse(chunk.subarray(refusedBytes));
-    };
-    const watch: Watch = { stop: () => socket.off('data', screen) };
-    this.watches.set(socket, watch);
-    socket.on('data', screen).off('data', parse);
-  }
 
   /** Must hear of every request that node:http has parsed. */
   note(response: Response): void {
-    const watch = this.watches.get(response.req.socket);
-    if (watch) watch.response = response;
+    this.awaited = response;
+    this.isIdle = this.isNew = false;
+    response.on('finish', () => this.awaited === response && this.finish(response));
+  }
+
+  /** For a request that node:http has parsed. */
+  refuse(response: Response): void {
+    const send = (): void => {
+      this.refusedAtMs = performance.now();
+      sendUnavailable(response);
+    };
+    const isAlone = response === this.awaited && response.socket !== null;
+    if (isAlone && this.deservesHold) this.rules.holds.add(send);
+    else send();
+  }
+
+  stepIn(): void {
+    this.parse = this.socket.listeners('data')[0] as typeof this.parse;
+    if (!this.parse) return;
+    this.listener = (chunk) => this.screen(chunk);
+    this.socket.on('data', this.listener).off('data', this.parse);
   }
 
   /** For a connection that stops speaking HTTP. */
-  release(socket: Socket): void {
-    this.watches.get(socket)?.stop();
+  stepAside(): void {
+    if (this.listener) this.socket.off('data', this.listener);
   }
 
-  private refuseFrom(socket: Socket, text: string): number {
-    let [end, replies] = [0, ''];
-    for (let post = plainPostAt(text, 0); post; post = plainPostAt(text, end)) {
-      if (!this.refuses(post.authorization, post.body)) break;
-      replies += rawUnavailable(this.origins.headersFor(post.origin));
-      end = post.end;
+  private get deservesHold(): boolean {
+    return this.mayHold && performance.now() < this.refusedAtMs + MIN_RETRY_MS;
+  }
+
+  private finish({ req }: Response): void {
+    const { pipelined } = this;
+    this.awaited = this.pipelined = undefined;
+    this.isIdle = req.complete;
+    if (!pipelined) return;
+    this.socket._handle?.readStart();
+    this.socket.unshift(pipelined);
+  }
+
+  private screen(chunk: Buffer): void {
+    if (this.awaited?.req.complete) {
+      this.pipelined = this.pipelined ? Buffer.concat([this.pipelined, chunk]) : chunk;
+      return void this.socket._handle?.readStop();
     }
-    if (replies) socket.write(replies, 'latin1');
-    return end;
+    const isHeld = this.owedRefusals > 0;
+    const text = this.isIdle && this.socket.writableLength === 0 ? chunk.toString('latin1') : '';
+    let [start, post] = [0, plainPostAt(text, 0)];
+    while (post && !this.isNew && this.rules.refuses(post, isHeld || this.isOvertaken(post, text))) {
+      this.owedRefusals++;
+      this.origin = post.origin;
+      start = post.end;
+      post = plainPostAt(text, start);
+    }
+    if (start < chunk.length) this.passOn(chunk, start, post?.end ?? chunk.length);
+    else if (isHeld) return;
+    else if (this.deservesHold) this.hold();
+    else this.sendRefusals();
+  }
+
+  /** Served one after another, a connection's requests would wait ever longer. So under overload only its newest has a chance. */
+  private isOvertaken({ end }: PlainPost, text: string): boolean {
+    return end < text.length && this.rules.entrance.isShedding;
+  }
+
+  /** One request at a time, where its end is known, so that each that follows is screened in its turn. */
+  private passOn(chunk: Buffer, start: number, end: number): void {
+    this.sendRefusals();
+    this.isIdle = false;
+    this.parse?.(chunk.subarray(start, end));
+    if (end < chunk.length) this.socket.unshift(chunk.subarray(end));
+  }
+
+  private hold(): void {
+    this.socket._handle?.readStop();
+    this.rules.holds.add(() => {
+      this.socket._handle?.readStart();
+      // What has piled up is read first, so that one write answers it all.
+      setImmediate(() => this.sendRefusals());
+    });
+  }
+
+  private sendRefusals(): void {
+    if (this.owedRefusals === 0) return;
+    const reply = rawUnavailable(this.rules.origins.headersFor(this.origin));
+    if (this.socket.writable) this.socket.write(reply.repeat(this.owedRefusals), 'latin1');
+    this.origin = undefined;
+    this.owedRefusals = 0;
+    this.refusedAtMs = performance.now();
   }
 }

@@ -1,10 +1,13 @@
 import type { IncomingMessage } from 'node:http';
+import type { Socket } from 'node:net';
 import type { Entrance } from '../entrance/entrance.js';
 import { countRequest } from '../platform/turn.js';
-import { BrushOff } from './brush-off.js';
-import { type Response, sendUnavailable } from './http-io.js';
+import { BrushOff, type BrushOffRules } from './brush-off.js';
+import { Holds } from './holds.js';
+import type { Response } from './http-io.js';
 import type { Operations } from './operations.js';
 import type { Origins } from './origins.js';
+import type { PlainPost } from './plain-post.js';
 import { paramsOfBody, parseJson } from './request-params.js';
 import type { SignIn } from './sign-in.js';
 
@@ -14,22 +17,48 @@ const MAX_LARGE_BODIES = 500;
 const PAYING_FIELD = 'payOrder';
 
 /** Applies the entrance to visitors' HTTP requests. */
-export class Doorman {
-  readonly brushOff: BrushOff;
+export class Doorman implements BrushOffRules {
+  private readonly brushOffs = new WeakMap<Socket, BrushOff>();
+  /** Those that have not stepped in yet. */
+  private readonly standingBy = new Set<BrushOff>();
+  readonly holds: Holds;
   private largeBodies = 0;
 
   constructor(
-    private readonly entrance: Entrance,
+    readonly entrance: Entrance,
     private readonly operations: Operations,
-    signIn: SignIn,
-    origins: Origins,
+    private readonly signIn: SignIn,
+    readonly origins: Origins,
   ) {
-    this.brushOff = new BrushOff(origins, (authorization, body) => {
-      const refuses = !signIn.adminOf(authorization) && this.passFor(authorization, body) === 'none';
-      countRequest();
-      if (refuses) entrance.turnedAway++;
-      return refuses;
-    });
+    this.holds = new Holds(entrance);
+  }
+
+  greet(socket: Socket, isProxy: boolean): void {
+    const brushOff = new BrushOff(socket, this, !isProxy);
+    this.brushOffs.set(socket, brushOff);
+    this.standingBy.add(brushOff);
+  }
+
+  /** Must hear of every request that node:http has parsed. */
+  note(response: Response): void {
+    this.brushOffs.get(response.req.socket)?.note(response);
+  }
+
+  /** For a connection that has closed, or stops speaking HTTP. */
+  release(socket: Socket): void {
+    const brushOff = this.brushOffs.get(socket);
+    if (!brushOff) return;
+    brushOff.stepAside();
+    this.standingBy.delete(brushOff);
+    this.brushOffs.delete(socket);
+  }
+
+  refuses({ authorization, body }: PlainPost, isStale: boolean): boolean {
+    const refuses =
+      !this.signIn.adminOf(authorization) && this.passFor(authorization, body, isStale) === 'none';
+    if (!isStale) countRequest();
+    if (refuses) this.entrance.turnedAway++;
+    return refuses;
   }
 
   hasRoomForBody(request: IncomingMessage): boolean {
@@ -41,15 +70,17 @@ export class Doorman {
   }
 
   /** What a visitor is let in to do. `text` is the body or the query string. */
-  passFor(authorization: string | undefined, text: string): 'anything' | 'payment' | 'none' {
-    if (this.entrance.admits(authorization)) return 'anything';
+  passFor(authorization: string | undefined, text: string, isStale = false): 'anything' | 'payment' | 'none' {
+    if (!isStale && this.entrance.admits(authorization)) return 'anything';
     return this.entrance.hasRoomForPayment && this.mayBePayment(text) ? 'payment' : 'none';
   }
 
   turnAway(response: Response): void {
     this.entrance.turnedAway++;
-    sendUnavailable(response);
-    this.brushOff.watch(response.req.socket);
+    this.brushOffs.get(response.req.socket)?.refuse(response);
+    // Everywhere, since by now more of the flood is waiting to be read than node:http could refuse in time.
+    for (const brushOff of this.standingBy) brushOff.stepIn();
+    this.standingBy.clear();
   }
 
   /** A cheap guess. A buyer whom it lets past is still refused by the guard of every other field. */

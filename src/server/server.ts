@@ -131,19 +131,22 @@ export async function listen(
     if (!server.listening) response.shouldKeepAlive = false;
     response.requestId = requestIdOf(request);
     countRequest();
-    doorman.brushOff.note(response);
+    doorman.note(response);
     dispatch(routes, request, response);
   });
   server.maxConnections = 2 * config.FLASHGATE_MAX_SOCKETS + SPARE_CONNECTIONS;
   const connections = new Quota(2 * config.FLASHGATE_MAX_SOCKETS_PER_ADDRESS);
   server.on('connection', (socket) => {
     const { line } = addresses.ofPeer(socket);
-    if (!line) return;
-    if (connections.take(line)) socket.once('close', () => connections.giveBack(line));
-    else socket.destroy();
+    if (line && !connections.take(line)) return void socket.destroy();
+    doorman.greet(socket, !line);
+    socket.on('close', () => {
+      doorman.release(socket);
+      if (line) connections.giveBack(line);
+    });
   });
   server.on('upgrade', (request, stream, head) => {
-    doorman.brushOff.release(request.socket);
+    doorman.release(request.socket);
     if (isApi && request.url?.split('?')[0] === '/graphql') sockets.upgrade(request, stream, head);
     else stream.destroy();
   });
