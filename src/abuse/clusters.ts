@@ -31,7 +31,7 @@ const membersOf = (saleId: string): Prisma.Sql => Prisma.sql`
   seen AS (
     -- A retry repeats an answer, and only the first says how long it took.
     SELECT DISTINCT ON ("buyerId", line, nonce, "isWrong" IS TRUE) e.*
-    FROM sightings, jsonb_to_recordset(entries) e(
+    FROM sightings, json_to_recordset(entries) e(
       "buyerId" text, line text, network text, nonce text, "isWrong" boolean, "thinkMs" float8, "lateMs" float8)
     WHERE sale_id = ${saleId}::uuid ORDER BY "buyerId", line, nonce, "isWrong" IS TRUE, "thinkMs"),
   members AS (

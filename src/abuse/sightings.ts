@@ -2,7 +2,8 @@ import type { Db, Tx } from '../platform/database.js';
 import { addTo } from '../platform/groups.js';
 import { Loop } from '../platform/loop.js';
 
-const FLUSH_MS = 1000;
+/** Short, so that in a rush no one row takes long enough to hold up purchases. */
+const FLUSH_MS = 200;
 /** Past this, until the next flush, sightings are dropped: they are evidence, and no promise rests on them. */
 const MAX_UNSAVED = 50_000;
 /** They hold network addresses, which are personal data. */
@@ -22,7 +23,7 @@ export interface Sighting {
   lateMs?: number;
 }
 
-/** Costs a purchase one push. Each second's sightings become one row per sale, and are scored only when the admin asks. */
+/** Costs a purchase one push. Sightings are saved a row per sale at a time, and are scored only when the admin asks. */
 export class Sightings {
   /** By sale. */
   private unsaved = new Map<string, Sighting[]>();
@@ -49,7 +50,7 @@ export class Sightings {
     this.unsavedCount = 0;
     for (const [saleId, entries] of bySale) {
       await this.db
-        .$executeRaw`INSERT INTO sightings (sale_id, entries) VALUES (${saleId}::uuid, ${JSON.stringify(entries)}::jsonb)`;
+        .$executeRaw`INSERT INTO sightings (sale_id, entries) VALUES (${saleId}::uuid, ${JSON.stringify(entries)}::json)`;
     }
     if (Date.now() >= this.purgeAtMs) {
       await this.db.sightings.deleteMany({ where: { savedAt: { lt: new Date(Date.now() - KEEP_MS) } } });
@@ -61,6 +62,6 @@ export class Sightings {
 
 export async function forgetSightings(tx: Tx, buyerId: string): Promise<void> {
   await tx.$executeRaw`
-    UPDATE sightings SET entries = jsonb_path_query_array(entries, '$[*] ? (@.buyerId != $id)', jsonb_build_object('id', ${buyerId}::text))
-    WHERE entries @> jsonb_build_array(jsonb_build_object('buyerId', ${buyerId}::text))`;
+    UPDATE sightings SET entries = jsonb_path_query_array(entries::jsonb, '$[*] ? (@.buyerId != $id)', jsonb_build_object('id', ${buyerId}::text))
+    WHERE strpos(entries::text, to_json(${buyerId}::text)::text) > 0`;
 }
