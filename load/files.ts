@@ -1,7 +1,6 @@
 import { execFile } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
-import { createReadStream, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { createReadStream, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -12,7 +11,7 @@ import { type Access, POLL_ACCESS } from '../src/client/documents.js';
 import { signBuyerJwt } from '../src/crowd/buyer-jwt.js';
 import { packageFile } from '../src/platform/package-files.js';
 import { Driver } from './driver.js';
-import { queryOnce } from './nodes.js';
+import { queryOnce, throwawayFolder } from './nodes.js';
 import { runScenario, type Stage, timeoutOption } from './scenario.js';
 
 /** Far less than the rows take, so an export that kept them would die. */
@@ -54,8 +53,7 @@ async function timeCommand(stage: Stage, args: string[], nodeArgs: string[] = []
 
 async function runFiles(stage: Stage): Promise<string[]> {
   const { rows } = options;
-  const folder = mkdtempSync(join(tmpdir(), 'flashgate-'));
-  stage.onStop(() => rmSync(folder, { recursive: true }));
+  const folder = throwawayFolder(stage.onStop);
   const [list, orders] = [join(folder, 'list.csv'), join(folder, 'orders.csv')];
   const driver = new Driver(stage);
   const { id } = await driver.openSale(1, { presale: {} });

@@ -30,6 +30,7 @@ import { SaleEditor } from './catalog/sale-editor.js';
 import { SaleResolver } from './catalog/sale-resolver.js';
 import { ChallengeResolver } from './challenge/challenge-resolver.js';
 import { Challenges } from './challenge/challenges.js';
+import { configuredKinds } from './challenge/configured-kinds.js';
 import { puzzlesOf } from './challenge/puzzles.js';
 import { Entrance } from './entrance/entrance.js';
 import { EntranceResolver } from './entrance/entrance-resolver.js';
@@ -157,7 +158,7 @@ export function startApp(
         new SaleResolver(stores, catalog),
         new SaleAdminResolver(
           stores,
-          new SaleEditor(backOfficeDb, catalog, postponeHoldsAndTurns, Object.keys(puzzles)),
+          new SaleEditor(backOfficeDb, catalog, postponeHoldsAndTurns, configuredKinds(config)),
         ),
         new StockResolver(stores, catalog),
         new AccessResolver(catalog, tokens, accessFeed),

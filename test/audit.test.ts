@@ -124,7 +124,7 @@ describe('the audit', () => {
     expect(await auditCommand(['nope'])).toEqual([1, 'There is no sale nope.\n']);
     expect(await auditCommand([], { FLASHGATE_DATA_DIR: scratchFolder() })).toEqual([
       1,
-      expect.stringContaining('nothing to audit'),
+      expect.stringContaining('has no postgres data'),
     ]);
     const elsewhere = await throwawayDatabase(shop.databaseUrl, onTestFinished);
     expect(await auditCommand([], { DATABASE_URL: elsewhere, REDIS_URL: shop.redisUrl })).toEqual([

@@ -28,6 +28,11 @@ describe('the pages', () => {
     expect((await get('', { method: 'POST' })).status).toBe(405);
   });
 
+  it('are found with a slash at the end', async () => {
+    const { status, url } = await get('console/?from=bookmark');
+    expect([status, url]).toEqual([200, `${shop.node.origin}/console?from=bookmark`]);
+  });
+
   it("keep all of the buyer's script under 50 kB, gzipped", () => {
     const scripts = readdirSync('dist/web/assets').filter((file) => /^buyer-.*\.js$/.test(file));
     const sizes = scripts.map((file) => gzipSync(readFileSync(`dist/web/assets/${file}`)).length);

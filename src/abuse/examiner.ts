@@ -1,4 +1,5 @@
 import type { ClientAddress } from '../api/context.js';
+import { text } from '../api/input.js';
 import { Refusal } from '../api/refusal.js';
 import type { Challenges, Entrant, Marked } from '../challenge/challenges.js';
 import { andThen, type Soon } from '../platform/soon.js';
@@ -8,6 +9,8 @@ export interface Answered {
   challengeId?: string | null;
   answer?: string | null;
 }
+
+export const answeredRules = { challengeId: text(200).nullish(), answer: text(10_000).nullish() };
 
 /** Marks buyers' answers, and keeps what they show as evidence. */
 export class Examiner {

@@ -3,6 +3,7 @@ import type { Config } from '../platform/config.js';
 import type { OnStop } from '../platform/lifetime.js';
 import type { Stores } from '../platform/stores.js';
 import { Captcha } from './captcha.js';
+import { HOSTED_KINDS, keysOf } from './configured-kinds.js';
 import { HostedCaptcha } from './hosted-captcha.js';
 import { ProofOfWork } from './proof-of-work.js';
 import type { Puzzle } from './puzzle.js';
@@ -20,10 +21,10 @@ export function puzzlesOf(config: Config, { db, redis }: Stores, onStop: OnStop)
     CAPTCHA: captcha,
     PROOF_OF_WORK: new ProofOfWork(config.FLASHGATE_PROOF_OF_WORK_TRIES),
   };
-  for (const kind of ['TURNSTILE', 'HCAPTCHA'] as const) {
-    const [siteKey, secret] = [config[`FLASHGATE_${kind}_SITE_KEY`], config[`FLASHGATE_${kind}_SECRET`]];
-    if (!siteKey || !secret) continue;
-    const provider = { siteKey, secret, verifyUrl: config[`FLASHGATE_${kind}_VERIFY_URL`] };
+  for (const kind of HOSTED_KINDS) {
+    const keys = keysOf(kind, config);
+    if (!keys) continue;
+    const provider = { ...keys, verifyUrl: config[`FLASHGATE_${kind}_VERIFY_URL`] };
     puzzles[kind] = new HostedCaptcha(provider, redis, config.FLASHGATE_CHALLENGE_SECONDS * 1000);
   }
   return puzzles;

@@ -3,7 +3,7 @@ import type { GraphQLInputObjectType } from 'graphql';
 import { isId } from '../api/input.js';
 import { readSales } from '../catalog/read-sales.js';
 import type { SaleRecord } from '../catalog/records.js';
-import { ChallengeKind } from '../catalog/sale-types.js';
+import { configuredKinds } from '../challenge/configured-kinds.js';
 import type { Db } from '../platform/database.js';
 import { SetupError } from '../platform/errors.js';
 import type { Guards } from '../server/guard.js';
@@ -38,10 +38,7 @@ export interface ExportFlags extends ExportOptions {
 const note = (text: string): void => console.error(text);
 
 function writerOn(db: Db, { dryRun = false }: ImportFlags): SaleWriter {
-  const isConfigured = (kind: string): boolean =>
-    !['TURNSTILE', 'HCAPTCHA'].includes(kind) ||
-    ['SITE_KEY', 'SECRET'].every((part) => process.env[`FLASHGATE_${kind}_${part}`]);
-  return new SaleWriter(db, Object.keys(ChallengeKind).filter(isConfigured), dryRun);
+  return new SaleWriter(db, configuredKinds(process.env), dryRun);
 }
 
 async function findSale(db: Db, saleId: string): Promise<SaleRecord> {

@@ -22,7 +22,7 @@ export async function serve(onStop: OnStop): Promise<void> {
     workers > 1
       ? await startWorkers(workers, urls, onStop)
       : { origin: await startOne(), allUp: Promise.resolve() };
-  if (!config.FLASHGATE_SIGN_IN_URL && config.FLASHGATE_ROLE !== 'background')
+  if (!config.FLASHGATE_SIGN_IN_URL && role !== 'background')
     console.log("FLASHGATE_SIGN_IN_URL is not set, so the buyer's page shows sales but signs nobody in.");
   if (!config.DATABASE_URL || !config.REDIS_URL) console.log(`Embedded servers keep their data in ${folder}`);
   void allUp.then(() =>

@@ -1,9 +1,7 @@
-import { existsSync } from 'node:fs';
-import { join } from 'node:path';
 import { readStoreConfig } from '../platform/config.js';
 import { connectDatabase, type Db } from '../platform/database.js';
 import { isOutage } from '../platform/database-errors.js';
-import { dataFolder } from '../platform/embedded/folders.js';
+import { dataFolder, requireData } from '../platform/embedded/folders.js';
 import { postgres } from '../platform/embedded/postgres.js';
 import { startServer } from '../platform/embedded/server-process.js';
 import { SetupError } from '../platform/errors.js';
@@ -19,12 +17,7 @@ async function databaseUrl(isDemo: boolean, onStop: OnStop): Promise<string> {
     throw new SetupError('--demo is for the embedded database, but DATABASE_URL is set.');
   if (config.DATABASE_URL) return config.DATABASE_URL;
   const folder = dataFolder(config.FLASHGATE_DATA_DIR, isDemo ? 'demo' : 'serve');
-  // A sale in a new, empty database would look made, and no buyer would ever see it.
-  if (!existsSync(join(folder, 'postgres'))) {
-    throw new SetupError(
-      `DATABASE_URL is not set, and ${folder} has no postgres data.${isDemo ? '' : ' For the demo, add --demo.'}`,
-    );
-  }
+  requireData(folder, 'postgres', isDemo);
   const server = await startServer(postgres, folder);
   onStop(server.stop);
   return server.url;

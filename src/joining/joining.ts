@@ -1,13 +1,12 @@
 import { z } from 'zod';
-import type { Examiner } from '../abuse/examiner.js';
+import { answeredRules, type Examiner } from '../abuse/examiner.js';
 import type { PurchaseAccess } from '../admission/access-types.js';
 import { isInLine, MAX_ENTRANTS } from '../admission/line/entries.js';
 import type { LineViews } from '../admission/line/line-view.js';
 import { requireLine } from '../admission/line/require-line.js';
 import type { Tokens } from '../admission/tokens.js';
 import type { Buyer, ClientAddress, Context } from '../api/context.js';
-import { badInput } from '../api/errors.js';
-import { checked, text } from '../api/input.js';
+import { checked } from '../api/input.js';
 import { Refusal } from '../api/refusal.js';
 import type { Catalog } from '../catalog/catalog.js';
 import type { SaleRecord } from '../catalog/records.js';
@@ -17,16 +16,12 @@ import { CLAIM_MS } from '../gate/gate.js';
 import { unitsOf } from '../orders/footprint.js';
 import type { Clock } from '../platform/clock.js';
 import { OutcomeUnknown } from '../platform/errors.js';
-import { linesRule } from '../stock/line-input.js';
+import { linesRule, strangerIn } from '../stock/line-input.js';
 import { sameLines } from '../stock/stock.js';
 import type { JoinLineInput } from './join-line-input.js';
 import type { LineDesk, LineErrand } from './line-desk.js';
 
-const inputRule = z.object({
-  lines: linesRule,
-  challengeId: text(200).nullish(),
-  answer: text(10_000).nullish(),
-});
+const inputRule = z.object({ lines: linesRule, ...answeredRules });
 
 export interface JoiningServices {
   clock: Clock;
@@ -47,8 +42,8 @@ export class Joining {
     const deadlineMs = clock.nowMs() + CLAIM_MS;
     const { lines } = checked('input', inputRule, input);
     const sale = requireLine((await catalog.sale(input.saleId)).value, 'input.saleId');
-    const stranger = lines.findIndex(({ itemId }) => !sale.items.some(({ id }) => id === itemId));
-    if (stranger >= 0) throw badInput(`input.lines[${stranger}].itemId`, 'names no item of this sale');
+    const stranger = strangerIn(sale, lines);
+    if (stranger) throw stranger;
     const key = await tokens.challengeKey(sale, buyer);
     if (key instanceof Refusal) return key;
 

@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { basename, extname, join } from 'node:path';
 import { packageFile } from '../platform/package-files.js';
-import type { Route } from '../server/http-io.js';
+import { type Route, sendPrivate } from '../server/http-io.js';
 import { securityPolicy } from './security-policy.js';
 import { staticFile } from './static-file.js';
 
@@ -37,7 +37,7 @@ const settingsOf = (config: PageConfig): string =>
     }),
   );
 
-function pageRoute(file: string, config: PageConfig): [string, Route] {
+function routesOfPage(file: string, config: PageConfig): [string, Route][] {
   const name = basename(file, '.html');
   const isBuyers = name === 'buyer';
   const html = readFileSync(join(BUILT, file), 'utf8').replace(SETTINGS_SLOT, settingsOf(config));
@@ -48,7 +48,14 @@ function pageRoute(file: string, config: PageConfig): [string, Route] {
     'cross-origin-opener-policy': 'same-origin',
     'referrer-policy': 'strict-origin',
   });
-  return [isBuyers ? '/' : `/${name}`, route];
+  if (isBuyers) return [['/', route]];
+  // The page names its assets relative to itself, so it cannot simply be served there too.
+  const dropSlash: Route = async (_request, response, search) =>
+    sendPrivate(response, 308, 'text/plain', '', ['location', `../${name}${search}`]);
+  return [
+    [`/${name}`, route],
+    [`/${name}/`, dropSlash],
+  ];
 }
 
 function assetRoute(file: string): [string, Route] {
@@ -63,7 +70,7 @@ function assetRoute(file: string): [string, Route] {
 export function pageRoutes(config: PageConfig): Record<string, Route> {
   const pages = readdirSync(BUILT).filter((file) => file.endsWith('.html'));
   return Object.fromEntries([
-    ...pages.map((file) => pageRoute(file, config)),
+    ...pages.flatMap((file) => routesOfPage(file, config)),
     ...readdirSync(join(BUILT, 'assets')).map(assetRoute),
   ]);
 }

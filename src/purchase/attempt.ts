@@ -1,11 +1,12 @@
 import { z } from 'zod';
+import { answeredRules } from '../abuse/examiner.js';
 import type { Buyer } from '../api/context.js';
 import { type ApiError, badInput } from '../api/errors.js';
 import { checked, idempotencyKey, text } from '../api/input.js';
 import type { SaleRecord } from '../catalog/records.js';
 import type { Marked } from '../challenge/challenges.js';
 import type { OrderLine } from '../orders/order-types.js';
-import { linesRule } from '../stock/line-input.js';
+import { linesRule, strangerIn } from '../stock/line-input.js';
 import type { PurchaseInput } from './purchase-input.js';
 
 /** One request to buy, checked and priced, so that nothing in it can fail a batch. */
@@ -31,8 +32,7 @@ const inputRule = z.compile(
   z.object({
     token: text(200),
     lines: linesRule,
-    challengeId: text(200).nullish(),
-    answer: text(10_000).nullish(),
+    ...answeredRules,
     idempotencyKey,
   }),
 );
@@ -48,12 +48,13 @@ export function toAttempt(
   input: PurchaseInput,
   deadlineMs: number,
 ): Attempt | ApiError {
+  const stranger = strangerIn(sale, input.lines);
+  if (stranger) return stranger;
   const lines: OrderLine[] = [];
   let units = 0;
   let total = 0;
   for (const { itemId, quantity } of input.lines) {
-    const item = sale.items.find(({ id }) => id === itemId);
-    if (!item) return badInput(`input.lines[${lines.length}].itemId`, 'names no item of this sale');
+    const item = sale.items.find(({ id }) => id === itemId) as SaleRecord['items'][number];
     units += quantity;
     total += quantity * item.price;
     lines.push({ itemId, sku: item.sku, quantity, unitPrice: item.price });

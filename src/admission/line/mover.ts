@@ -42,6 +42,7 @@ async function readServable(
 
 /** Those of them who could not order, and would only keep units from others for a whole turn. */
 async function readBarred(tx: Tx, saleId: string, entries: LineEntry[]): Promise<Set<string>> {
+  if (entries.length === 0) return new Set();
   const rows = await tx.$queryRaw<{ id: string }[]>`${PREPARED}
     SELECT buyer AS id FROM unnest(${entries.map(({ buyerId }) => buyerId)}::text[]) buyer, sales s
     WHERE s.id = ${saleId}::uuid AND (

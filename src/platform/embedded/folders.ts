@@ -17,6 +17,15 @@ export function dataFolder(configured: string | undefined, purpose: 'demo' | 'se
   return resolve(configured ?? join(dataHome, 'flashgate', purpose));
 }
 
+/** For commands that work on a shop's data. In a new, empty store they would seem to succeed. */
+export function requireData(folder: string, store: 'postgres' | 'redis', isDemo: boolean): void {
+  if (existsSync(join(folder, store))) return;
+  const variable = store === 'postgres' ? 'DATABASE_URL' : 'REDIS_URL';
+  throw new SetupError(
+    `${variable} is not set, and ${folder} has no ${store} data.${isDemo ? '' : ' For the demo, add --demo.'}`,
+  );
+}
+
 /** Writes a file that only this user can read, whole or not at all. */
 export function writePrivate(folder: string, name: string, text: string): string {
   const path = join(folder, name);
