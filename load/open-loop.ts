@@ -8,12 +8,12 @@ const TICK_MS = 5;
 export interface Window {
   /** Timed from when each was due, so that a delay in the generator counts against the server. */
   orders: Tally;
-  shed: number;
+  shed: Tally;
   refused: number;
   sent: number;
 }
 
-const newWindow = (): Window => ({ orders: new Tally(), shed: 0, refused: 0, sent: 0 });
+const newWindow = (): Window => ({ orders: new Tally(), shed: new Tally(), refused: 0, sent: 0 });
 
 /** Sends requests on a schedule, whether or not earlier ones have been answered. With no connection idle, it pipelines on a busy one. */
 export class OpenLoop {
@@ -56,7 +56,7 @@ export class OpenLoop {
     if (orderId) {
       this.orderIds.push(orderId);
       this.window.orders.record(dueAtMs, performance.now());
-    } else if (status === 503) this.window.shed++;
+    } else if (status === 503) this.window.shed.record(dueAtMs, performance.now());
     else this.window.refused++;
     if (!line.isBusy) this.idle.push(line);
   }

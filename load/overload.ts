@@ -38,9 +38,11 @@ const keepToCores = (cores: string): unknown =>
   execFileSync('taskset', ['--all-tasks', '--cpu-list', '--pid', cores, String(process.pid)]);
 
 function printRow(name: string, { sent, orders, shed, refused }: Window, seconds: number): void {
-  const rates = [sent, orders.count, shed, refused].map((count) => (count / seconds).toFixed(0));
-  const latencies = [50, 99].map((percent) => orders.percentileMs(percent).toFixed(0));
-  console.log(name.padEnd(14) + [...rates, ...latencies].map((cell) => cell.padStart(10)).join(''));
+  const rates = [sent, orders.count, shed.count, refused].map((count) => (count / seconds).toFixed(0));
+  const latencies = [orders.percentileMs(50), orders.percentileMs(99), shed.percentileMs(99) || 0].map(
+    Math.round,
+  );
+  console.log(name.padEnd(14) + [...rates, ...latencies].map((cell) => String(cell).padStart(10)).join(''));
 }
 
 async function runOverload(stage: Stage): Promise<string[]> {
@@ -80,7 +82,7 @@ async function runOverload(stage: Stage): Promise<string[]> {
   const traffic = new OpenLoop(nextPurchase);
   await traffic.connect(node.url, options.connections, addressOf);
   console.log(
-    `\n${''.padEnd(14)}${['offered/s', 'orders/s', 'shed/s', 'refused/s', 'p50 ms', 'p99 ms'].map((title) => title.padStart(10)).join('')}`,
+    `\n${''.padEnd(14)}${['offered/s', 'orders/s', 'shed/s', 'refused/s', 'p50 ms', 'p99 ms', 'shed p99'].map((title) => title.padStart(10)).join('')}`,
   );
   printRow('Half capacity', await traffic.offer(capacity / 2, 2), 2);
   const megabytesBefore = await liveMegabytes(node);
@@ -104,7 +106,7 @@ async function runOverload(stage: Stage): Promise<string[]> {
     [kept > 0.7, 'Useful throughput fell to 70% of capacity or less.'],
     [overload.orders.percentileMs(99) < 500, 'Accepted purchases had a p99 of 500 ms or more.'],
     [growth < 50, 'Live memory grew by 50 MB or more.'],
-    [after.shed === 0 && after.orders.percentileMs(99) < 500, 'It was not back to normal within 2 s.'],
+    [after.shed.count === 0 && after.orders.percentileMs(99) < 500, 'It was not back to normal within 2 s.'],
   ]);
   return [
     ...missed,

@@ -56,7 +56,7 @@ function rawConnection(node) {
   return { socket, exchange, received: () => received };
 }
 
-describe('a client that asks again sooner than it was told to', () => {
+describe('a client that keeps asking sooner than it was told to', () => {
   const DIRECT = { FLASHGATE_TRUSTED_PROXIES: '10.0.0.0/8' };
   const GET = 'GET /graphql?query=%7BserverTime%7D HTTP/1.1\r\nHost: a\r\n\r\n';
 
@@ -77,38 +77,67 @@ describe('a client that asks again sooner than it was told to', () => {
     return performance.now() - startedAtMs;
   }
 
+  /** A connection that has been refused as often as is pardoned. */
+  async function hastyConnection(node, request) {
+    const connection = rawConnection(node);
+    for (let i = 0; i < 4; i++) {
+      connection.socket.write(request);
+      await once(connection.socket, 'data');
+    }
+    return connection;
+  }
+
   it.each(['POST', 'GET'])(
     'waits for its next refusal of a %s, while others hear at once',
     async (method) => {
       const { node, visit } = await fullNode(DIRECT);
       const request = method === 'GET' ? GET : visit;
-      const [hasty, other] = [rawConnection(node), rawConnection(node)];
-      hasty.socket.write(request);
-      await once(hasty.socket, 'data');
+      const hasty = await hastyConnection(node, request);
       const held = msTakenBy(hasty.exchange(request, [503]));
-      await other.exchange(request, [503]);
+      await rawConnection(node).exchange(request, [503]);
       expect(hasty.received()).toBe('');
       expect(await held).toBeGreaterThan(2900);
     },
   );
 
-  it("is served once there is room, but for what it sent meanwhile, unless that is the admin's", async () => {
+  it('gains nothing by pipelining requests that are not plain, also at an entrance shut by hand', async () => {
+    const node = await shop.addNode({ env: DIRECT });
+    await node.admin('mutation { setEntrance(percent: 0) { entrancePercent } }');
+    onTestFinished(() => setEntrance('percent: 100'));
+    const { exchange } = rawConnection(node);
+    const flood = async () => {
+      for (let i = 0; i < 5; i++) await exchange(GET + GET, [503, 503]);
+    };
+    expect(await msTakenBy(flood())).toBeGreaterThan(2900);
+  });
+
+  it("is not read meanwhile, and then refused what it sent, unless that is the admin's", async () => {
     const { node, visit, release } = await fullNode(DIRECT);
-    const { socket, exchange } = rawConnection(node);
-    socket.write(visit);
-    await once(socket, 'data');
+    const { socket, exchange } = await hastyConnection(node, visit);
     const replies = exchange(visit, [503, 503, 503, 200]);
-    await expect.poll(async () => (await statusOf(node)).turnedAway).toBe(2);
+    await expect.poll(async () => (await statusOf(node)).turnedAway).toBe(5);
     socket.write(visit + visit + rawPost('{ serverTime }', ADMIN_TOKEN));
+    await statusOf(node);
+    expect((await statusOf(node)).turnedAway).toBe(5);
     await release();
     await replies;
     await exchange(visit, [200]);
   });
 
+  it('is answered when the node stops', async () => {
+    const node = await shop.addNode({ env: DIRECT, ownProcess: true });
+    await node.admin('mutation { setEntrance(percent: 0) { entrancePercent } }');
+    onTestFinished(() => setEntrance('percent: 100'));
+    const visit = rawPost('{ serverTime }', 'anyone');
+    const reply = (await hastyConnection(node, visit)).exchange(visit, [503]);
+    await expect.poll(async () => (await statusOf(node)).turnedAway).toBe(5);
+    await Promise.all([node.kill('SIGTERM'), reply]);
+  });
+
   it('is not held if it is a proxy', async () => {
     const { node, visit } = await fullNode({ FLASHGATE_TRUSTED_PROXIES: '127.0.0.1' });
     const { exchange } = rawConnection(node);
-    for (let i = 0; i < 5; i++) await exchange(visit, [503]);
+    for (let i = 0; i < 8; i++) await exchange(visit, [503]);
     // Its one purchase gives up after 5 s, so the node would have had room by now.
     expect((await statusOf(node)).overloaded).toBe(true);
   });
@@ -343,6 +372,23 @@ describe('sockets', () => {
 });
 
 describe('a slow client', () => {
+  it('gets every reply, though the node began to shed while it was not reading', async () => {
+    const node = await shop.addNode();
+    const script = /assets\/[^"]+\.js/.exec(await (await fetch(`${node.origin}/console`)).text())[0];
+    const get = `GET /${script} HTTP/1.1\r\nHost: a\r\n\r\n`;
+    const { socket, received } = rawConnection(node);
+    socket.pause();
+    for (let i = 0; i < 150; i++) {
+      socket.write(get);
+      await statusOf(node);
+    }
+    await node.admin('mutation { setEntrance(percent: 0) { entrancePercent } }');
+    onTestFinished(() => setEntrance('percent: 100'));
+    await expectShed(node.post({ query: '{ serverTime }' }));
+    socket.resume();
+    await expect.poll(() => received().split('HTTP/1.1 200').length - 1).toBe(150);
+  });
+
   it('can hold only so many connections from one address', async () => {
     const node = await shop.addNode({
       env: { FLASHGATE_MAX_SOCKETS_PER_ADDRESS: '1', FLASHGATE_TRUSTED_PROXIES: '10.0.0.0/8' },

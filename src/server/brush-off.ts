@@ -5,6 +5,9 @@ import { type Response, rawUnavailable, sendUnavailable } from './http-io.js';
 import type { Origins } from './origins.js';
 import { type PlainPost, plainPostAt } from './plain-post.js';
 
+/** A page may make a few different calls in a row, each before it has heard of the last one's refusal. */
+const PARDONED_IN_A_ROW = 3;
+
 export interface BrushOffRules {
   origins: Origins;
   holds: Holds;
@@ -20,7 +23,7 @@ type Stoppable = Socket & { _handle?: { readStart(): void; readStop(): void } };
  * Refuses one connection's requests under overload. Once it has stepped in front of node:http, it does so for a third
  * of the cost, and passes on untouched all that it does not refuse.
  *
- * Even then, a refusal's system calls cost a fifth of an order. So a client that asks again sooner than it was told to
+ * Even then, a refusal's system calls cost a fifth of an order. So a client that keeps asking sooner than it was told to
  * is held: it waits for its next refusal, and is not read meanwhile.
  */
 export class BrushOff {
@@ -35,7 +38,9 @@ export class BrushOff {
   /** Until node:http has parsed a request, it is counting the time for the first. */
   private isNew = true;
   private refusedAtMs = Number.NEGATIVE_INFINITY;
+  private earlyInARow = 0;
   private owedRefusals = 0;
+  private isHeld = false;
   private origin?: string;
 
   constructor(
@@ -58,12 +63,16 @@ export class BrushOff {
       this.refusedAtMs = performance.now();
       sendUnavailable(response);
     };
-    const isAlone = response === this.awaited && response.socket !== null;
-    if (isAlone && this.deservesHold) this.rules.holds.add(send);
-    else send();
+    const deservesHold = this.noteOffence();
+    if (deservesHold && response === this.awaited && response.socket) return void this.rules.holds.add(send);
+    send();
+    // Replies to pipelined requests are too many to keep.
+    if (deservesHold) this.hold();
   }
 
   stepIn(): void {
+    // node:http can resume a socket that it has paused only while it still reads that socket itself.
+    if (this.socket.isPaused()) return;
     this.parse = this.socket.listeners('data')[0] as typeof this.parse;
     if (!this.parse) return;
     this.listener = (chunk) => this.screen(chunk);
@@ -75,8 +84,10 @@ export class BrushOff {
     if (this.listener) this.socket.off('data', this.listener);
   }
 
-  private get deservesHold(): boolean {
-    return this.mayHold && performance.now() < this.refusedAtMs + MIN_RETRY_MS;
+  /** For each refusal. Says whether the client is now to be held. */
+  private noteOffence(): boolean {
+    this.earlyInARow = performance.now() < this.refusedAtMs + MIN_RETRY_MS ? this.earlyInARow + 1 : 0;
+    return this.mayHold && this.earlyInARow > PARDONED_IN_A_ROW;
   }
 
   private finish({ req }: Response): void {
@@ -93,7 +104,7 @@ export class BrushOff {
       this.pipelined = this.pipelined ? Buffer.concat([this.pipelined, chunk]) : chunk;
       return void this.socket._handle?.readStop();
     }
-    const isHeld = this.owedRefusals > 0;
+    const { isHeld } = this;
     const text = this.isIdle && this.socket.writableLength === 0 ? chunk.toString('latin1') : '';
     let [start, post] = [0, plainPostAt(text, 0)];
     while (post && !this.isNew && this.rules.refuses(post, isHeld || this.isOvertaken(post, text))) {
@@ -104,7 +115,7 @@ export class BrushOff {
     }
     if (start < chunk.length) this.passOn(chunk, start, post?.end ?? chunk.length);
     else if (isHeld) return;
-    else if (this.deservesHold) this.hold();
+    else if (this.noteOffence()) this.hold();
     else this.sendRefusals();
   }
 
@@ -122,11 +133,17 @@ export class BrushOff {
   }
 
   private hold(): void {
+    if (this.isHeld) return;
+    this.isHeld = true;
     this.socket._handle?.readStop();
     this.rules.holds.add(() => {
       this.socket._handle?.readStart();
       // What has piled up is read first, so that one write answers it all.
-      setImmediate(() => this.sendRefusals());
+      setImmediate(() => {
+        this.isHeld = false;
+        this.sendRefusals();
+        this.refusedAtMs = performance.now();
+      });
     });
   }
 

@@ -158,6 +158,8 @@ export async function listen(
     );
   });
   onStop(() => drain(server, sockets));
+  // This runs first. To node:http a held connection is idle, and would be closed unanswered.
+  onStop(() => doorman.holds.close());
   const host = config.HOST.includes(':') ? `[${config.HOST}]` : config.HOST;
   return `http://${host}:${(server.address() as AddressInfo).port}`;
 }
