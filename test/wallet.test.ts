@@ -201,7 +201,7 @@ describe('a wallet under faults', () => {
   });
 });
 
-describe('a batch of changes to one wallet', () => {
+describe('a batch of changes to wallets', () => {
   it('refuses only what does not fit, and counts a key once', async () => {
     const buyer = await funded(500);
     // Each of the first 60 keys comes twice, and the large amounts stand in the way of the small.
@@ -217,35 +217,70 @@ describe('a batch of changes to one wallet', () => {
     expect(await shop.money.problems()).toEqual([]);
   });
 
+  /** Locks a buyer's wallet, and gives what unlocks it. */
+  async function lockWallet({ id }) {
+    const client = new pg.Client(shop.databaseUrl);
+    await client.connect();
+    await client.query('BEGIN');
+    await client.query('SELECT FROM wallets WHERE buyer_id = $1 FOR UPDATE', [id]);
+    return () => client.end();
+  }
+  const waitingForLocks = () =>
+    shop.sql("SELECT FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'");
+
   it('counts a key once that another node used while it waited for the lock', async () => {
     const nodes = await times(2, () => shop.addNode());
     const buyer = await funded(10);
-    const blocker = new pg.Client(shop.databaseUrl);
-    await blocker.connect();
-    await blocker.query('BEGIN');
-    await blocker.query('SELECT FROM wallets WHERE buyer_id = $1 FOR UPDATE', [buyer.id]);
+    const unlock = await lockWallet(buyer);
     const replies = Promise.all(nodes.map((node) => node.money.debit(buyer, 4, { key: 'same' })));
-    await expect
-      .poll(() =>
-        shop.sql(
-          "SELECT FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'",
-        ),
-      )
-      .toHaveLength(2);
-    await blocker.end();
+    await expect.poll(waitingForLocks).toHaveLength(2);
+    await unlock();
     expect(await replies).toEqual([{ balance: 6 }, { balance: 6 }]);
   });
 
-  it('is not posted once its deadline has passed', async () => {
+  it('locks wallets in the order of their buyers, whichever it was asked about first', async () => {
+    const node = await shop.addNode({ proxied: true });
+    const [first, last] = await times(2, (n) => funded(10, { id: `in-order-${n}` }));
+    const stalled = node.postgres.holdRequest('deadline_ms":');
+    const ahead = node.money.credit(first, 1);
+    const { release } = await stalled;
+    const unlock = await lockWallet(last);
+    const credits = [];
+    for (const buyer of [last, first]) {
+      credits.push(node.money.credit(buyer, 1));
+      await node.money.balance(buyer);
+    }
+    await Promise.all([release(), ahead]);
+    await expect.poll(waitingForLocks).toHaveLength(1);
+    const isFree = 'SELECT FROM wallets WHERE buyer_id = $1 FOR UPDATE SKIP LOCKED';
+    expect(await shop.sql(isFree, [first.id])).toEqual([]);
+    await unlock();
+    expect(await Promise.all(credits)).toEqual([{ balance: 11 }, { balance: 12 }]);
+  });
+
+  it('is not posted once its deadline has passed, though it was sent in time', async () => {
     const node = await shop.addNode({ proxied: true });
     const buyer = await funded(10);
+    const unlock = await lockWallet(buyer);
     const stalled = node.postgres.holdRequest('deadline_ms":');
     const reply = node.money.debit(buyer, 4);
     const { release } = await stalled;
-    await shop.reach(Date.now() + 4050);
-    await release();
+    const deadlineMs = Date.now() + 4000;
+    await shop.reach(deadlineMs - 2000);
+    const answered = release();
+    await shop.reach(deadlineMs + 50);
+    await Promise.all([unlock(), answered]);
     expect((await reply).code).toMatch(/UNAVAILABLE|OUTCOME_UNKNOWN/);
     expect(await shop.money.balance(buyer)).toBe(10);
+  });
+
+  it("does not bring an erased buyer's id back with a repeated credit", async () => {
+    const buyer = await newBuyer();
+    await shop.money.credit(buyer, 5, { key: 'once' });
+    await shop.money.debit(buyer, 5);
+    await shop.node.admin(`mutation { eraseBuyer(buyerId: "${buyer.id}") { alias } }`);
+    expect(await shop.money.credit(buyer, 5, { key: 'once' })).toEqual({ balance: 0 });
+    expect(await shop.sql('SELECT FROM wallets WHERE buyer_id = $1', [buyer.id])).toEqual([]);
   });
 });
 

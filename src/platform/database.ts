@@ -32,7 +32,6 @@ export interface PoolLimits {
 // Plans are made while a sale's tables are empty, and must still be good a second later.
 const BY_INDEX_ONLY = {
   enable_seqscan: 'off',
-  enable_bitmapscan: 'off',
   enable_hashjoin: 'off',
   enable_mergejoin: 'off',
   plan_cache_mode: 'force_generic_plan',

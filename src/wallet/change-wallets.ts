@@ -8,9 +8,8 @@ import {
   POST_TO_LEDGER,
   type WalletId,
   walletKey,
-  walletRows,
 } from './wallet-book.js';
-import { earlierAmount } from './wallet-keys.js';
+import { ERASED_AMOUNT, earlierAmount, keyRows } from './wallet-keys.js';
 
 /** One of the shop's own credits and debits. */
 export interface Change extends WalletId {
@@ -95,9 +94,11 @@ export async function changeWallets(tx: Tx, changes: Change[]): Promise<Changed>
   };
 }
 
-/** Makes those that do not exist yet, empty. */
-export async function openWallets(tx: Tx, wallets: WalletId[]): Promise<void> {
-  if (wallets.length === 0) return;
+/** Makes the wallets that these credits lack, empty. A repeat from before an erasure must not bring the buyer's id back. */
+export async function openWallets(tx: Tx, credits: Change[]): Promise<void> {
+  if (credits.length === 0) return;
   await tx.$executeRaw`${PREPARED}
-    INSERT INTO wallets (buyer_id, currency) SELECT * FROM ${walletRows(wallets)} ORDER BY ${LOCK_ORDER} ON CONFLICT DO NOTHING`;
+    INSERT INTO wallets (buyer_id, currency)
+    SELECT buyer_id, currency FROM ${keyRows(credits)} WHERE ${ERASED_AMOUNT} IS NULL ORDER BY ${LOCK_ORDER}
+    ON CONFLICT DO NOTHING`;
 }

@@ -23,7 +23,7 @@ export const isBalance = (amount: number): boolean => amount >= 0 && Number.isSa
 
 export const walletKey = ({ buyerId, currency }: WalletId): string => `${currency}:${buyerId}`;
 
-export const walletRows = (wallets: WalletId[]): Prisma.Sql => {
+const walletRows = (wallets: WalletId[]): Prisma.Sql => {
   const ids = new Map(wallets.map((id) => [walletKey(id), { buyer_id: id.buyerId, currency: id.currency }]));
   return Prisma.sql`json_to_recordset(${JSON.stringify([...ids.values()])}::json) wanted(buyer_id text, currency text)`;
 };
@@ -47,7 +47,8 @@ export const POST_TO_LEDGER = Prisma.sql`
   balances AS (
     UPDATE wallets w SET balance = w.balance + e.amount, last_seq = e.seq, version = DEFAULT
     FROM (SELECT wallet_id, sum(amount) AS amount, max(seq) AS seq FROM entries_made GROUP BY wallet_id) e
-    WHERE w.id = e.wallet_id
+    -- The list keeps a plan made for a small table from reading all of it.
+    WHERE w.id = e.wallet_id AND w.id = ANY (ARRAY(SELECT wallet_id FROM entries_made))
     RETURNING ${BALANCE_COLUMNS})`;
 
 /** One result for each id, in order. A wallet that has never been used is empty. */
