@@ -12,8 +12,9 @@ import { missedOf, runScenario, type Stage, timeoutOption } from './scenario.js'
 
 const KEY_SLOT = '%%%%%%%%';
 const SHOPPERS = 30_000;
-const MEASURING_ORDERS = 30_000;
-/** Capacity is the most that any of these gets. The first also warms the server up. */
+const BURST_SECONDS = 3;
+const SUSTAINED_SECONDS = 20;
+/** The first also warms the server up. */
 const REQUESTS_IN_FLIGHT = [128, 128, 512, 1024];
 
 /** Each connection comes from a loopback address of its own, which takes Linux. */
@@ -64,20 +65,25 @@ async function runOverload(stage: Stage): Promise<string[]> {
   });
   let made = 0;
   const nextPurchase = (): string => (halves[++made % SHOPPERS] as string[]).join(String(10_000_000 + made));
-  let capacity = 0;
-  for (const lanes of REQUESTS_IN_FLIGHT) {
+  async function ordersPerSecond(lanes: number, seconds: number): Promise<number> {
     const pool = await RawPool.open(node.url, lanes, addressOf);
-    const ordersBefore = orderIds.length;
+    const [ordersBefore, startMs] = [orderIds.length, performance.now()];
     const buy = async (): Promise<void> => {
       const id = orderIdIn((await pool.post(nextPurchase())).text);
       if (id) orderIds.push(id);
     };
-    const { perSecond } = await repeat((index) => index < MEASURING_ORDERS, buy, lanes);
+    await repeat(() => performance.now() < startMs + 1000 * seconds, buy, lanes);
     pool.close();
-    const ordersPerSecond = (perSecond * (orderIds.length - ordersBefore)) / MEASURING_ORDERS;
-    console.log(`With ${lanes} requests in flight: ${ordersPerSecond.toFixed(0)} orders/s`);
-    capacity = Math.max(capacity, ordersPerSecond);
+    const rate = (1000 * (orderIds.length - ordersBefore)) / (performance.now() - startMs);
+    console.log(`With ${lanes} requests in flight, for ${seconds} s: ${rate.toFixed(0)} orders/s`);
+    return rate;
   }
+  const bursts: number[] = [];
+  for (const lanes of REQUESTS_IN_FLIGHT) bursts.push(await ordersPerSecond(lanes, BURST_SECONDS));
+  const bestLanes = REQUESTS_IN_FLIGHT[bursts.indexOf(Math.max(...bursts))] as number;
+  // The best of several short runs is partly luck, which the long overload cannot have.
+  const sustained = await ordersPerSecond(bestLanes, SUSTAINED_SECONDS);
+  const capacity = Math.max(...bursts, sustained);
 
   const traffic = new OpenLoop(nextPurchase);
   await traffic.connect(node.url, options.connections, addressOf);
@@ -93,9 +99,10 @@ async function runOverload(stage: Stage): Promise<string[]> {
   printRow('Then', after, 2);
   await traffic.close();
   const growth = (await liveMegabytes(node)) - megabytesBefore;
-  const kept = overload.orders.count / options.seconds / capacity;
+  const useful = overload.orders.count / options.seconds;
+  const percentOf = (rate: number): string => ((100 * useful) / rate).toFixed(0);
   console.log(
-    `\nUseful throughput under overload: ${(100 * kept).toFixed(0)}% of capacity. Live memory grew by ${growth.toFixed(0)} MB.`,
+    `\nUseful throughput under overload: ${percentOf(sustained)}% of the sustained peak, and ${percentOf(capacity)}% of the best burst. Live memory grew by ${growth.toFixed(0)} MB.`,
   );
 
   const missed = missedOf([
@@ -103,7 +110,7 @@ async function runOverload(stage: Stage): Promise<string[]> {
       overload.sent > 0.95 * capacity * options.times * options.seconds,
       'The generator could not offer that much.',
     ],
-    [kept > 0.7, 'Useful throughput fell to 70% of capacity or less.'],
+    [useful > 0.7 * sustained, 'Useful throughput fell to 70% of the sustained peak or less.'],
     [overload.orders.percentileMs(99) < 500, 'Accepted purchases had a p99 of 500 ms or more.'],
     [growth < 50, 'Live memory grew by 50 MB or more.'],
     [after.shed.count === 0 && after.orders.percentileMs(99) < 500, 'It was not back to normal within 2 s.'],

@@ -124,6 +124,15 @@ describe('a client that keeps asking sooner than it was told to', () => {
     await exchange(visit, [200]);
   });
 
+  it('waits longer once it has done so ten times', async () => {
+    const node = await shop.addNode({ env: DIRECT });
+    await node.admin('mutation { setEntrance(percent: 0) { entrancePercent } }');
+    onTestFinished(() => setEntrance('percent: 100'));
+    const visit = rawPost('{ serverTime }', 'anyone');
+    const { exchange } = await hastyConnection(node, visit);
+    expect(await msTakenBy(exchange(visit.repeat(11), Array(11).fill(503)))).toBeGreaterThan(8900);
+  });
+
   it('is answered when the node stops', async () => {
     const node = await shop.addNode({ env: DIRECT, ownProcess: true });
     await node.admin('mutation { setEntrance(percent: 0) { entrancePercent } }');

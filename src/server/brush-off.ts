@@ -1,12 +1,14 @@
 import type { Socket } from 'node:net';
 import { type Entrance, MIN_RETRY_MS } from '../entrance/entrance.js';
-import type { Holds } from './holds.js';
+import type { HoldLength, Holds } from './holds.js';
 import { type Response, rawUnavailable, sendUnavailable } from './http-io.js';
 import type { Origins } from './origins.js';
 import { type PlainPost, plainPostAt } from './plain-post.js';
 
 /** A page may make a few different calls in a row, each before it has heard of the last one's refusal. */
 const PARDONED_IN_A_ROW = 3;
+/** Nobody who is merely impatient gets this far. */
+const SCRIPT_IN_A_ROW = 10;
 
 export interface BrushOffRules {
   origins: Origins;
@@ -63,11 +65,12 @@ export class BrushOff {
       this.refusedAtMs = performance.now();
       sendUnavailable(response);
     };
-    const deservesHold = this.noteOffence();
-    if (deservesHold && response === this.awaited && response.socket) return void this.rules.holds.add(send);
+    const length = this.holdAfter(1);
+    if (length && response === this.awaited && response.socket)
+      return void this.rules.holds.add(length, send);
     send();
     // Replies to pipelined requests are too many to keep.
-    if (deservesHold) this.hold();
+    if (length) this.hold(length);
   }
 
   stepIn(): void {
@@ -84,10 +87,12 @@ export class BrushOff {
     if (this.listener) this.socket.off('data', this.listener);
   }
 
-  /** For each refusal. Says whether the client is now to be held. */
-  private noteOffence(): boolean {
-    this.earlyInARow = performance.now() < this.refusedAtMs + MIN_RETRY_MS ? this.earlyInARow + 1 : 0;
-    return this.mayHold && this.earlyInARow > PARDONED_IN_A_ROW;
+  /** Counts refusals that came together, and says for how long the client is now to be held, if at all. */
+  private holdAfter(refusals: number): HoldLength | undefined {
+    const isEarly = this.isHeld || performance.now() < this.refusedAtMs + MIN_RETRY_MS;
+    this.earlyInARow = refusals + (isEarly ? this.earlyInARow : -1);
+    if (!this.mayHold || this.earlyInARow <= PARDONED_IN_A_ROW) return undefined;
+    return this.earlyInARow < SCRIPT_IN_A_ROW ? 'short' : 'long';
   }
 
   private finish({ req }: Response): void {
@@ -104,18 +109,18 @@ export class BrushOff {
       this.pipelined = this.pipelined ? Buffer.concat([this.pipelined, chunk]) : chunk;
       return void this.socket._handle?.readStop();
     }
-    const { isHeld } = this;
     const text = this.isIdle && this.socket.writableLength === 0 ? chunk.toString('latin1') : '';
-    let [start, post] = [0, plainPostAt(text, 0)];
-    while (post && !this.isNew && this.rules.refuses(post, isHeld || this.isOvertaken(post, text))) {
-      this.owedRefusals++;
+    let [start, refusals, post] = [0, 0, plainPostAt(text, 0)];
+    while (post && !this.isNew && this.rules.refuses(post, this.isHeld || this.isOvertaken(post, text))) {
+      refusals++;
       this.origin = post.origin;
       start = post.end;
       post = plainPostAt(text, start);
     }
+    this.owedRefusals += refusals;
+    const length = refusals > 0 && this.holdAfter(refusals);
     if (start < chunk.length) this.passOn(chunk, start, post?.end ?? chunk.length);
-    else if (isHeld) return;
-    else if (this.noteOffence()) this.hold();
+    else if (length) this.hold(length);
     else this.sendRefusals();
   }
 
@@ -132,11 +137,11 @@ export class BrushOff {
     if (end < chunk.length) this.socket.unshift(chunk.subarray(end));
   }
 
-  private hold(): void {
+  private hold(length: HoldLength): void {
     if (this.isHeld) return;
     this.isHeld = true;
     this.socket._handle?.readStop();
-    this.rules.holds.add(() => {
+    this.rules.holds.add(length, () => {
       this.socket._handle?.readStart();
       // What has piled up is read first, so that one write answers it all.
       setImmediate(() => {

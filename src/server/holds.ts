@@ -6,37 +6,51 @@ const TICK_MS = 10;
 const EARLY_ENDS_PER_TICK = 100;
 const CALM_MS_PER_EARLY_END = 2;
 
-/** Keeps connections waiting, first in, first out, for the longest that anyone is told to wait, or until there is room again. */
+/** The short one is the longest that anyone is told to wait. Each end of a hold takes time from orders, so scripts get the long one. */
+const HOLD_MS = { short: MAX_RETRY_MS, long: 3 * MAX_RETRY_MS };
+export type HoldLength = keyof typeof HOLD_MS;
+
+/** Keeps connections waiting until their time is up, or there is room again. */
 export class Holds {
-  private readonly queue: { endsAtMs: number; end(): void }[] = [];
+  private readonly queues: Record<HoldLength, { endsAtMs: number; end(): void }[]> = { short: [], long: [] };
   private timer?: NodeJS.Timeout;
   private isClosed = false;
 
   constructor(private readonly entrance: Pick<Entrance, 'calmMs' | 'openPercent'>) {}
 
-  add(end: () => void): void {
+  add(length: HoldLength, end: () => void): void {
     if (this.isClosed) return void end();
-    this.queue.push({ endsAtMs: performance.now() + MAX_RETRY_MS, end });
+    this.queues[length].push({ endsAtMs: performance.now() + HOLD_MS[length], end });
     this.timer ??= setInterval(() => this.tick(), TICK_MS).unref();
   }
 
   /** Ends every hold, and gives the connections time to be read and answered. */
   async close(): Promise<void> {
     this.isClosed = true;
-    if (this.queue.length === 0) return;
-    for (const { end } of this.queue.splice(0)) end();
+    if (!this.timer) return;
+    this.endDue(Number.POSITIVE_INFINITY);
     await sleep(TICK_MS);
     await nextTurn();
   }
 
   private tick(): void {
-    const nowMs = performance.now();
     const calmMs = this.entrance.openPercent < 100 ? 0 : this.entrance.calmMs;
     // Gently at first, or they would only crowd each other out again.
-    let count = Math.floor(Math.min(calmMs / CALM_MS_PER_EARLY_END, EARLY_ENDS_PER_TICK));
-    while ((this.queue[count]?.endsAtMs ?? Number.POSITIVE_INFINITY) <= nowMs) count++;
-    for (const { end } of this.queue.splice(0, count)) end();
-    if (this.queue.length > 0) return;
+    this.endDue(Math.floor(Math.min(calmMs / CALM_MS_PER_EARLY_END, EARLY_ENDS_PER_TICK)));
+  }
+
+  /** Ends at least `least`, the short ones first. */
+  private endDue(least: number): void {
+    const { short, long } = this.queues;
+    const nowMs = performance.now();
+    let ended = 0;
+    for (const queue of [short, long]) {
+      const kept = queue.findIndex(({ endsAtMs }, index) => endsAtMs > nowMs && ended + index >= least);
+      const due = queue.splice(0, kept < 0 ? queue.length : kept);
+      for (const { end } of due) end();
+      ended += due.length;
+    }
+    if (short.length + long.length > 0) return;
     clearInterval(this.timer);
     this.timer = undefined;
   }
