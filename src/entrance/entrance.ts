@@ -7,8 +7,9 @@ import { log } from '../platform/log.js';
 
 const TICK_MS = 20;
 /** A purchase takes several turns of the event loop, so while load is being shed they are kept this short. */
-const TARGET_DELAY_MS = 10;
-const MIN_IN_FLIGHT = 128;
+const TARGET_DELAY_MS = 4;
+/** Enough for full batches. Many more would live long enough to slow every garbage collection. */
+const MIN_IN_FLIGHT = 256;
 const CALM_AFTER_MS = 1000;
 
 /** The share of visitors let in: `from` at `sinceMs`, moving evenly to `to` over `rampMs`. */
