@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { countBy, errorOf, newBuyer, outcomeOf, PURCHASE, times } from './support/api.ts';
 import { QUIZ } from './support/crowd.ts';
-import { useShop } from './support/shop.ts';
+import { canProxyRedis, useShop } from './support/shop.ts';
 
 const shop = useShop({ FLASHGATE_TRUSTED_PROXIES: '127.0.0.1/32, 10.0.0.0/8' });
 
@@ -32,7 +32,7 @@ describe('the rate limit', () => {
     await shop.node.admin(aliased);
   });
 
-  it('counts a call once when ioredis sends it twice', async () => {
+  it.runIf(canProxyRedis)('counts a call once when ioredis sends it twice', async () => {
     const node = await shop.addNode({ proxied: true, env: { FLASHGATE_RATE_LIMIT: '2' } });
     const { jwt } = await newBuyer();
     const lost = node.redis.loseReply('{rate}');
@@ -99,7 +99,7 @@ describe('the limit by address', () => {
 describe('answers from memory', () => {
   const evals = (node) => node.redis.timesSent('{rate}');
 
-  it('go to a buyer who is over the limit', async () => {
+  it.runIf(canProxyRedis)('go to a buyer who is over the limit', async () => {
     const node = await shop.addNode({ proxied: true, env: { FLASHGATE_RATE_LIMIT: '1' } });
     const { jwt } = await newBuyer();
     for (let i = 0; i < 2; i++) await node.send(MY_ORDERS, {}, jwt);
@@ -119,7 +119,7 @@ describe('answers from memory', () => {
     expect(countBy((await replies).map(outcomeOf))).toEqual({ ORDER: 10 });
   });
 
-  it('repeat a refusal for as long as it must hold, and no longer', async () => {
+  it.runIf(canProxyRedis)('repeat a refusal for as long as it must hold, and no longer', async () => {
     const node = await shop.addNode({ proxied: true });
     const sale = await shop.createSale({ ...QUIZ, minAnswerMs: 2000, limitPerBuyer: 3 });
     const buyer = await node.enter(sale);
