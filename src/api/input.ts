@@ -71,10 +71,17 @@ export const distinctBy =
 
 export const idempotencyKey = filledText(200);
 
+/** A code from a standard's list. It is read in any case, and comes out in capitals. */
+export const isoCode = (isKnown: (code: string) => boolean, error: string): z.ZodString =>
+  z
+    .string()
+    .trim()
+    .regex(/^[a-z]+$/i, error)
+    .toUpperCase()
+    .refine(isKnown, error);
+
 const CURRENCIES = new Set(Intl.supportedValuesOf('currency'));
-export const currency = z
-  .string()
-  .refine((code) => CURRENCIES.has(code), 'must be an ISO 4217 code in capitals, such as USD');
+export const currency = isoCode((code) => CURRENCIES.has(code), 'must be an ISO 4217 code, such as USD');
 
 export const isBuyerId = (value: unknown): value is string =>
   typeof value === 'string' && value.length > 0 && value.length <= 255 && isStorable(value);

@@ -70,7 +70,7 @@ export class SaleInput {
   @Field(() => DateTime, { description: 'After startsAt.' })
   endsAt!: Date;
 
-  @Field(() => String, { description: 'ISO 4217, in capitals.' })
+  @Field(() => String, { description: 'ISO 4217, in any case.' })
   currency!: string;
 
   @Field(() => [SaleItemInput], { description: '1 to 100 items.' })

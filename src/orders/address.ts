@@ -1,6 +1,6 @@
 import { Field, InputType, ObjectType } from 'type-graphql';
 import { z } from 'zod';
-import { filledText, text } from '../api/input.js';
+import { filledText, isoCode, text } from '../api/input.js';
 import { isCountry } from '../client/countries.js';
 
 @ObjectType({
@@ -26,7 +26,9 @@ export class Address {
   @Field(() => String, { nullable: true, description: 'Where the country has them.' })
   postalCode?: string | null;
 
-  @Field(() => String, { description: 'ISO 3166-1 alpha-2, in capitals.' })
+  @Field(() => String, {
+    description: 'ISO 3166-1 alpha-2. It is read in any case, and returned in capitals.',
+  })
   country!: string;
 
   @Field(() => String, { nullable: true, description: 'For the courier.' })
@@ -47,6 +49,6 @@ export const addressRule = z.object({
   city: required,
   region: optional,
   postalCode: optional,
-  country: z.string().refine(isCountry, 'must be an ISO 3166-1 code of two capitals, such as CN or GB'),
+  country: isoCode(isCountry, 'must be an ISO 3166-1 code of two letters, such as CN or GB'),
   phone: optional,
 });

@@ -88,8 +88,7 @@ function settingsOf(path: string, given: object, saleInput: GraphQLInputObjectTy
     },
   ) as SaleInput;
   if (problems.length > 0) throw new SetupError(problems.slice(0, 20).join('\n'));
-  checked('input.currency', currencyRule, input.currency);
-  return input;
+  return { ...input, currency: checked('input.currency', currencyRule, input.currency) };
 }
 
 function itemFields(place: string, entry: unknown, currency: string): Fields<ItemField> {

@@ -26,7 +26,7 @@ const walletId = (buyerId: string, currency: string): WalletId => ({
 });
 
 const Currency = (): ReturnType<typeof Arg> =>
-  Arg('currency', () => String, { description: 'ISO 4217, in capitals.' });
+  Arg('currency', () => String, { description: 'ISO 4217, in any case.' });
 const Change = (): ReturnType<typeof Arg> =>
   Arg('input', () => WalletChangeInput, { description: 'Which wallet, and how much.' });
 

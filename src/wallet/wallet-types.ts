@@ -64,7 +64,7 @@ export class WalletChangeInput {
   @Field(() => ID, { description: "The `sub` of the buyer's JWT." })
   buyerId!: string;
 
-  @Field(() => String, { description: 'ISO 4217, in capitals.' })
+  @Field(() => String, { description: 'ISO 4217, in any case.' })
   currency!: string;
 
   @Field(() => Money, { description: 'More than 0.' })
