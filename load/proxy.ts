@@ -14,16 +14,25 @@ interface Trap {
   resolve(held: HeldRequest): void;
 }
 
+/** One connection through the proxy. */
+interface Link {
+  cut(): void;
+  pause(): void;
+  resume(): void;
+  /** Closes the store's side, and never tells the client. */
+  abandon(): void;
+}
+
 /** Stands between one node and one store, to cut, stall or lose what passes. */
 export class StoreProxy {
   url = '';
-  private readonly cuts = new Set<() => void>();
+  private readonly links = new Set<Link>();
   private traps: Trap[] = [];
   private sent?: Buffer[];
-  private mode: 'up' | 'down' | 'silent' = 'up';
+  private mode: 'up' | 'down' | 'silent' | 'stalled' | 'vanished' = 'up';
   private readonly server = createServer({ noDelay: true }, (client) => this.link(client));
 
-  private constructor(private readonly target: URL) {}
+  private constructor(private target: URL) {}
 
   static async start(storeUrl: string): Promise<StoreProxy> {
     const proxy = new StoreProxy(new URL(storeUrl));
@@ -63,7 +72,7 @@ export class StoreProxy {
 
   down(): void {
     this.mode = 'down';
-    for (const cut of this.cuts) cut();
+    for (const link of this.links) link.cut();
   }
 
   /** Swallows every request, as a dead route would. */
@@ -71,8 +80,26 @@ export class StoreProxy {
     this.mode = 'silent';
   }
 
+  /** Passes nothing either way. What was sent meanwhile arrives after `up`. */
+  stall(): void {
+    this.mode = 'stalled';
+    for (const link of this.links) link.pause();
+  }
+
+  /** Like a host that lost power: connections made before the next `up` stay open and silent for ever. */
+  vanish(): void {
+    this.mode = 'vanished';
+    for (const link of this.links) link.abandon();
+  }
+
   up(): void {
     this.mode = 'up';
+    for (const link of this.links) link.resume();
+  }
+
+  /** New connections go to this store. Open ones stay where they are. */
+  moveTo(storeUrl: string): void {
+    this.target = new URL(storeUrl);
   }
 
   close(): void {
@@ -91,7 +118,7 @@ export class StoreProxy {
     let sprung: Trap | undefined;
     let held: Buffer[] | undefined;
     const cut = (): void => {
-      this.cuts.delete(cut);
+      this.links.delete(link);
       client.destroy();
       store.destroy();
     };
@@ -102,7 +129,23 @@ export class StoreProxy {
         () => client.destroyed && cut(),
       );
     };
-    this.cuts.add(cut);
+    const link: Link = {
+      cut,
+      pause() {
+        client.pause();
+        store.pause();
+      },
+      resume() {
+        if (store.destroyed) return;
+        client.resume();
+        store.resume();
+      },
+      abandon() {
+        client.pause();
+        store.off('close', cut).destroy();
+      },
+    };
+    this.links.add(link);
 
     client.on('data', (chunk: Buffer) => {
       this.sent?.push(chunk);
@@ -125,5 +168,7 @@ export class StoreProxy {
     // What is held is still on its way, even if its sender has given up.
     client.on('error', () => {}).on('close', () => held || cut());
     store.on('error', () => {}).on('close', cut);
+    if (this.mode === 'stalled') link.pause();
+    if (this.mode === 'vanished') link.abandon();
   }
 }

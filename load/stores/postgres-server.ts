@@ -1,4 +1,7 @@
-import { join } from 'node:path';
+import { execFile } from 'node:child_process';
+import { chownSync, realpathSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { promisify } from 'node:util';
 import { isRoot, writePrivate } from '../../src/platform/embedded/folders.js';
 import { postgres } from '../../src/platform/embedded/postgres.js';
 import type { Need } from '../../src/platform/embedded/programs.js';
@@ -14,10 +17,14 @@ export interface PostgresServer {
   /** Stops it with no checkpoint, so that it comes back through crash recovery. */
   crash(): Promise<void>;
   start(): Promise<void>;
+  /** Starts a copy of it as a standby, which streams from `streamUrl`. */
+  startStandby(streamUrl: string, onStop: OnStop): Promise<PostgresServer>;
 }
 
-export async function startPostgres(onStop: OnStop, settings: string[] = []): Promise<PostgresServer> {
-  const folder = throwawayFolder(onStop);
+export const startPostgres = (onStop: OnStop, settings: string[] = []): Promise<PostgresServer> =>
+  startIn(throwawayFolder(onStop), settings, onStop);
+
+async function startIn(folder: string, settings: string[], onStop: OnStop): Promise<PostgresServer> {
   const { command, url, user } = await postgres.prepare(folder, await freePort());
   const daemon = new Daemon(
     [...command, ...settings.flatMap((setting) => ['-c', setting])],
@@ -29,9 +36,21 @@ export async function startPostgres(onStop: OnStop, settings: string[] = []): Pr
     await until('Postgres answers', () => postgres.answers(url));
   };
   const crash = (): Promise<void> => daemon.kill('SIGQUIT');
+  const startStandby = async (streamUrl: string, onStandbyStop: OnStop): Promise<PostgresServer> => {
+    const copy = throwawayFolder(onStandbyStop);
+    writePrivate(copy, 'postgres.password', new URL(url).password);
+    if (user) chownSync(copy, user.uid, user.gid);
+    const options = ['--write-recovery-conf', '--checkpoint=fast', '--no-sync', '--no-manifest'];
+    await promisify(execFile)(
+      join(dirname(realpathSync(command[0] as string)), 'pg_basebackup'),
+      [...options, `--dbname=${url}`, `--pgdata=${join(copy, 'postgres')}`],
+      { ...user, cwd: '/' },
+    );
+    return startIn(copy, [...settings, `primary_conninfo=${streamUrl}`], onStandbyStop);
+  };
   onStop(crash);
   await start();
-  return { url, start, crash };
+  return { url, start, crash, startStandby };
 }
 
 const PGBOUNCER: Need = {
