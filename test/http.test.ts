@@ -1,7 +1,10 @@
 import { createHash } from 'node:crypto';
+import { once } from 'node:events';
+import { Agent, request } from 'node:http';
+import { text } from 'node:stream/consumers';
 import { getIntrospectionQuery } from 'graphql';
 import { auditServer } from 'graphql-http';
-import { describe, expect, it, vi } from 'vitest';
+import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { Operation } from '../dist/src/server/operations.js';
 import { ADMIN_TOKEN, errorOf, outcomeOf, PURCHASE } from './support/api.ts';
 import { CREATE_SALE, useShop } from './support/shop.ts';
@@ -178,6 +181,62 @@ describe('GraphQL over HTTP', () => {
     expect(await Promise.all(['/healthz', '/readyz', '/demo/sign-in', '/'].map(statusOf))).toEqual([
       200, 200, 404, 200,
     ]);
+  });
+
+  it('serves a request that offers any upgrade but WebSocket as an ordinary one', async () => {
+    const node = await shop.addNode({
+      env: { FLASHGATE_MAX_SOCKETS_PER_ADDRESS: '1', FLASHGATE_TRUSTED_PROXIES: '10.0.0.0/8' },
+    });
+    const agent = new Agent({ keepAlive: true, maxSockets: 1 });
+    onTestFinished(() => agent.destroy());
+    const sockets = new Set();
+    async function offer(path, ...parts) {
+      const headers = {
+        connection: 'Upgrade, HTTP2-Settings',
+        upgrade: 'h2c',
+        'http2-settings': 'AAMAAABk',
+        'content-type': 'application/json',
+      };
+      const sent = request(node.origin + path, { agent, headers, method: parts.length ? 'POST' : 'GET' });
+      for (const part of parts.slice(0, -1)) await new Promise((resolve) => sent.write(part, resolve));
+      const [response] = await once(sent.end(parts.at(-1)), 'response');
+      sockets.add(response.socket);
+      return [response.statusCode, await text(response)];
+    }
+    const answer = [200, '{"data":{"__typename":"Query"}}'];
+    for (let round = 0; round < 5; round++) {
+      expect(await offer('/graphql', '{"query":"{ __typename }"}')).toEqual(answer);
+      expect(await offer('/graphql', '{"query":', `"{ __typename }"${' '.repeat(90_000)}}`)).toEqual(answer);
+      expect(await offer('/graphql?query=%7B__typename%7D')).toEqual(answer);
+      expect(await offer('/healthz')).toEqual([200, '{"alive":true}']);
+    }
+    expect(sockets.size).toBe(1);
+  });
+
+  it('sends Vary as one line on every route, with Origin in it wherever the reply names one', async () => {
+    const origin = 'https://shop.example';
+    const node = await shop.addNode({ env: { FLASHGATE_ALLOWED_ORIGINS: origin } });
+    const shared = `/graphql?query=${encodeURIComponent('{ sales { nextCursor } }')}`;
+    for (const path of [
+      shared,
+      shared,
+      '/graphql?query=x',
+      '/',
+      '/console/',
+      '/healthz',
+      '/metrics',
+      '/none',
+    ])
+      for (const method of ['GET', 'POST', 'OPTIONS']) {
+        const [response] = await once(
+          request(node.origin + path, { method, headers: { origin } }).end(),
+          'response',
+        );
+        const { vary, 'access-control-allow-origin': allowed } = response.resume().headersDistinct;
+        expect(vary, `${method} ${path}`).toEqual([
+          allowed ? 'origin, accept, authorization' : 'accept-encoding',
+        ]);
+      }
   });
 
   it('finishes a purchase in flight before it stops', async () => {

@@ -3,19 +3,11 @@ import { connect } from 'node:net';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { WebSocket } from 'ws';
 import { liveMegabytes, WITH_PROBE } from '../dist/load/nodes.js';
-import {
-  ACCESS,
-  ADMIN_TOKEN,
-  countBy,
-  errorOf,
-  newBuyer,
-  openSocket,
-  outcomeOf,
-  PURCHASE,
-  times,
-} from './support/api.ts';
+import { SaleClient } from '../dist/src/client/index.js';
+import { ACCESS, countBy, errorOf, newBuyer, openSocket, outcomeOf, PURCHASE, times } from './support/api.ts';
 import { QUIZ } from './support/crowd.ts';
-import { heldOrder, stateOf } from './support/money.ts';
+import { lineUp } from './support/line.ts';
+import { ADDRESS, heldOrder, stateOf } from './support/money.ts';
 import { inMs, useShop } from './support/shop.ts';
 
 const shop = useShop();
@@ -36,121 +28,6 @@ async function expectShed(pending) {
   ]);
   return retryAfterMs;
 }
-
-function rawPost(query, bearer) {
-  const body = JSON.stringify({ query });
-  return `POST /graphql HTTP/1.1\r\nHost: a\r\nOrigin: https://shop.example\r\nAuthorization: Bearer ${bearer}\r\nContent-Type: application/json\r\nContent-Length: ${body.length}\r\n\r\n${body}`;
-}
-
-function rawConnection(node) {
-  const socket = connect(new URL(node.url).port, '127.0.0.1').setNoDelay();
-  onTestFinished(() => socket.destroy());
-  let received = '';
-  socket.on('data', (chunk) => (received += chunk));
-  async function exchange(text, statuses) {
-    received = '';
-    socket.write(text);
-    await expect.poll(() => received.match(/(?<=HTTP\/1.1 )\d+/g)?.map(Number)).toEqual(statuses);
-    return received;
-  }
-  return { socket, exchange, received: () => received };
-}
-
-describe('a client that keeps asking sooner than it was told to', () => {
-  const DIRECT = { FLASHGATE_TRUSTED_PROXIES: '10.0.0.0/8' };
-  const GET = 'GET /graphql?query=%7BserverTime%7D HTTP/1.1\r\nHost: a\r\n\r\n';
-
-  /** A node with no room until `release`, since its one purchase is on its way to Postgres. */
-  async function fullNode(env) {
-    const node = await shop.addNode({ proxied: true, env: { FLASHGATE_MAX_IN_FLIGHT: '1', ...env } });
-    const buyer = await node.enter(await shop.createSale());
-    const commit = node.postgres.holdRequest('deadline_ms":');
-    const purchase = node.purchase(buyer);
-    const { release } = await commit;
-    const visit = rawPost('{ serverTime }', buyer.jwt);
-    return { node, visit, release: () => Promise.all([release(), purchase]) };
-  }
-
-  async function msTakenBy(work) {
-    const startedAtMs = performance.now();
-    await work;
-    return performance.now() - startedAtMs;
-  }
-
-  /** A connection that has been refused as often as is pardoned. */
-  async function hastyConnection(node, request) {
-    const connection = rawConnection(node);
-    for (let i = 0; i < 4; i++) {
-      connection.socket.write(request);
-      await once(connection.socket, 'data');
-    }
-    return connection;
-  }
-
-  it.each(['POST', 'GET'])(
-    'waits for its next refusal of a %s, while others hear at once',
-    async (method) => {
-      const { node, visit } = await fullNode(DIRECT);
-      const request = method === 'GET' ? GET : visit;
-      const hasty = await hastyConnection(node, request);
-      const held = msTakenBy(hasty.exchange(request, [503]));
-      await rawConnection(node).exchange(request, [503]);
-      expect(hasty.received()).toBe('');
-      expect(await held).toBeGreaterThan(2900);
-    },
-  );
-
-  it('gains nothing by pipelining requests that are not plain, also at an entrance shut by hand', async () => {
-    const node = await shop.addNode({ env: DIRECT });
-    await node.admin('mutation { setEntrance(percent: 0) { entrancePercent } }');
-    onTestFinished(() => setEntrance('percent: 100'));
-    const { exchange } = rawConnection(node);
-    const flood = async () => {
-      for (let i = 0; i < 5; i++) await exchange(GET + GET, [503, 503]);
-    };
-    expect(await msTakenBy(flood())).toBeGreaterThan(2900);
-  });
-
-  it("is not read meanwhile, and then refused what it sent, unless that is the admin's", async () => {
-    const { node, visit, release } = await fullNode(DIRECT);
-    const { socket, exchange } = await hastyConnection(node, visit);
-    const replies = exchange(visit, [503, 503, 503, 200]);
-    await expect.poll(async () => (await statusOf(node)).turnedAway).toBe(5);
-    socket.write(visit + visit + rawPost('{ serverTime }', ADMIN_TOKEN));
-    await statusOf(node);
-    expect((await statusOf(node)).turnedAway).toBe(5);
-    await release();
-    await replies;
-    await exchange(visit, [200]);
-  });
-
-  it('waits longer once it has done so ten times', async () => {
-    const node = await shop.addNode({ env: DIRECT });
-    await node.admin('mutation { setEntrance(percent: 0) { entrancePercent } }');
-    onTestFinished(() => setEntrance('percent: 100'));
-    const visit = rawPost('{ serverTime }', 'anyone');
-    const { exchange } = await hastyConnection(node, visit);
-    expect(await msTakenBy(exchange(visit.repeat(11), Array(11).fill(503)))).toBeGreaterThan(8900);
-  });
-
-  it('is answered when the node stops', async () => {
-    const node = await shop.addNode({ env: DIRECT, ownProcess: true });
-    await node.admin('mutation { setEntrance(percent: 0) { entrancePercent } }');
-    onTestFinished(() => setEntrance('percent: 100'));
-    const visit = rawPost('{ serverTime }', 'anyone');
-    const reply = (await hastyConnection(node, visit)).exchange(visit, [503]);
-    await expect.poll(async () => (await statusOf(node)).turnedAway).toBe(5);
-    await Promise.all([node.kill('SIGTERM'), reply]);
-  });
-
-  it('is not held if it is a proxy', async () => {
-    const { node, visit } = await fullNode({ FLASHGATE_TRUSTED_PROXIES: '127.0.0.1' });
-    const { exchange } = rawConnection(node);
-    for (let i = 0; i < 8; i++) await exchange(visit, [503]);
-    // Its one purchase gives up after 5 s, so the node would have had room by now.
-    expect((await statusOf(node)).overloaded).toBe(true);
-  });
-});
 
 describe('overload', () => {
   it('sheds, with jitter, what comes past a full queue, while payments and the admin carry on', async () => {
@@ -177,47 +54,6 @@ describe('overload', () => {
     expect(countBy((await accepted).map(outcomeOf))).toEqual({ ORDER: 3 });
     expect(await shop.orderIds(sale)).toHaveLength(3);
     expect(outcomeOf(await node.purchase(buyers[3]))).toBe('ORDER');
-  });
-
-  it('goes on refusing a connection that it has turned away, and still serves what is due on it', async () => {
-    const node = await shop.addNode({ env: { FLASHGATE_ALLOWED_ORIGINS: 'https://shop.example' } });
-    const { buyer, order } = await heldOrder(shop);
-    await node.money.credit(buyer, 500);
-    const visit = rawPost('{ serverTime }', buyer.jwt);
-    const { socket, exchange, received } = rawConnection(node);
-    await node.admin('mutation { setEntrance(percent: 0) { entrancePercent } }');
-    onTestFinished(() => setEntrance('percent: 100'));
-
-    // Only node:http dates its replies.
-    expect(await exchange(visit, [503])).toContain('Date:');
-    expect(await exchange(visit, [503])).not.toContain('Date:');
-    const brushedOff = await exchange(visit + visit, [503, 503]);
-    expect(brushedOff).not.toContain('Date:');
-    expect(brushedOff).toMatch(/retry-after: \d\r\naccess-control-allow-origin: https:\/\/shop.example\r\n/);
-    await exchange(visit + rawPost('{ serverTime }', ADMIN_TOKEN) + visit, [503, 200, 503]);
-    const payment = rawPost(
-      `mutation { payOrder(orderId: "${order.id}") { ... on Order { status } } }`,
-      buyer.jwt,
-    );
-    expect(await exchange(payment, [200])).toContain('PAID');
-
-    // A body that looks like a request, and comes by itself, is still a body.
-    await exchange(
-      `POST /graphql HTTP/1.1\r\nHost: a\r\nExpect: 100-continue\r\nContent-Length: ${visit.length}\r\n\r\n`,
-      [100],
-    );
-    expect(await exchange(visit, [503])).toContain('Date:');
-    expect((await statusOf(node)).turnedAway).toBe(7);
-
-    await node.admin('mutation { setEntrance(percent: 100) { entrancePercent } }');
-    await exchange(visit, [200]);
-    await exchange(
-      `GET /graphql HTTP/1.1\r\nHost: a\r\nConnection: Upgrade\r\nUpgrade: websocket\r\nSec-WebSocket-Version: 13\r\nSec-WebSocket-Protocol: graphql-transport-ws\r\nSec-WebSocket-Key: ${Buffer.alloc(16).toString('base64')}\r\n\r\n`,
-      [101],
-    );
-    const init = '{"type":"connection_init"}';
-    socket.write(Buffer.concat([Buffer.from([0x81, 0x80 + init.length, 0, 0, 0, 0]), Buffer.from(init)]));
-    await expect.poll(received).toContain('connection_ack');
   });
 
   it('sheds while the event loop keeps running late, and stops when it does not', async () => {
@@ -255,7 +91,8 @@ describe('the entrance', () => {
   it('shuts by hand on every node, lets the same share in while ajar, and reopens by degrees', async () => {
     onTestFinished(() => setEntrance('percent: 100'));
     const other = await shop.addNode();
-    const { buyer, order } = await heldOrder(shop);
+    const { sale, buyer, order } = await heldOrder(shop);
+    const latecomer = await other.enter(sale);
     const visitors = await times(200, () => newBuyer());
     const admitted = async () =>
       (await times(200, (index) => other.post({ query: '{ serverTime }' }, visitors[index].jwt))).map(
@@ -264,8 +101,11 @@ describe('the entrance', () => {
 
     await setEntrance('percent: 0');
     await shop.reach(inMs(1000));
-    await expectShed(tryPurchase(other, buyer));
-    expect((await openSocket(other)).headers['retry-after']).toBeDefined();
+    await expectShed(tryPurchase(other, latecomer));
+    for (const jwt of [undefined, latecomer.jwt]) {
+      const feed = other.watch(`subscription ${ACCESS}`, { id: sale.id }, jwt);
+      await expect.poll(() => feed.errors?.code).toBe(1013);
+    }
     expect(stateOf(await other.money.pay(buyer, order))).toBe('INSUFFICIENT_BALANCE');
     expect((await other.money.confirm(order)).outcome).toBe('APPLIED');
 
@@ -282,6 +122,77 @@ describe('the entrance', () => {
       .poll(async () => (await statusOf(other)).entrancePercent)
       .toSatisfy((percent) => percent > 30 && percent < 100);
     await expect.poll(admitted).not.toContain(false);
+  });
+
+  it('draws once for a buyer, whether they come over HTTP or on a socket', async () => {
+    onTestFinished(() => setEntrance('percent: 100'));
+    const sale = await shop.createSale();
+    await setEntrance('percent: 50');
+    const outcomes = await times(60, async () => {
+      const { jwt } = await newBuyer();
+      const feed = shop.node.watch(`subscription ${ACCESS}`, { id: sale.id }, jwt);
+      await expect.poll(() => feed.last() ?? feed.errors).toBeDefined();
+      return `${(await shop.node.post({ query: '{ serverTime }' }, jwt)).status} ${feed.last()?.state}`;
+    });
+    expect(new Set(outcomes)).toEqual(new Set(['200 GRANTED', '503 undefined']));
+  });
+
+  it.each([
+    ['a socket', WebSocket],
+    [
+      'HTTP alone',
+      class extends WebSocket {
+        constructor(url, protocol) {
+          super(`${url}/blocked`, protocol);
+        }
+      },
+    ],
+  ])('lets a buyer whose turn comes while it is shut order and pay, with %s', async (_, webSocketImpl) => {
+    onTestFinished(() => setEntrance('percent: 100'));
+    const sale = await shop.createSale({ admission: 'FAIR_LINE', stock: 1 });
+    const [first, second, third] = await lineUp(shop.node, sale, [{}, {}, {}]);
+    const abandoned = await first.buyInTurn();
+    await shop.money.credit(second, 500);
+    await setEntrance('percent: 0');
+    await shop.money.cancel(abandoned);
+    const load = () => {
+      const client = new SaleClient({
+        url: shop.node.url,
+        saleId: sale.id,
+        bearer: () => second.jwt,
+        webSocketImpl,
+      });
+      onTestFinished(() => client.close());
+      return client;
+    };
+
+    const page = load();
+    await expect
+      .poll(() => page.current)
+      .toMatchObject({ sale: { id: sale.id }, access: { state: 'GRANTED' } });
+    const order = await page.buy({ lines: page.current.access.lines });
+    page.close();
+    const reloaded = load();
+    await expect
+      .poll(() => reloaded.current)
+      .toMatchObject({
+        connection: webSocketImpl === WebSocket ? 'LIVE' : 'POLLING',
+        orders: [{ id: order.id, status: 'HELD' }],
+        balance: 500,
+      });
+    expect((await reloaded.setAddress(order.id, ADDRESS)).address).toEqual(ADDRESS);
+    expect((await reloaded.pay(order.id)).status).toBe('PAID');
+    await expectShed(shop.node.post({ query: '{ serverTime }' }, third.jwt));
+  });
+
+  it('lets in the holder of an order on a node that starts while it is shut', async () => {
+    onTestFinished(() => setEntrance('percent: 100'));
+    const { buyer, order } = await heldOrder(shop);
+    await setEntrance('percent: 0');
+    const node = await shop.addNode();
+    await expect
+      .poll(() => node.send('{ myOrders { nodes { id } } }', {}, buyer.jwt))
+      .toEqual({ data: { myOrders: { nodes: [{ id: order.id }] } } });
   });
 });
 
@@ -381,23 +292,6 @@ describe('sockets', () => {
 });
 
 describe('a slow client', () => {
-  it('gets every reply, though the node began to shed while it was not reading', async () => {
-    const node = await shop.addNode();
-    const script = /assets\/[^"]+\.js/.exec(await (await fetch(`${node.origin}/console`)).text())[0];
-    const get = `GET /${script} HTTP/1.1\r\nHost: a\r\n\r\n`;
-    const { socket, received } = rawConnection(node);
-    socket.pause();
-    for (let i = 0; i < 150; i++) {
-      socket.write(get);
-      await statusOf(node);
-    }
-    await node.admin('mutation { setEntrance(percent: 0) { entrancePercent } }');
-    onTestFinished(() => setEntrance('percent: 100'));
-    await expectShed(node.post({ query: '{ serverTime }' }));
-    socket.resume();
-    await expect.poll(() => received().split('HTTP/1.1 200').length - 1).toBe(150);
-  });
-
   it('can hold only so many connections from one address', async () => {
     const node = await shop.addNode({
       env: { FLASHGATE_MAX_SOCKETS_PER_ADDRESS: '1', FLASHGATE_TRUSTED_PROXIES: '10.0.0.0/8' },

@@ -1,5 +1,5 @@
 import type { WatchOptions } from './access-watch.js';
-import { RequestError, run, runPublic } from './api.js';
+import { type Operation, RequestError, run, runPublic } from './api.js';
 import {
   type OrderDetails,
   POLL_ORDERS,
@@ -18,12 +18,22 @@ const ORDERS_REST_MS = 8000;
 type Source<Data, Value> = Omit<FeedSource<Data, Value>, 'onValue' | 'onFailure'>;
 
 export function saleSource(
-  { url, saleId }: WatchOptions,
+  options: WatchOptions,
   clock: ServerClock,
 ): Source<{ saleUpdates: { serverTime: string; sale: Sale } }, Sale> {
+  const { url, saleId } = options;
+  // A buyer who holds a turn or an order is let in where a visitor is not.
+  const ask = <Data, Variables extends object>(
+    query: Operation<Data, Variables>,
+    variables: NoInfer<Variables>,
+  ): Promise<Data> =>
+    runPublic(url, query, variables).catch(async (error: RequestError) => {
+      if (error.retryAfterMs === undefined || !(await options.bearer())) throw error;
+      return run(options, query, variables);
+    });
   // Apart from the sale, which a CDN can then give even when the server is too busy to tell the time.
   const readClock = (): Promise<void> =>
-    runPublic(url, SERVER_TIME, {}).then(
+    ask(SERVER_TIME, {}).then(
       ({ serverTime }) => clock.read(serverTime),
       () => {},
     );
@@ -35,10 +45,7 @@ export function saleSource(
       return sale;
     },
     async fetch() {
-      const [{ sale }] = await Promise.all([
-        runPublic(url, POLL_SALE, { saleId }),
-        clock.isStale && readClock(),
-      ]);
+      const [{ sale }] = await Promise.all([ask(POLL_SALE, { saleId }), clock.isStale && readClock()]);
       if (!sale) throw new RequestError('There is no such sale.', 'NOT_FOUND');
       return sale;
     },

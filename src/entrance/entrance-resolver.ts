@@ -50,7 +50,7 @@ export class EntranceResolver {
   @Allow('SALES')
   @Mutation(() => NodeStatus, {
     description:
-      'Admin. Lets only a share of visitors in, on every node. Payments, admin calls and open sockets carry on.',
+      'Admin. Lets only a share of visitors in, on every node. Holders of a turn or a held order, admin calls and open sockets carry on.',
   })
   async setEntrance(
     @Arg('percent', () => Int, { description: '0 shuts it, and 100 opens it wide.' }) percent: number,

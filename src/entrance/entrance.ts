@@ -1,5 +1,4 @@
 import { hash } from 'node:crypto';
-import { decodeJwt } from 'jose';
 import type { Clock } from '../platform/clock.js';
 import type { Config } from '../platform/config.js';
 import type { Controls } from '../platform/controls.js';
@@ -17,22 +16,23 @@ type Opening = { from: number; to: number; sinceMs: number; rampMs: number };
 
 const WIDE_OPEN: Opening = { from: 100, to: 100, sinceMs: 0, rampMs: 0 };
 
-export const MIN_RETRY_MS = 1000;
-export const MAX_RETRY_MS = 3000;
+const MIN_RETRY_MS = 1000;
+const MAX_RETRY_MS = 3000;
 
 /** Long enough, and spread enough, that those turned away do not come back as one wave. */
 export const retryLaterMs = (): number =>
   MIN_RETRY_MS + Math.floor(Math.random() * (MAX_RETRY_MS - MIN_RETRY_MS));
 
-/** From 0 to 1. The JWT is not verified yet, but one with a made-up `sub` gets no further than the next step. */
-function drawFor(authorization = ''): number {
-  try {
-    const { sub } = decodeJwt(authorization.slice('Bearer '.length));
-    return Number.parseInt(hash('sha1', String(sub)).slice(0, 6), 16) / 0x1000000;
-  } catch {
-    return Math.random();
-  }
-}
+/** From 0 to 1, and always the same for one buyer. */
+const drawFor = (buyerId: string | undefined): number =>
+  buyerId ? Number.parseInt(hash('sha1', buyerId).slice(0, 6), 16) / 0x1000000 : Math.random();
+
+/**
+ * Who is served first when a node is short. Each is let in until the load reaches this share of the node's limits.
+ * Those above 1 are held only to the configured number in flight.
+ */
+const LOAD_LIMITS = { payer: 2, holder: 1.5, buyer: 1 };
+export type Priority = keyof typeof LOAD_LIMITS;
 
 /** Decides, before anything is executed, whether this node takes on more work. */
 export class Entrance {
@@ -63,25 +63,12 @@ export class Entrance {
   }
 
   get isOverloaded(): boolean {
-    const maxDelayMs = this.config.FLASHGATE_MAX_LOOP_DELAY_MS;
-    // One long turn, such as a broadcast, is no overload. In the second, what comes past the limit is shed.
-    return (
-      this.inFlight >= this.inFlightLimit ||
-      (this.loopDelayMs > maxDelayMs && performance.now() - this.tickedAtMs > maxDelayMs)
-    );
+    return this.isLoadedTo(1);
   }
 
-  /** For how long there has been room. */
-  get calmMs(): number {
-    return this.inFlight >= this.inFlightLimit ? 0 : this.tickedAtMs - this.overloadedAtMs;
-  }
-
+  /** Whether it has been overloaded within the last second. */
   get isShedding(): boolean {
-    return this.calmMs <= CALM_AFTER_MS;
-  }
-
-  get hasRoomForPayment(): boolean {
-    return this.inFlight < 2 * this.config.FLASHGATE_MAX_IN_FLIGHT;
+    return this.inFlight >= this.inFlightLimit || this.tickedAtMs - this.overloadedAtMs <= CALM_AFTER_MS;
   }
 
   get openPercent(): number {
@@ -91,14 +78,17 @@ export class Entrance {
   }
 
   /** A partly open entrance lets in the same buyers each time, so that whoever is in can finish. */
-  admits(authorization: string | undefined): boolean {
-    if (this.isOverloaded) {
-      this.overloadedAtMs = this.tickedAtMs;
-      return false;
-    }
+  isOpenTo(buyerId: string | undefined): boolean {
     const percent = this.openPercent;
-    if (percent >= 100) return true;
-    return percent > 0 && drawFor(authorization) * 100 < percent;
+    return percent >= 100 || (percent > 0 && drawFor(buyerId) * 100 < percent);
+  }
+
+  hasRoomFor(priority: Priority): boolean {
+    const share = LOAD_LIMITS[priority];
+    if (share > 1) return this.inFlight < share * this.config.FLASHGATE_MAX_IN_FLIGHT;
+    if (!this.isLoadedTo(share)) return true;
+    if (this.isOverloaded) this.overloadedAtMs = this.tickedAtMs;
+    return false;
   }
 
   /** On every node, within a second. */
@@ -114,6 +104,15 @@ export class Entrance {
 
   stop(): void {
     clearInterval(this.ticker);
+  }
+
+  private isLoadedTo(share: number): boolean {
+    const maxDelayMs = share * this.config.FLASHGATE_MAX_LOOP_DELAY_MS;
+    // One long turn, such as a broadcast, is no overload. In the second, what comes past the limit is shed.
+    return (
+      this.inFlight >= share * this.inFlightLimit ||
+      (this.loopDelayMs > maxDelayMs && performance.now() - this.tickedAtMs > maxDelayMs)
+    );
   }
 
   private tick(): void {

@@ -6,8 +6,8 @@ import type { Entrance } from '../entrance/entrance.js';
 import { andThen, type Soon } from '../platform/soon.js';
 import { atEndOfTurn } from '../platform/turn.js';
 import type { ClientAddresses } from './client-address.js';
-import type { Doorman } from './doorman.js';
-import { JSON_TYPE, type Response, readBody, sendError, sendPrivate } from './http-io.js';
+import { JSON_TYPE, type Response, readBody, sendError, sendPrivate, sendUnavailable } from './http-io.js';
+import type { LoadShedder } from './load-shedder.js';
 import type { Operations } from './operations.js';
 import { resultText } from './operations.js';
 import { hasMoreValuesThan, paramsOfBody, paramsOfSearch, parseJson } from './request-params.js';
@@ -29,7 +29,7 @@ export interface HttpParts {
   signIn: SignIn;
   addresses: ClientAddresses;
   entrance: Entrance;
-  doorman: Doorman;
+  shedder: LoadShedder;
 }
 
 /** A request that has been read. */
@@ -75,17 +75,19 @@ export class GraphqlHttp {
   constructor(private readonly parts: HttpParts) {}
 
   async handle(request: IncomingMessage, response: Response, search: string): Promise<void> {
-    const { signIn, sharedReplies, entrance, doorman, addresses } = this.parts;
+    const { signIn, sharedReplies, entrance, shedder, addresses } = this.parts;
     const { method, headers } = request;
     const admin = signIn.adminOf(headers.authorization);
-    if (method === 'POST' && !admin && !doorman.hasRoomForBody(request)) return doorman.turnAway(response);
+    if (method === 'POST' && !admin && !shedder.hasRoomForBody(request)) return this.turnAway(response);
     const maxBytes = admin ? MAX_ADMIN_BODY_BYTES : MAX_BODY_BYTES;
     const key = method === 'POST' ? await readBody(request, maxBytes) : search;
     if (key === undefined)
       return sendError(response, 413, 'BAD_USER_INPUT', `The body is over ${maxBytes} bytes.`);
 
-    const pass = admin ? 'anything' : doorman.passFor(headers.authorization, key);
-    if (pass === 'none') return doorman.turnAway(response);
+    const found = admin ?? signIn.visitorOf(headers.authorization);
+    const viewer = found instanceof Promise ? await found : found;
+    const pass = shedder.passFor(viewer, key);
+    if (pass === 'none') return this.turnAway(response);
     const mayOnlyPay = pass === 'payment';
     const sentType = headers['content-type'];
     const isJson = sentType !== undefined && IS_JSON.test(sentType);
@@ -99,9 +101,6 @@ export class GraphqlHttp {
 
     if (!admin) entrance.inFlight++;
     try {
-      const found = admin ?? signIn.visitorOf(headers.authorization);
-      const viewer = found instanceof Promise ? await found : found;
-      if (mayOnlyPay && viewer.role !== 'buyer') return doorman.turnAway(response);
       const context = new Context(viewer, () => addresses.of(request), response.requestId, mayOnlyPay);
       const asked: Asked = { request, context, search, hasJson, key, type };
       const reply = viewer.role === 'buyer' ? this.twins.answer(viewer.buyerId, asked) : this.execute(asked);
@@ -109,6 +108,11 @@ export class GraphqlHttp {
     } finally {
       if (!admin) entrance.inFlight--;
     }
+  }
+
+  private turnAway(response: Response): void {
+    this.parts.entrance.turnedAway++;
+    sendUnavailable(response);
   }
 
   private execute(asked: Asked): Soon<Reply> {
@@ -173,17 +177,7 @@ function send(
 function sendShared(request: IncomingMessage, response: Response, type: string, reply: SharedReply): void {
   const headers = ['content-type', type, ...response.commonHeaders];
   const isGet = request.method === 'GET';
-  if (isGet)
-    headers.push(
-      'cache-control',
-      'public, max-age=1',
-      'date',
-      reply.date,
-      'etag',
-      reply.etag,
-      'vary',
-      'accept, authorization',
-    );
+  if (isGet) headers.push('cache-control', 'public, max-age=1', 'date', reply.date, 'etag', reply.etag);
   else headers.push('cache-control', 'no-store');
   if (isGet && request.headers['if-none-match']?.includes(reply.etag)) response.writeHead(304, headers).end();
   else response.writeHead(200, [...headers, 'content-length', String(reply.body.length)]).end(reply.body);

@@ -39,26 +39,10 @@ export function sendError(response: Response, status: number, code: string, mess
 }
 
 /** Written out by hand, since under overload this is most of what a node does. */
-function unavailable(): { body: string; retryAfter: string } {
-  const ms = retryLaterMs();
-  return {
-    body: `{"errors":[{"message":"Too busy, and nothing was done. Try again after retryAfterMs.","extensions":{"code":"UNAVAILABLE","retryAfterMs":${ms}}}]}`,
-    retryAfter: String(Math.ceil(ms / 1000)),
-  };
-}
-
 export function sendUnavailable(response: Response): void {
-  const { body, retryAfter } = unavailable();
-  sendPrivate(response, 503, JSON_TYPE, body, ['retry-after', retryAfter]);
-}
-
-/** The same reply, as it goes on the wire. */
-export function rawUnavailable(commonHeaders: string[]): string {
-  const { body, retryAfter } = unavailable();
-  let head = `HTTP/1.1 503 Service Unavailable\r\ncontent-type: ${JSON_TYPE}\r\ncontent-length: ${body.length}\r\ncache-control: no-store\r\nretry-after: ${retryAfter}\r\n`;
-  for (let i = 0; i < commonHeaders.length; i += 2)
-    head += `${commonHeaders[i]}: ${commonHeaders[i + 1]}\r\n`;
-  return `${head}\r\n${body}`;
+  const ms = retryLaterMs();
+  const body = `{"errors":[{"message":"Too busy, and nothing was done. Try again after retryAfterMs.","extensions":{"code":"UNAVAILABLE","retryAfterMs":${ms}}}]}`;
+  sendPrivate(response, 503, JSON_TYPE, body, ['retry-after', String(Math.ceil(ms / 1000))]);
 }
 
 /** Resolves to nothing, at once, when the body passes `maxBytes`; the rest is dropped as it arrives. */

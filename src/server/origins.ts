@@ -1,5 +1,7 @@
-const ANY = ['access-control-allow-origin', '*'];
-const NONE = ['vary', 'origin'];
+/** All that a reply of the API varies by, on one line: of several, nginx 1.22 heeds only the last. */
+const VARY = 'accept, authorization';
+const ANY = ['access-control-allow-origin', '*', 'vary', VARY];
+const NONE = ['vary', `origin, ${VARY}`];
 
 /** Which web pages may call. With no list, any: there are no cookies, so a page can do only what its own token allows. */
 export class Origins {

@@ -1,8 +1,9 @@
 import { once } from 'node:events';
 import { createServer, type IncomingMessage, type Server } from 'node:http';
-import type { AddressInfo } from 'node:net';
+import type { AddressInfo, Socket } from 'node:net';
 import type { GraphQLSchema } from 'graphql';
 import type { Entrance } from '../entrance/entrance.js';
+import { Holders } from '../entrance/holders.js';
 import { Quota, type SocketQuota } from '../entrance/socket-quota.js';
 import type { ApiKeys } from '../keys/api-keys.js';
 import { scraper } from '../monitoring/scrape.js';
@@ -14,11 +15,12 @@ import type { Stores } from '../platform/stores.js';
 import { countRequest } from '../platform/turn.js';
 import { startApollo } from './apollo.js';
 import { ClientAddresses } from './client-address.js';
-import { Doorman } from './doorman.js';
+import { declineUpgrade } from './decline-upgrade.js';
 import { GraphqlHttp } from './graphql-http.js';
 import { healthRoutes } from './health.js';
 import { Response, type Route, sendError, sendUnavailable } from './http-io.js';
 import { loadJwtKeys } from './jwt-keys.js';
+import { LoadShedder } from './load-shedder.js';
 import { metricsRoute } from './metrics-route.js';
 import { Operations } from './operations.js';
 import { Origins } from './origins.js';
@@ -100,7 +102,9 @@ export async function listen(
   const addresses = new ClientAddresses(config.FLASHGATE_TRUSTED_PROXIES);
   const apollo = await startApollo(schema, operations);
   onStop(() => apollo.stop());
-  const doorman = new Doorman(entrance, operations, signIn, origins);
+  const holders = new Holders(stores.backOfficeDb, () => entrance.openPercent < 100 || entrance.isShedding);
+  onStop(() => holders.stop());
+  const shedder = new LoadShedder(entrance, holders, operations);
   const graphql = new GraphqlHttp({
     apollo,
     operations,
@@ -108,9 +112,9 @@ export async function listen(
     signIn,
     addresses,
     entrance,
-    doorman,
+    shedder,
   });
-  const sockets = new Sockets(subscriptionServer(schema, operations, signIn, quota), {
+  const sockets = new Sockets(subscriptionServer(schema, operations, signIn, quota, shedder), {
     signIn,
     origins,
     addresses,
@@ -131,24 +135,25 @@ export async function listen(
     if (!server.listening) response.shouldKeepAlive = false;
     response.requestId = requestIdOf(request);
     countRequest();
-    doorman.note(response);
     dispatch(routes, request, response);
   });
   server.maxConnections = 2 * config.FLASHGATE_MAX_SOCKETS + SPARE_CONNECTIONS;
+  // Their size is limited anyway. A request whose upgrade is declined is read again, and must keep them all.
+  server.maxHeadersCount = 0;
   const connections = new Quota(2 * config.FLASHGATE_MAX_SOCKETS_PER_ADDRESS);
+  const counted = new WeakSet<Socket>();
   server.on('connection', (socket) => {
     const { line } = addresses.ofPeer(socket);
-    if (line && !connections.take(line)) return void socket.destroy();
-    doorman.greet(socket, !line);
-    socket.on('close', () => {
-      doorman.release(socket);
-      if (line) connections.giveBack(line);
-    });
+    if (!line || counted.has(socket)) return;
+    if (!connections.take(line)) return void socket.destroy();
+    counted.add(socket);
+    socket.on('close', () => connections.giveBack(line));
   });
   server.on('upgrade', (request, stream, head) => {
-    doorman.release(request.socket);
-    if (isApi && request.url?.split('?')[0] === '/graphql') sockets.upgrade(request, stream, head);
-    else stream.destroy();
+    const isWebSocket = request.headers.upgrade?.toLowerCase() === 'websocket';
+    if (isWebSocket && isApi && request.url?.split('?')[0] === '/graphql')
+      sockets.upgrade(request, stream, head);
+    else declineUpgrade(server, request, head);
   });
   // The kernel caps the backlog; Node's default of 511 would drop most of a rush's connections.
   server.listen({ host: config.HOST, port: config.PORT, backlog: 65_535 });
@@ -158,8 +163,6 @@ export async function listen(
     );
   });
   onStop(() => drain(server, sockets));
-  // This runs first. To node:http a held connection is idle, and would be closed unanswered.
-  onStop(() => doorman.holds.close());
   const host = config.HOST.includes(':') ? `[${config.HOST}]` : config.HOST;
   return `http://${host}:${(server.address() as AddressInfo).port}`;
 }

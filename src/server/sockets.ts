@@ -65,7 +65,8 @@ export class Sockets {
       entrance.turnedAway++;
       refuse(stream, `503 Service Unavailable\r\nretry-after: ${Math.ceil(retryLaterMs() / 1000)}`);
     };
-    if (!entrance.admits(undefined) || !quota.take(address.line)) return void turnAway();
+    // Who this is, and so whether the entrance is open to them, is known only at connection_init.
+    if (!entrance.hasRoomFor('buyer') || !quota.take(address.line)) return void turnAway();
     // Bound, as a closure would keep the whole request alive for as long as the socket.
     stream.on('close', quota.giveBack.bind(quota, address.line));
     const context = new Context({ role: 'public' }, address, requestIdOf(request));

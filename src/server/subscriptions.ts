@@ -16,6 +16,7 @@ import { MAX_SOCKETS_PER_BUYER, type SocketQuota } from '../entrance/socket-quot
 import { type Connection, SocketOutlet } from './connection.js';
 import { PARSE_OPTIONS, VALIDATION_RULES } from './document-limits.js';
 import { formatError } from './format-error.js';
+import type { LoadShedder } from './load-shedder.js';
 import { Operation, type Operations } from './operations.js';
 import type { SignIn } from './sign-in.js';
 
@@ -61,6 +62,7 @@ export function subscriptionServer(
   operations: Operations,
   signIn: SignIn,
   quota: SocketQuota,
+  shedder: LoadShedder,
 ): Server<Connection> {
   return makeServer<Record<string, unknown> | undefined, Connection>({
     connectionInitWaitTimeout: INIT_TIMEOUT_MS,
@@ -72,7 +74,9 @@ export function subscriptionServer(
       try {
         const viewer = signIn.adminOf(authorization) ?? (await signIn.visitorOf(authorization));
         connection.context = new Context(viewer, context.address, context.requestId);
-        if (viewer.role !== 'buyer' || socket.readyState !== socket.OPEN) return true;
+        if (shedder.passFor(viewer, '') === 'none') socket.close(TRY_AGAIN_LATER, 'Too busy');
+        if (viewer.role !== 'buyer' || socket.readyState !== socket.OPEN)
+          return socket.readyState === socket.OPEN;
         if (quota.byBuyer.take(viewer.buyerId)) connection.countedBuyerId = viewer.buyerId;
         else socket.close(TRY_AGAIN_LATER, `A buyer may hold at most ${MAX_SOCKETS_PER_BUYER} sockets`);
       } catch {
