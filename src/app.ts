@@ -1,11 +1,9 @@
 import { Examiner } from './abuse/examiner.js';
 import { AccessFeed } from './admission/access-feed.js';
 import { DrawResolver } from './admission/line/draw-resolver.js';
-import { postponeTurns } from './admission/line/entries.js';
 import { LineViews } from './admission/line/line-view.js';
 import type { Topics } from './background.js';
 import { startBackground } from './background.js';
-import type { OnResume } from './catalog/sale-editor.js';
 import { Joining } from './joining/joining.js';
 import { JoiningResolver } from './joining/joining-resolver.js';
 import { LineDesk } from './joining/line-desk.js';
@@ -42,7 +40,6 @@ import { OrderDesk } from './orders/order-desk.js';
 import { OrderFeed } from './orders/order-feed.js';
 import { OrderLifeResolver } from './orders/order-life-resolver.js';
 import { OrderResolver } from './orders/order-resolver.js';
-import { postponeDeadlines } from './orders/postpone-deadlines.js';
 import { pageRoutes } from './pages/page-routes.js';
 import { PaymentResolver } from './payments/payment-resolver.js';
 import type { Config } from './platform/config.js';
@@ -59,6 +56,8 @@ import { buildSchema } from './server/schema.js';
 import { listen } from './server/server.js';
 import { SharedReplies } from './server/shared-replies.js';
 import { StockResolver } from './stock/stock-resolver.js';
+import { postponeHoldsAndTurns } from './uptime/postpone.js';
+import { startStampingUptime } from './uptime/uptime.js';
 import { WalletGate } from './wallet/wallet-gate.js';
 import { WalletResolver } from './wallet/wallet-resolver.js';
 import { Wallets } from './wallet/wallets.js';
@@ -70,11 +69,6 @@ export interface App extends Stoppable {
   origin: string;
 }
 
-const postponeHoldsAndTurns: OnResume = async (tx, saleId, byMs) => {
-  await postponeDeadlines(tx, saleId, byMs);
-  await postponeTurns(tx, saleId, byMs);
-};
-
 /** Starts one node. This is the one place where the parts are wired together. */
 export function startApp(
   config: Config,
@@ -85,7 +79,9 @@ export function startApp(
   return startInSteps(async (onStop) => {
     await migrate(urls.databaseUrl);
     const stores = await openStores(urls, onStop);
-    const { db, backOfficeDb, redis, clock } = stores;
+    const { db, backOfficeDb, redis, clock, primary, durability } = stores;
+    durability.start();
+    onStop(() => durability.stop());
 
     const controls = new Controls(backOfficeDb);
     const blocks = new Blocks(controls);
@@ -99,19 +95,20 @@ export function startApp(
     onStop(() => sightings.stop());
 
     const catalog = new Catalog(stores);
-    const rateLimit = new RateLimit(redis, {
+    const rateLimit = new RateLimit(stores, {
       perBuyer: config.FLASHGATE_RATE_LIMIT,
       perAddress: config.FLASHGATE_ADDRESS_RATE_LIMIT,
     });
     const views = new LineViews(stores);
+    const saleKeys = new SaleKeys(db, catalog);
     const tokens = new Tokens(
-      new SaleKeys(db, catalog),
+      saleKeys,
       new Presales(db),
       views,
       clock,
       config.FLASHGATE_TOKEN_SECONDS * 1000,
     );
-    const gate = new Gate(redis, clock);
+    const gate = new Gate(stores);
     const puzzles = puzzlesOf(config, stores, onStop);
     const challenges = new Challenges(puzzles, gate, clock, config.FLASHGATE_CHALLENGE_SECONDS * 1000);
     const wallets = new WalletGate(db, gate);
@@ -122,6 +119,15 @@ export function startApp(
     const accessFeed = new AccessFeed(catalog, tokens);
     const examiner = new Examiner(challenges, sightings);
     const sharedReplies = new SharedReplies(clock);
+    const editor = new SaleEditor(backOfficeDb, catalog, postponeHoldsAndTurns, configuredKinds(config));
+    const purchases = new Purchases({ stores, catalog, tokens, examiner, rateLimit, gate, wallets, desk });
+
+    clock.on('stepped', () => catalog.forget());
+    primary.on('replaced', () => {
+      for (const cache of [catalog, controls, saleKeys, purchases, wallets]) cache.forget();
+      views.forgetAll();
+      orderFeed.refreshAll();
+    });
 
     const news = new News<Topics>(redis, stores.redisListener);
     catalog.on('stale', () => sharedReplies.forget());
@@ -143,7 +149,7 @@ export function startApp(
     onStop(() => news.stop());
 
     if (config.FLASHGATE_ROLE !== 'api')
-      startBackground({ config, stores, news, desk, gate, addressPolicy }, onStop);
+      startBackground({ config, stores, news, desk, gate, editor, addressPolicy }, onStop);
 
     const activity = new Activity(
       stores,
@@ -156,10 +162,7 @@ export function startApp(
       [
         new ProductResolver(backOfficeDb, catalog),
         new SaleResolver(stores, catalog),
-        new SaleAdminResolver(
-          stores,
-          new SaleEditor(backOfficeDb, catalog, postponeHoldsAndTurns, configuredKinds(config)),
-        ),
+        new SaleAdminResolver(stores, editor),
         new StockResolver(stores, catalog),
         new AccessResolver(catalog, tokens, accessFeed),
         new ChallengeResolver(catalog, tokens, challenges),
@@ -177,20 +180,21 @@ export function startApp(
         new DrawResolver(stores, catalog),
         new KeyResolver(apiKeys),
         new EntranceResolver(entrance, quota),
-        new PurchaseResolver(
-          new Purchases({ stores, catalog, tokens, examiner, rateLimit, gate, wallets, desk }),
-          (saleId, outcome) => activity.notePurchase(saleId, outcome),
-        ),
+        new PurchaseResolver(purchases, (saleId, outcome) => activity.notePurchase(saleId, outcome)),
       ],
       { rateLimit, blocks },
+      durability,
     );
     const routes = { ...pageRoutes(config), ...extraRoutes };
     await warmUp(stores, catalog, tokens, challenges);
-    return {
-      origin: await listen(
-        { config, stores, schema, sharedReplies, apiKeys, entrance, quota, extraRoutes: routes },
-        onStop,
-      ),
-    };
+    const origin = await listen(
+      { config, stores, schema, sharedReplies, apiKeys, entrance, quota, extraRoutes: routes },
+      onStop,
+    );
+    if (config.FLASHGATE_ROLE !== 'background') {
+      const uptime = startStampingUptime(stores);
+      onStop(() => uptime.stop());
+    }
+    return { origin };
   });
 }

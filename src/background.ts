@@ -1,4 +1,6 @@
 import { startLineMover } from './admission/line/mover.js';
+import { startEndingPauses } from './catalog/end-pauses.js';
+import type { SaleEditor } from './catalog/sale-editor.js';
 import type { Gate } from './gate/gate.js';
 import { startClearingRehearsals } from './orders/clear-rehearsals.js';
 import { startExpiry } from './orders/expiry.js';
@@ -27,12 +29,13 @@ export interface BackgroundParts {
   news: News<Topics>;
   desk: OrderDesk;
   gate: Gate;
+  editor: SaleEditor;
   addressPolicy: AddressPolicy;
 }
 
 /** Starts the work that no request waits for. Most of it is shared among all who run it; the rest is the leader's. */
 export function startBackground(
-  { config, stores, news, desk, gate, addressPolicy }: BackgroundParts,
+  { config, stores, news, desk, gate, editor, addressPolicy }: BackgroundParts,
   onStop: OnStop,
 ): void {
   const { db, backOfficeDb } = stores;
@@ -49,6 +52,7 @@ export function startBackground(
     lead(db, () => [
       startReconciler(backOfficeDb, gate),
       startClearingRehearsals(backOfficeDb),
+      startEndingPauses(backOfficeDb, editor),
       startLineMover(stores, (saleId) => news.publish('lineChanged', saleId)),
     ]),
   ];

@@ -2,6 +2,7 @@ import { createRequire } from 'node:module';
 import { describe, expect, it } from 'vitest';
 import { SaleKey, seedOf } from '../dist/src/admission/sale-keys.js';
 import { captchaText } from '../dist/src/challenge/captcha.js';
+import { pseudonymOf } from '../dist/src/platform/pseudonym.js';
 import { countBy, outcomeOf, times } from './support/api.ts';
 import { QUIZ } from './support/crowd.ts';
 import { inMs, useShop } from './support/shop.ts';
@@ -92,7 +93,11 @@ describe('a quiz', () => {
     const refusal = await other.challenge(buyer, sale);
     expect([refusal.code, refusal.retryAfterMs > 40_000]).toEqual(['RATE_LIMITED', true]);
     // As if the minute had passed.
-    await shop.redis.hset(`${shop.keyPrefix}{${sale.id}}:wrong`, buyer.id, `5 ${Date.now() - 61_000}`);
+    await shop.redis.hset(
+      `${shop.keyPrefix}{${sale.id}}:wrong`,
+      pseudonymOf(buyer.id),
+      `5 ${Date.now() - 61_000}`,
+    );
     expect(await answer(await deal(), 'wrong')).toBe('WRONG_ANSWER');
     expect((await deal()).retryAfterMs).toBeGreaterThan(100_000);
   });

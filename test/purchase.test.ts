@@ -232,10 +232,14 @@ describe('once sold out', () => {
     const sale = await shop.createSale({ stock: 1 });
     const [winner, ...losers] = await times(201, () => node.enter(sale));
     await node.purchase(winner);
+    // The last call that the order causes drops its claim.
+    await expect.poll(() => shop.redis.hkeys(`${shop.keyPrefix}{${sale.id}}:gate`)).toHaveLength(2);
     node.redis.forgetSent();
     const results = await times(losers.length, (index) => node.purchase(losers[index]));
     expect(countBy(results.map(outcomeOf))).toEqual({ ALL_HELD: 200 });
-    expect(losers.filter(({ id }) => node.redis.timesSent(id) + node.postgres.timesSent(id))).toEqual([]);
+    // The keys of the two scripts that a purchase can call.
+    expect(['{rate}:recent', ':wrong'].map((key) => node.redis.timesSent(key))).toEqual([0, 0]);
+    expect(losers.filter(({ id }) => node.postgres.timesSent(id))).toEqual([]);
     expect(node.postgres.timesSent(winner.id)).toBe(1);
   });
 });

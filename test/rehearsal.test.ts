@@ -94,7 +94,7 @@ describe('flashgate rehearse', () => {
       expect.stringContaining('must be a GraphQL endpoint'),
     ]);
     const node = await shop.addNode({ proxied: true });
-    node.redis.down();
+    node.postgres.holdRequest('deadline_ms":');
     expect(await rehearse([node.url, '--buyers', '5', '--timeout', '4'])).toEqual([
       1,
       expect.stringContaining('Gave up after 4 s'),

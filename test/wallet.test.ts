@@ -1,5 +1,6 @@
 import pg from 'pg';
 import { describe, expect, it } from 'vitest';
+import { pseudonymOf } from '../dist/src/platform/pseudonym.js';
 import { countBy, errorOf, newBuyer, outcomeOf, PURCHASE, times } from './support/api.ts';
 import { changeWallet, FULL_ORDER, heldOrder, stateOf } from './support/money.ts';
 import { canProxyRedis, useShop } from './support/shop.ts';
@@ -8,7 +9,7 @@ const shop = useShop({ FLASHGATE_RATE_LIMIT: '1000' });
 
 const twoProcesses = () => times(2, () => shop.addNode({ ownProcess: true }));
 const outcomes = (results) => countBy(results.map((result) => result.code ?? 'DONE'));
-const gateKey = (buyer) => `${shop.keyPrefix}{wallet:USD:${buyer.id}}:gate`;
+const gateKey = (buyer) => `${shop.keyPrefix}{wallet:USD:${pseudonymOf(buyer.id)}}:gate`;
 const FROM_WALLET = { checkout: 'PAY_FROM_WALLET' };
 
 async function funded(amount, buyer) {

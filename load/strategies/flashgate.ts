@@ -27,9 +27,9 @@ export const flashgate: Strategy = {
   prepare: ({ db, urls }, units) => migrate(urls.databaseUrl).then(() => db.query(SALE, [units])),
   async start({ urls, retry }) {
     const stores = await openStores(urls, () => {});
-    const { db, redis, clock } = stores;
+    const { db, clock } = stores;
     const sale = await readSale(db, (await db.sale.findFirstOrThrow()).id);
-    const gate = new Gate(redis, clock);
+    const gate = new Gate(stores);
     const till = new Till(stores, gate, new WalletGate(db, gate), sale.id, sale.stock);
     const input = {
       saleId: sale.id,

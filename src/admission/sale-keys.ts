@@ -73,6 +73,11 @@ export class SaleKeys {
     return this.lineKeys.forceFetch(sale.id);
   }
 
+  /** For when Postgres may have gone back to before an opening. */
+  forget(): void {
+    this.keys.clear();
+  }
+
   private async open(saleId: string): Promise<SaleKey | undefined> {
     let row: { secret: Uint8Array } | undefined;
     try {

@@ -3,27 +3,21 @@ import type { GraphQLResolveInfo } from 'graphql';
 import type { Identity, Store } from 'graphql-rate-limit';
 import { LRUCache } from 'lru-cache';
 import { Batcher } from '../platform/batcher.js';
-import { defineScript, type Redis } from '../platform/redis.js';
+import { pseudonymOf } from '../platform/pseudonym.js';
+import { defineScript } from '../platform/redis.js';
+import type { Stores } from '../platform/stores.js';
 import type { Context } from './context.js';
+import { type CallLimits, LocalRateLimit, type LogNames, WINDOW_MS } from './local-rate-limit.js';
 import { getGraphQLRateLimiter } from './rate-limit-library.js';
 import { Refusal } from './refusal.js';
 
-const WINDOW_MS = 10_000;
 /** The library's window is its default, which is longer than any call takes. */
 const RULE = { max: 1, message: 'limited' };
 
-export interface CallLimits {
-  perBuyer: number;
-  perAddress: number;
-}
-
 /** The library passes on one string for the caller. */
-const callerOf = ({ buyerId, address }: Context): string => `${address.line ?? ''} ${buyerId}`;
+const callerOf = ({ buyerId, address }: Context): string => `${address.line ?? ''} ${pseudonymOf(buyerId)}`;
 
-/** Of a call's logs in Redis. With no address, the second is empty. */
-type Keys = [buyer: string, address: string];
-
-function keysOf({ fieldIdentity: field, contextIdentity: caller }: Identity): Keys {
+function keysOf({ fieldIdentity: field, contextIdentity: caller }: Identity): LogNames {
   const space = caller.indexOf(' ');
   return [field + caller.slice(space), space === 0 ? '' : `${field}@${caller.slice(0, space)}`];
 }
@@ -34,19 +28,27 @@ function keysOf({ fieldIdentity: field, contextIdentity: caller }: Identity): Ke
  */
 class ReservingStore implements Store {
   private readonly fullUntilMs = new LRUCache<string, number>({ max: 50_000 });
-  private readonly reservations: Batcher<Keys, number[]>;
+  private readonly reservations: Batcher<LogNames, number[]>;
 
-  constructor(redis: Redis, limits: CallLimits) {
+  constructor({ redis, redisBreaker }: Stores, limits: CallLimits) {
     const script = defineScript<string>(redis, 'rate-limit');
+    const local = new LocalRateLimit(limits);
+    const countInRedis = async (calls: LogNames[]): Promise<number[]> =>
+      JSON.parse(
+        await script(
+          ['{rate}:recent', '{rate}:earlier'],
+          [WINDOW_MS, limits.perBuyer, limits.perAddress, randomUUID(), JSON.stringify(calls)],
+        ),
+      );
     this.reservations = new Batcher({
       maxBatch: 1000,
       maxQueue: 50_000,
       run: async (calls) => {
-        const text = await script(
-          ['{rate}:recent', '{rate}:earlier'],
-          [WINDOW_MS, limits.perBuyer, limits.perAddress, randomUUID(), JSON.stringify(calls)],
+        const reply = await redisBreaker.call(
+          'rate',
+          () => countInRedis(calls),
+          () => calls.map((keys) => local.count(keys)),
         );
-        const reply = JSON.parse(text) as number[];
         return calls.map((keys, index) => (this.fits(keys, reply[index] as number) ? [] : [Date.now()]));
       },
     });
@@ -60,7 +62,7 @@ class ReservingStore implements Store {
 
   setForIdentity(): void {}
 
-  waitMs([buyerKey, addressKey]: Keys): number {
+  waitMs([buyerKey, addressKey]: LogNames): number {
     if (this.fullUntilMs.size === 0) return 0;
     return (
       Math.max(this.fullUntilMs.get(buyerKey) ?? 0, this.fullUntilMs.get(addressKey) ?? 0) - performance.now()
@@ -68,20 +70,20 @@ class ReservingStore implements Store {
   }
 
   /** `waitMs` is as in lua/rate-limit.lua. */
-  private fits([buyerKey, addressKey]: Keys, waitMs: number): boolean {
+  private fits([buyerKey, addressKey]: LogNames, waitMs: number): boolean {
     if (waitMs !== 0)
       this.fullUntilMs.set(waitMs > 0 ? buyerKey : addressKey, performance.now() + Math.abs(waitMs));
     return waitMs === 0;
   }
 }
 
-/** Limits the calls to each field by each buyer and from each address, exactly, across all processes. */
+/** Limits the calls to each field by each buyer and from each address, exactly, across all processes. Without Redis, each counts its own. */
 export class RateLimit {
   private readonly store: ReservingStore;
   private readonly limiter: ReturnType<typeof getGraphQLRateLimiter>;
 
-  constructor(redis: Redis, limits: CallLimits) {
-    this.store = new ReservingStore(redis, limits);
+  constructor(stores: Stores, limits: CallLimits) {
+    this.store = new ReservingStore(stores, limits);
     this.limiter = getGraphQLRateLimiter({ store: this.store, identifyContext: callerOf });
   }
 

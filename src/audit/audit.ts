@@ -1,6 +1,5 @@
 import { notFound } from '../api/errors.js';
 import { isId } from '../api/input.js';
-import { Unavailable } from '../platform/errors.js';
 import { pingRedis } from '../platform/redis.js';
 import type { Stores } from '../platform/stores.js';
 import { compareSaleGate, compareWalletGates } from './compare-gates.js';
@@ -17,11 +16,13 @@ export async function findProblems(stores: Stores, saleId?: string | null): Prom
   });
   const currency = saleId == null ? null : sales[0]?.currency;
   if (currency === undefined) throw notFound('saleId', 'sale');
-  if (!(await pingRedis(stores.redis))) throw new Unavailable('Redis is unreachable.');
 
-  // Gates lapse within seconds, so they go first.
-  const problems = await compareWalletGates(stores, currency);
-  for (const { id } of sales) problems.push(...(await compareSaleGate(stores, id)));
+  const problems: string[] = [];
+  // Gates lapse within seconds, so they go first. While Redis is away none is in use.
+  if (await pingRedis(stores.redis)) {
+    problems.push(...(await compareWalletGates(stores, currency)));
+    for (const { id } of sales) problems.push(...(await compareSaleGate(stores, id)));
+  }
   for (const { id } of sales) problems.push(...(await recountSale(db, id)));
   return [...problems, ...(await recountWallets(db, currency))];
 }

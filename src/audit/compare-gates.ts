@@ -1,13 +1,15 @@
 import { isDeepStrictEqual } from 'node:util';
 import { readSaleState } from '../catalog/read-sales.js';
-import { gateKey, type Snapshot } from '../gate/gate.js';
+import { gateKey } from '../gate/gate.js';
+import type { Snapshot } from '../gate/gate-types.js';
 import { Unavailable } from '../platform/errors.js';
+import { PSEUDONYM } from '../platform/pseudonym.js';
 import type { Redis } from '../platform/redis.js';
 import { scanKeys } from '../platform/redis.js';
 import type { Stores } from '../platform/stores.js';
 import { snapshotOf } from '../stock/stock.js';
-import { readBalances } from '../wallet/wallet-book.js';
-import { WALLET_GATE_PREFIX } from '../wallet/wallet-gate.js';
+import { readBalances, type WalletId } from '../wallet/wallet-book.js';
+import { WALLET_GATE_PREFIX, walletGateId } from '../wallet/wallet-gate.js';
 
 async function readGate(redis: Redis, gateId: string): Promise<Snapshot | Error | undefined> {
   try {
@@ -52,28 +54,20 @@ export function compareSaleGate({ redis, backOfficeDb }: Stores, saleId: string)
 
 /** Only wallets that were used in the last few seconds have a gate. */
 export async function compareWalletGates(
-  { redis, db }: Stores,
+  { redis, backOfficeDb: db }: Stores,
   onlyCurrency: string | null,
 ): Promise<string[]> {
   const [head = '', tail = ''] = `${redis.options.keyPrefix}${gateKey(`${WALLET_GATE_PREFIX}*`)}`.split('*');
-  const problems = new Set<string>();
-  for await (const keys of scanKeys(redis, `${head}${onlyCurrency ?? ''}*${tail}`)) {
-    const ids = keys.map((key) => key.slice(head.length, -tail.length));
-    const found = await compare(
-      redis,
-      ids.map((id) => WALLET_GATE_PREFIX + id),
-      async () => {
-        const wallets = await readBalances(
-          db,
-          ids.map((id) => ({ currency: id.slice(0, 3), buyerId: id.slice(4) })),
-        );
-        // An erased buyer's wallet has moved to another name, and left its gate to lapse.
-        return wallets.map(({ version, balance }) =>
-          version > 0 ? { version, free: { balance } } : undefined,
-        );
-      },
-    );
-    for (const problem of found) problems.add(problem);
-  }
-  return [...problems];
+  const names: string[] = [];
+  for await (const keys of scanKeys(redis, `${head}${onlyCurrency ?? ''}*${tail}`))
+    names.push(...keys.map((key) => key.slice(head.length, -tail.length)));
+  if (names.length === 0) return [];
+  const wallets = await db.$queryRaw<WalletId[]>`
+    SELECT buyer_id AS "buyerId", currency FROM wallets WHERE currency || ':' || ${PSEUDONYM} IN (SELECT unnest(${names}::text[]))`;
+  return compare(redis, wallets.map(walletGateId), async () =>
+    // An erased buyer's wallet has moved to another name, and left its gate to lapse.
+    (await readBalances(db, wallets)).map(({ version, balance }) =>
+      version > 0 ? { version, free: { balance } } : undefined,
+    ),
+  );
 }

@@ -22,7 +22,7 @@ export class ReadCache<Value> {
   private forgottenUntilMs = 0;
 
   constructor(
-    private readonly stores: Pick<Stores, 'redis' | 'clock'>,
+    private readonly stores: Pick<Stores, 'redis' | 'redisBreaker' | 'clock'>,
     private readonly name: string,
     private readonly readPostgres: (keys: string[]) => Promise<Map<string, Value>>,
   ) {}
@@ -43,8 +43,10 @@ export class ReadCache<Value> {
   }
 
   private ifFresh(entry: Cached<Value> | undefined): Cached<Value> | undefined {
-    const isFresh = entry && entry.expiresAtMs > Math.max(this.stores.clock.nowMs(), this.forgottenUntilMs);
-    return isFresh ? entry : undefined;
+    const nowMs = this.stores.clock.nowMs();
+    if (!entry || entry.expiresAtMs <= Math.max(nowMs, this.forgottenUntilMs)) return undefined;
+    // One from the future was read before the clock was set back.
+    return entry.expiresAtMs <= nowMs + 2 * READ_LIFETIME_MS ? entry : undefined;
   }
 
   private async load(keys: string[]): Promise<Cached<Value>[]> {
@@ -62,8 +64,12 @@ export class ReadCache<Value> {
   }
 
   private async fromRedis(keys: string[]): Promise<(Cached<Value> | undefined)[]> {
-    // Reads carry on from Postgres while Redis is away.
-    const texts = await this.stores.redis.mget(keys.map((key) => this.redisKey(key))).catch(() => []);
+    const { redis, redisBreaker } = this.stores;
+    const texts = await redisBreaker.call(
+      'reads',
+      () => redis.mget(keys.map((key) => this.redisKey(key))),
+      () => [],
+    );
     return texts.map((text) => (text ? this.ifFresh(JSON.parse(text) as Cached<Value>) : undefined));
   }
 

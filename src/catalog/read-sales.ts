@@ -13,12 +13,16 @@ export const ITEM_COUNTS_JSON = Prisma.sql`
 export const STOCK_JSON = Prisma.sql`jsonb_build_object(
   'version', s.stock_version, 'items', (SELECT ${ITEM_COUNTS_JSON} FROM sale_items i WHERE i.sale_id = s.id))`;
 
+/** `expiryClockMs`, for a row of `sales`. */
+export const EXPIRY_CLOCK = Prisma.sql`least(paused_at, (SELECT served_at FROM uptime WHERE id))`;
+
 /** A `SaleState`, from a row of `sales` named `s`. */
 export const SALE_STATE_JSON = Prisma.sql`jsonb_build_object(
   'published', s.published,
   'startsAtMs', ${msOf('s.starts_at')},
   'endsAtMs', ${msOf('s.ends_at')},
   'pausedAtMs', ${msOf('s.paused_at')},
+  'servedAtMs', (SELECT ${msOf('served_at')} FROM uptime WHERE id),
   'limitPerBuyer', s.limit_per_buyer,
   'admission', s.admission,
   'termsVersion', s.terms_version,

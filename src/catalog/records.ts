@@ -32,6 +32,8 @@ export interface SaleState {
   startsAtMs: number;
   endsAtMs: number;
   pausedAtMs: number | null;
+  /** When any node last served buyers, as of this reading. */
+  servedAtMs: number;
   limitPerBuyer: number;
   admission: 'FIRST_COME' | 'FAIR_LINE';
   termsVersion: number;
@@ -74,6 +76,29 @@ export function phaseOf(sale: SaleState, nowMs: number): Phase {
   if (nowMs >= sale.endsAtMs) return 'ENDED';
   if (sale.pausedAtMs !== null) return 'PAUSED';
   return nowMs < sale.startsAtMs ? 'SCHEDULED' : 'OPEN';
+}
+
+/** A longer gap in the deployment's uptime is an outage, and is given back to holds and turns. */
+export const OUTAGE_MS = 2000;
+
+/** The start of an outage whose time has not been given back yet. `sale` must have been read just now. */
+export const outageStartMs = ({ servedAtMs }: SaleState, nowMs: number): number | undefined =>
+  nowMs - servedAtMs > OUTAGE_MS ? servedAtMs : undefined;
+
+/** The time by which a request judges holds and turns. It stands still during a pause or an outage. */
+export const deadlineClockMs = (sale: SaleState, nowMs: number): number =>
+  Math.min(sale.pausedAtMs ?? nowMs, outageStartMs(sale, nowMs) ?? Number.POSITIVE_INFINITY);
+
+/** The same for background jobs, which cannot tell yet whether the time since the last stamp is an outage. */
+export const expiryClockMs = ({ pausedAtMs, servedAtMs }: SaleState): number =>
+  Math.min(pausedAtMs ?? servedAtMs, servedAtMs);
+
+/** Time in which the holds and turns of a sale stood still. */
+export interface Standstill {
+  fromMs: number;
+  toMs: number;
+  /** The admin for a pause, and Flashgate for an outage. */
+  actor: 'ADMIN' | 'SYSTEM';
 }
 
 /** When time alone next changes the sale. */

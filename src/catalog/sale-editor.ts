@@ -5,7 +5,7 @@ import type { Catalog } from './catalog.js';
 import { createOnce } from './create-once.js';
 import type { QuestionRecord } from './questions.js';
 import { readSale } from './read-sales.js';
-import { phaseOf, type SaleRecord } from './records.js';
+import { outageStartMs, phaseOf, type SaleRecord, type Standstill } from './records.js';
 import type { SaleChanges, SaleInput } from './sale-inputs.js';
 import { withSaleLock } from './sale-lock.js';
 import {
@@ -20,8 +20,8 @@ import {
   saleRule,
 } from './sale-rules.js';
 
-/** Runs in the transaction that ends a pause, for whatever stood still during it. */
-export type OnResume = (tx: Tx, saleId: string, pausedForMs: number) => Promise<void>;
+/** Runs under the sale's lock, and gives the time back to whatever stood still. */
+export type OnStandstill = (tx: Tx, saleId: string, standstill: Standstill) => Promise<void>;
 
 interface LockedSale {
   sale: SaleRecord;
@@ -55,7 +55,7 @@ export class SaleEditor {
   constructor(
     private readonly db: Db,
     private readonly catalog: Pick<Catalog, 'edit'>,
-    private readonly onResume: OnResume,
+    private readonly onResume: OnStandstill,
     /** The kinds of challenge that the configuration can deal. */
     private readonly challengeKinds: string[],
   ) {}
@@ -147,7 +147,12 @@ export class SaleEditor {
   }
 
   private async endPause(tx: Tx, { sale, nowMs }: LockedSale): Promise<Prisma.SaleUpdateInput> {
-    if (sale.pausedAtMs !== null) await this.onResume(tx, sale.id, nowMs - sale.pausedAtMs);
+    const fromMs = sale.pausedAtMs;
+    if (fromMs === null) return {};
+    // An outage that has yet to be given back must not count twice.
+    const outageMs = outageStartMs(sale, nowMs);
+    const toMs = outageMs === undefined ? nowMs : Math.max(outageMs, fromMs);
+    await this.onResume(tx, sale.id, { fromMs, toMs, actor: 'ADMIN' });
     return { pausedAt: null };
   }
 

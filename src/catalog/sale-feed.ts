@@ -32,7 +32,7 @@ class SaleRoom implements Room<Watcher> {
       if (!sale) return;
       // Comparing what the public sees keeps a sale with hidden counts from signalling each order.
       const json = JSON.stringify(sale);
-      if (json === this.latestJson && nowMs < this.sentAtMs + TICK_MS) return;
+      if (json === this.latestJson && Math.abs(nowMs - this.sentAtMs) < TICK_MS) return;
       this.latest = { serverTime: nowMs, sale };
       this.latestJson = json;
       this.sentAtMs = nowMs;

@@ -1,5 +1,6 @@
 import { Arg, Ctx, Mutation, Resolver } from 'type-graphql';
 import type { Tokens } from '../admission/tokens.js';
+import { AwaitsReplication } from '../api/awaits-replication.js';
 import type { Context } from '../api/context.js';
 import { badInput } from '../api/errors.js';
 import { Refusal } from '../api/refusal.js';
@@ -18,6 +19,7 @@ export class ChallengeResolver {
   ) {}
 
   @Rules({ roles: ['buyer'], buys: true })
+  @AwaitsReplication()
   @Mutation(() => ChallengeResult, {
     description:
       'Buyer. Deals a challenge, once the sale is open, or with FAIR_LINE, at any time before its end.',

@@ -103,9 +103,10 @@ export class Challenges {
     ];
     const nowMs = this.clock.nowMs();
     const lateMs = nowMs - Number.parseInt(notBefore, 36);
-    if (lateMs >= this.lifetimeMs) return undefined;
-
     const dealtAtMs = Number.parseInt(dealtAt, 36);
+    // One from the future was dealt before the clock was set back, and a new one is quicker than the wait.
+    if (lateMs >= this.lifetimeMs || dealtAtMs > nowMs + 1000) return undefined;
+
     const puzzle = this.puzzleOf(kind);
     const seed = seedFor(kind, entrant, Number(guess), signature);
     // An early answer is not looked at, so that asking early reveals nothing and spends nothing.

@@ -37,7 +37,7 @@ function findingsOf(info: string): Finding[] {
       `It uses ${Math.round(used / 1e6)} MB${most ? ` of ${Math.round(most / 1e6)}` : ''}`,
       !most || used < 0.8 * most,
       used >= most ? 'fail' : 'warn',
-      'Purchases stop while it is full.',
+      'While it is full, each process counts rate limits and wrong answers by itself.',
     ),
   ];
 }

@@ -1,11 +1,12 @@
 import { randomUUID } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
 import { Batcher, ROW_LIMITS } from '../platform/batcher.js';
-import type { Clock } from '../platform/clock.js';
-import { Unavailable } from '../platform/errors.js';
 import { groupBy } from '../platform/groups.js';
-import { warnSparingly } from '../platform/log.js';
-import { defineScript, type Redis, type Script } from '../platform/redis.js';
+import { pseudonymOf } from '../platform/pseudonym.js';
+import { defineScript, type Script } from '../platform/redis.js';
+import type { Stores } from '../platform/stores.js';
+import type { GateRequest, Guess, Snapshot, Verdict, WrongAnswers } from './gate-types.js';
+import { LocalGate } from './local-gate.js';
 
 /** How long a claim lasts. Postgres refuses a later commit, so the outcome is final by then. */
 export const CLAIM_MS = 4000;
@@ -13,38 +14,10 @@ export const CLAIM_MS = 4000;
 /** How long news of a finished batch waits for a claim to travel with. Its replies go out meanwhile. */
 const SETTLE_MS = 1;
 
-/** Free counts as Postgres had them at one version. Only a newer snapshot replaces it. */
-export interface Snapshot {
-  version: number;
-  free: Record<string, number>;
-}
-
 /** Any real snapshot replaces it. */
 const NO_SNAPSHOT: Snapshot = { version: -1, free: {} };
 
 const newerOf = (a: Snapshot, b = a): Snapshot => (b.version > a.version ? b : a);
-
-export interface GateRequest {
-  /** One owner has at most one claim in flight. */
-  owner?: string;
-  wants: [counter: string, units: number][];
-  /** A wrong answer claims nothing, and spends every challenge that the buyer was dealt before it. */
-  answer?: Guess;
-}
-
-export interface Guess {
-  buyerId: string;
-  guess: number;
-  isRight?: boolean;
-}
-
-export interface WrongAnswers {
-  count: number;
-  lastAtMs: number;
-}
-
-/** Explained in lua/gate-claim.lua. */
-export type Verdict = 'granted' | 'short' | 'wait' | 'spent' | 'spoiled';
 
 export type Repair = [found: 'right' | 'missing' | 'behind' | 'wrong', version: number];
 
@@ -58,12 +31,13 @@ export const gateKey = (gateId: string): string => `{${gateId}}:gate`;
 
 const wrongAnswersKey = (gateId: string): string => `{${gateId}}:wrong`;
 
-/** Redis's "go ahead". It keeps the queue in front of Postgres no longer than the stock. */
+/** Redis's "go ahead". It keeps the queue in front of Postgres no longer than the stock. Without Redis, `LocalGate` answers. */
 export class Gate {
   private readonly claimScript: Script<string>;
   private readonly repairScript: Script<Repair>;
   /** By gate: the batches that Redis has not been told are finished, and the counts that they left. */
   private readonly finished = new Map<string, { batchIds: string[]; snapshot: Snapshot }>();
+  private readonly local = new LocalGate();
   private settleTimer?: NodeJS.Timeout;
   private readonly lookups = new Batcher<[gateId: string, buyerId: string], WrongAnswers>({
     ...ROW_LIMITS,
@@ -83,21 +57,35 @@ export class Gate {
       }),
   });
 
-  constructor(
-    private readonly redis: Redis,
-    private readonly clock: Clock,
-  ) {
-    this.claimScript = defineScript(redis, 'gate-claim');
-    this.repairScript = defineScript(redis, 'gate-repair');
+  constructor(private readonly stores: Pick<Stores, 'redis' | 'redisBreaker' | 'clock'>) {
+    this.claimScript = defineScript(stores.redis, 'gate-claim');
+    this.repairScript = defineScript(stores.redis, 'gate-repair');
   }
 
-  async claim({ gateId, batchId }: GateBatch, known: Snapshot, requests: GateRequest[]): Promise<Verdict[]> {
+  claim(batch: GateBatch, known: Snapshot, requests: GateRequest[]): Promise<Verdict[]> {
+    const { gateId } = batch;
     const finished = this.finished.get(gateId);
     this.finished.delete(gateId);
     const snapshot = newerOf(known, finished?.snapshot);
-    const packed = requests.map(({ owner = '', wants, answer }) =>
-      answer ? [owner, wants, answer.buyerId, answer.guess, answer.isRight === false] : [owner, wants],
+    const { redisBreaker, clock } = this.stores;
+    return redisBreaker.call(
+      gateId,
+      () => this.claimInRedis(batch, snapshot, requests, finished?.batchIds ?? []),
+      () => requests.map((request) => this.local.judge(gateId, snapshot, request, clock.nowMs())),
     );
+  }
+
+  private async claimInRedis(
+    { gateId, batchId }: GateBatch,
+    snapshot: Snapshot,
+    requests: GateRequest[],
+    finishedIds: string[],
+  ): Promise<Verdict[]> {
+    const nowMs = this.stores.clock.nowMs();
+    const packed = requests.map(({ owner, wants, answer }) => {
+      const claim = [owner ? pseudonymOf(owner) : '', wants];
+      return answer ? [...claim, pseudonymOf(answer.buyerId), answer.guess, answer.isRight === false] : claim;
+    });
     const reply = await this.claimScript(
       [gateKey(gateId), wrongAnswersKey(gateId)],
       [
@@ -105,12 +93,17 @@ export class Gate {
         JSON.stringify(snapshot.free),
         batchId,
         CLAIM_MS,
-        this.clock.nowMs(),
+        nowMs,
         JSON.stringify(packed),
-        ...(finished?.batchIds ?? []),
+        ...finishedIds,
       ],
     );
-    return JSON.parse(reply) as Verdict[];
+    const verdicts = JSON.parse(reply) as Verdict[];
+    requests.forEach(({ answer }, index) => {
+      if (answer && verdicts[index] === 'spoiled')
+        this.local.note(gateId, answer.buyerId, { count: answer.guess + 1, lastAtMs: nowMs });
+    });
+    return verdicts;
   }
 
   /** `seenVersion` is what the gate had before `truth` was read. */
@@ -131,17 +124,20 @@ export class Gate {
   }
 
   private async lookUp(asked: [gateId: string, buyerId: string][]): Promise<WrongAnswers[]> {
-    const notes = new Map<string, (string | null)[]>();
+    const { redis, redisBreaker } = this.stores;
     for (const [gateId, ofGate] of groupBy(asked, ([id]) => id)) {
       const buyerIds = ofGate.map(([, buyerId]) => buyerId);
-      const found = await this.redis.hmget(wrongAnswersKey(gateId), ...buyerIds).catch(() => undefined);
-      if (!found) throw new Unavailable('Redis is unreachable.');
-      notes.set(gateId, found.reverse());
+      const notes = await redisBreaker.call(
+        gateId,
+        () => redis.hmget(wrongAnswersKey(gateId), ...buyerIds.map(pseudonymOf)),
+        () => [],
+      );
+      notes.forEach((note, index) => {
+        const [count = 0, lastAtMs = 0] = note?.split(' ').map(Number) ?? [];
+        this.local.note(gateId, buyerIds[index] as string, { count, lastAtMs });
+      });
     }
-    return asked.map(([gateId]) => {
-      const [count = 0, lastAtMs = 0] = notes.get(gateId)?.pop()?.split(' ').map(Number) ?? [];
-      return { count, lastAtMs };
-    });
+    return asked.map(([gateId, buyerId]) => this.local.wrongAnswersOf(gateId, buyerId));
   }
 
   /** Goes with the gate's next claim, or else alone. Nobody waits, and a lost one only lets claims expire. */
@@ -154,10 +150,6 @@ export class Gate {
 
   private settleRest(): void {
     this.settleTimer = undefined;
-    for (const gateId of this.finished.keys()) {
-      this.claim({ gateId, batchId: '' }, NO_SNAPSHOT, []).catch((error: unknown) =>
-        warnSparingly('Claims were left to expire', error),
-      );
-    }
+    for (const gateId of this.finished.keys()) void this.claim({ gateId, batchId: '' }, NO_SNAPSHOT, []);
   }
 }

@@ -11,7 +11,7 @@ import type { Stores } from '../platform/stores.js';
 import { reportMetrics } from './worker-metrics.js';
 
 const SHARED_GAUGES = {
-  postgres_up: 'Whether Postgres answered this scrape.',
+  postgres_up: 'Whether Postgres can commit.',
   redis_up: 'Whether Redis answered this scrape.',
   outbox_age_seconds: 'How long the oldest event has waited to be relayed.',
   overdue_seconds: 'How long the most overdue hold has waited to be expired.',
@@ -25,16 +25,19 @@ async function readPostgres(db: Db): Promise<Readings> {
     SELECT count(*)::float8 FROM webhook_deliveries
     WHERE endpoint_id = ANY (ARRAY(SELECT id FROM webhook_endpoints)) AND state = ${state}::delivery_state)`;
   const [readings] = await db.$queryRaw<[Readings]>`
-    SELECT 1 AS postgres_up, ${count('PENDING')} AS webhooks_pending, ${count('FAILED')} AS webhooks_failed,
+    SELECT ${count('PENDING')} AS webhooks_pending, ${count('FAILED')} AS webhooks_failed,
       greatest(extract(epoch FROM now() - (SELECT created_at FROM outbox ORDER BY id LIMIT 1)), 0)::float8 AS outbox_age_seconds,
       (SELECT greatest(extract(epoch FROM max(overdue_for)), 0)::float8 FROM (${OVERDUE_SALES}) overdue) AS overdue_seconds`;
   return readings;
 }
 
 /** What the stores say, which is the same on every node. */
-async function sharedMetrics({ db, redis }: Stores): Promise<string> {
+async function sharedMetrics({ db, redis, durability }: Stores): Promise<string> {
   const parts: Readings[] = await Promise.all([
-    readPostgres(db).catch(() => ({ postgres_up: 0 })),
+    readPostgres(db).then(
+      (readings) => ({ ...readings, postgres_up: Number(durability.canCommit) }),
+      () => ({ postgres_up: 0 }),
+    ),
     pingRedis(redis).then((isUp) => ({ redis_up: Number(isUp) })),
   ]);
   const shared = new Registry();

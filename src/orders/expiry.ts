@@ -1,3 +1,4 @@
+import { EXPIRY_CLOCK } from '../catalog/read-sales.js';
 import type { Db } from '../platform/database.js';
 import { Prisma } from '../platform/database.js';
 import type { Stoppable } from '../platform/lifetime.js';
@@ -9,7 +10,7 @@ const SALES_PER_LOOK = 200;
 /** A query for each sale that has an overdue order, and for how long. */
 export const OVERDUE_SALES = Prisma.sql`
   SELECT id, overdue_for FROM sales s, LATERAL (
-    SELECT coalesce(paused_at, now()) - pay_by AS overdue_for FROM orders WHERE sale_id = s.id ORDER BY pay_by LIMIT 1) first_due
+    SELECT ${EXPIRY_CLOCK} - pay_by AS overdue_for FROM orders WHERE sale_id = s.id ORDER BY pay_by LIMIT 1) first_due
   WHERE id IN (SELECT sale_id FROM sale_items WHERE held > 0) AND overdue_for >= interval '0'`;
 
 /** Puts the units of overdue orders back on sale. Deadlines are rows, so any node can, also after a restart. */

@@ -43,6 +43,11 @@ export class Controls {
     return result;
   }
 
+  /** For when Postgres may have gone back, and could reach the same version again by other changes. */
+  forget(): void {
+    this.version = undefined;
+  }
+
   stop(): Promise<void> {
     return this.loop.stop();
   }

@@ -1,7 +1,12 @@
 import { promisify } from 'node:util';
 import pg from 'pg';
+import { OutcomeUnknown } from './errors.js';
 
 type Callback = (error: Error, result: pg.QueryResult) => void;
+
+/** The function in Postgres that warns of a commit which stopped waiting for the standby. Its text depends on the locale. */
+const REPLICATION_WAIT = 'SyncRepWaitForLSN';
+const READ_ONLY = '25006';
 
 /** The part of a query's life that pg's types leave out. */
 const Query = pg.Query as unknown as new (
@@ -40,11 +45,21 @@ class PrefacedQuery extends Query {
 /**
  * A connection whose statements all run under the given settings. Behind a pooler in transaction mode each
  * transaction may get another session, so there the settings go with every one, and nothing is prepared by name.
+ *
+ * A commit that Postgres made without its synchronous standby fails with `OutcomeUnknown`.
  */
 export class DatabaseClient extends pg.Client {
   /** What the server called itself on connecting. A pooler makes it up. */
   declare processID: number;
   private preface?: string;
+  private unreplicated?: OutcomeUnknown;
+
+  constructor(config?: pg.ClientConfig) {
+    super(config);
+    this.on('notice', ({ routine, message }) => {
+      if (routine === REPLICATION_WAIT) this.unreplicated = new OutcomeUnknown(message);
+    });
+  }
 
   get isPooled(): boolean {
     return this.preface !== undefined;
@@ -71,15 +86,24 @@ export class DatabaseClient extends pg.Client {
 
   // biome-ignore lint/suspicious/noExplicitAny: it stands in for every one of pg's overloads
   override query(given: any, values?: any, callback?: Callback): any {
-    if (this.preface === undefined) return super.query(given, values, callback as Callback);
-    const config = {
-      ...(typeof given === 'string' ? { text: given } : given),
-      values: values ?? given.values,
-      name: '',
-    };
-    if (this.getTransactionStatus() !== 'I') return super.query(config, callback as Callback);
     const send = (done: Callback): void =>
-      void super.query(new PrefacedQuery(this.preface as string, config, done));
+      this.send(given, values, (error, result) => done(this.failureOf(error), result));
     return callback ? send(callback) : promisify(send)();
+  }
+
+  private send(given: string | pg.QueryConfig, values: unknown[] | undefined, done: Callback): void {
+    const config =
+      typeof given === 'string' ? { text: given, values } : { ...given, values: values ?? given.values };
+    if (this.preface === undefined) super.query(config, done);
+    else if (this.getTransactionStatus() !== 'I') super.query({ ...config, name: '' }, done);
+    else super.query(new PrefacedQuery(this.preface, { ...config, name: '' }, done));
+  }
+
+  private failureOf(error: Error): Error {
+    // This server is no longer the primary. The pool's next connection may reach the one that is.
+    if (error instanceof pg.DatabaseError && error.code === READ_ONLY) void this.end();
+    const { unreplicated } = this;
+    this.unreplicated = undefined;
+    return unreplicated ?? error;
   }
 }

@@ -4,6 +4,7 @@ import pg from 'pg';
 import { DatabaseClient } from './database-client.js';
 import { Unavailable } from './errors.js';
 import { warnSparingly } from './log.js';
+import type { OpenSockets } from './open-sockets.js';
 import { Prisma, PrismaClient } from './prisma/client.js';
 
 export { Prisma };
@@ -27,6 +28,8 @@ export interface PoolLimits {
   byIndexOnly: boolean;
   /** While this holds, statements fail at once instead of each waiting out its own timeout. */
   isDown?: () => boolean;
+  /** Makes the connections' sockets, so that they can be closed from outside. */
+  sockets?: OpenSockets;
 }
 
 // Plans are made while a sale's tables are empty, and must still be good a second later.
@@ -44,6 +47,8 @@ const settingsFor = ({ statementMs, byIndexOnly }: PoolLimits): Record<string, s
   statement_timeout: statementMs,
   idle_in_transaction_session_timeout: IDLE_IN_TRANSACTION_MS,
   jit: 'off',
+  // A commit that did not reach the standby is reported only as a warning.
+  client_min_messages: 'warning',
   ...(byIndexOnly && BY_INDEX_ONLY),
 });
 
@@ -93,6 +98,7 @@ export function connectDatabase(url: string, limits: PoolLimits): Db {
     // For a Postgres that has gone silent, and so cannot report its own timeout.
     query_timeout: limits.statementMs + 500,
     Client: DatabaseClient,
+    stream: limits.sockets?.create,
     onConnect: (client) => (client as DatabaseClient).settle(settingsFor(limits)),
   });
   pool.isDown = limits.isDown;

@@ -40,7 +40,8 @@ export class News<Topics extends object> {
   }
 
   async start(): Promise<void> {
-    await this.stayTuned();
+    // Without Redis, the loop goes on trying.
+    await this.stayTuned().catch(() => {});
     this.loop.wake();
   }
 
@@ -84,7 +85,12 @@ export class News<Topics extends object> {
   }
 
   private async beat(): Promise<number> {
-    await this.stayTuned();
+    await this.stayTuned().catch(() => {});
+    if (!this.subscribed) {
+      // No hint can arrive, so listeners fall back to polling.
+      this.events.emit('gap');
+      return BEAT_MS;
+    }
     this.forgetSilentSenders();
     if (this.unheardBeats++ < MAX_UNHEARD_BEATS) {
       await this.send('beat', null);

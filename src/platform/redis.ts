@@ -3,6 +3,7 @@ import { isIP } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Cluster, type RedisOptions, Redis as Server } from 'ioredis';
 import { SetupError, Unavailable } from './errors.js';
+import type { OnStop } from './lifetime.js';
 import { warnSparingly } from './log.js';
 import { packageFile } from './package-files.js';
 import type { RedisTarget } from './redis-url.js';
@@ -13,6 +14,10 @@ export type Redis = Server | Cluster;
 /** Generous, because it also runs while this process's own event loop is busy. */
 const COMMAND_TIMEOUT_MS = 2000;
 const START_TIMEOUT_MS = 5000;
+
+/** How failures read when Redis is down, loading or out of reach, and so may well come back. */
+const AWAY =
+  /ECONN|ETIMEDOUT|EPIPE|UNREACH|ENOTFOUND|EAI_AGAIN|LOADING|CLUSTERDOWN|No answer|timed? ?out|is closed|socket disconnected|unreachable/i;
 
 const retryStrategy = (attempt: number): number => Math.min(attempt * 50, 500);
 
@@ -30,7 +35,7 @@ function clientFor(target: RedisTarget, keyPrefix: string): Redis {
     socketTimeout: 2 * COMMAND_TIMEOUT_MS,
     connectTimeout: COMMAND_TIMEOUT_MS,
   };
-  // A request is refused at once while Redis is away; it does not wait for its return.
+  // A call fails at once while Redis is away; it does not wait for its return.
   const client = { keyPrefix, lazyConnect: true, enableOfflineQueue: false };
   if (mode === 'cluster') {
     return new Cluster(hosts, {
@@ -72,11 +77,9 @@ async function requireStandalone(redis: Redis, database: number): Promise<void> 
   if (database) await redis.select(database);
 }
 
-/** `url` has passed the configuration's check. */
-export async function connectRedis(url: string, keyPrefix: string): Promise<Redis> {
-  const target = parseRedisUrl(url) as RedisTarget;
-  const redis = clientFor(target, keyPrefix);
-  let firstError: NodeJS.ErrnoException | undefined;
+/** Resolves to why it could not connect, if it could not. The client then goes on trying. */
+async function connect(redis: Redis, target: RedisTarget): Promise<Error | undefined> {
+  let firstError: Error | undefined;
   const note = (error: Error & { lastNodeError?: Error }): unknown =>
     (firstError ??= error.lastNodeError ?? error);
   (redis as Server).on('error', note).on('node error', note);
@@ -88,14 +91,31 @@ export async function connectRedis(url: string, keyPrefix: string): Promise<Redi
     await Promise.race([redis.connect(), tooLate]);
     if (target.mode === 'standalone') await requireStandalone(redis, Number(target.path));
   } catch (error) {
-    redis.disconnect();
-    const { message, code } = (
-      error instanceof SetupError ? error : (firstError ?? error)
-    ) as NodeJS.ErrnoException;
-    throw new SetupError(
-      `Cannot connect to Redis (REDIS_URL): ${(message || code)?.replace(/.*Last error: /, '')}`,
-    );
+    return error instanceof SetupError ? error : (firstError ?? (error as Error));
   }
+}
+
+const describe = ({ message, code }: NodeJS.ErrnoException): string =>
+  `Cannot connect to Redis (REDIS_URL): ${(message || code)?.replace(/.*Last error: /, '')}`;
+
+/** Fails unless Redis answers now. `url` has passed the configuration's check. */
+export async function connectRedis(url: string, keyPrefix: string): Promise<Redis> {
+  const target = parseRedisUrl(url) as RedisTarget;
+  const redis = clientFor(target, keyPrefix);
+  const failure = await connect(redis, target);
+  if (!failure) return redis;
+  redis.disconnect();
+  throw new SetupError(describe(failure));
+}
+
+/** For a node, which can sell without Redis. Fails only if Redis is there and shows the settings to be wrong. */
+export async function openRedis(url: string, keyPrefix: string, onStop: OnStop): Promise<Redis> {
+  const target = parseRedisUrl(url) as RedisTarget;
+  const redis = clientFor(target, keyPrefix);
+  onStop(() => redis.disconnect());
+  const failure = await connect(redis, target);
+  if (failure && !AWAY.test(describe(failure))) throw new SetupError(describe(failure));
+  if (failure) warnSparingly('Starting without Redis', describe(failure));
   // The error of a failed sign-in carries the command, and with it the password.
   return redis.on('error', (error) => warnSparingly('The Redis connection broke', error.message));
 }
@@ -110,8 +130,8 @@ export async function* scanKeys(redis: Redis, match: string): AsyncGenerator<str
 }
 
 /** A write, since a Redis that is full or a cluster that lacks a slot still answers PING. */
-export const pingRedis = (redis: Redis): Promise<boolean> =>
-  redis.set('{rate}:ping', 1, 'PX', 1).then(
+export const pingRedis = (redis: Redis, hashTag = 'rate'): Promise<boolean> =>
+  redis.set(`{${hashTag}}:ping`, 1, 'PX', 1).then(
     () => true,
     () => false,
   );

@@ -1,9 +1,12 @@
-import { Clock } from './clock.js';
+import type { Clock } from './clock.js';
 import { connectDatabase, type Db, type PoolLimits } from './database.js';
+import { Durability } from './durability.js';
 import type { OnStop } from './lifetime.js';
-import { connectRedis, type Redis } from './redis.js';
+import { Primary } from './primary.js';
+import { openRedis, type Redis } from './redis.js';
+import { RedisBreaker } from './redis-breaker.js';
 
-const POOLS = { clock: 1, batches: 10, backOffice: 6, accounts: 4 };
+const POOLS = { probe: 1, batches: 10, backOffice: 6, accounts: 4 };
 export const CONNECTIONS_PER_PROCESS = Object.values(POOLS).reduce((sum, size) => sum + size);
 
 export interface StoreUrls {
@@ -21,39 +24,50 @@ export interface Stores {
   redis: Redis;
   /** A second connection, for pub/sub alone. */
   redisListener: Redis;
+  /** For the calls to Redis that a request waits for. */
+  redisBreaker: RedisBreaker;
   clock: Clock;
+  primary: Primary;
+  durability: Durability;
   /** Random, and never shown in full. */
   deploymentId: string;
 }
 
 /** Connects to a database that is migrated. Each step that will need undoing is handed to `onStop`. */
 export async function openStores(urls: StoreUrls, onStop: OnStop): Promise<Stores> {
+  const primary = new Primary(urls.databaseUrl);
+  onStop(() => primary.stop());
+  await primary.start();
   const connect = (limits: PoolLimits): Db => {
-    const client = connectDatabase(urls.databaseUrl, limits);
+    const client = connectDatabase(urls.databaseUrl, {
+      ...limits,
+      isDown: () => primary.isUnreachable,
+      sockets: primary.poolSockets,
+    });
     onStop(() => client.$disconnect());
     return client;
   };
-  // The clock has a connection to itself, so its failures mean that Postgres is gone and not that a pool is busy.
-  const clock = await Clock.start(
-    connect({ connections: POOLS.clock, statementMs: 500, byIndexOnly: false }),
-  );
-  onStop(() => clock.stop());
-  const isDown = (): boolean => clock.hasLostPostgres;
-  const db = connect({ connections: POOLS.batches, statementMs: 4500, byIndexOnly: true, isDown });
-  const backOfficeDb = connect({
-    connections: POOLS.backOffice,
-    statementMs: 60_000,
-    byIndexOnly: false,
-    isDown,
-  });
-  const accountDb = connect({ connections: POOLS.accounts, statementMs: 4500, byIndexOnly: true, isDown });
+  const db = connect({ connections: POOLS.batches, statementMs: 4500, byIndexOnly: true });
+  const backOfficeDb = connect({ connections: POOLS.backOffice, statementMs: 60_000, byIndexOnly: false });
+  const accountDb = connect({ connections: POOLS.accounts, statementMs: 4500, byIndexOnly: true });
 
   const deployment = await backOfficeDb.deployment.findFirstOrThrow();
   const keyPrefix = `flashgate:${deployment.id.slice(0, 8)}:`;
-  const redis = await connectRedis(urls.redisUrl, keyPrefix);
-  onStop(() => redis.disconnect());
-  const redisListener = await connectRedis(urls.redisUrl, keyPrefix);
-  onStop(() => redisListener.disconnect());
+  const [redis, redisListener] = await Promise.all([
+    openRedis(urls.redisUrl, keyPrefix, onStop),
+    openRedis(urls.redisUrl, keyPrefix, onStop),
+  ]);
 
-  return { db, backOfficeDb, accountDb, redis, redisListener, clock, deploymentId: deployment.id };
+  return {
+    db,
+    backOfficeDb,
+    accountDb,
+    redis,
+    redisListener,
+    redisBreaker: new RedisBreaker(redis),
+    clock: primary.clock,
+    primary,
+    durability: new Durability(db, primary),
+    deploymentId: deployment.id,
+  };
 }

@@ -1,4 +1,5 @@
 import { Arg, Ctx, Mutation, Resolver } from 'type-graphql';
+import { AwaitsReplication } from '../api/awaits-replication.js';
 import type { Context } from '../api/context.js';
 import { Refusal, refuseOutage } from '../api/refusal.js';
 import { Rules } from '../api/roles.js';
@@ -15,6 +16,7 @@ export class PurchaseResolver {
   ) {}
 
   @Rules({ roles: ['buyer'], buys: true, limitsItself: true })
+  @AwaitsReplication()
   @Mutation(() => OrderResult, {
     description: 'Buyer. All lines or none. An Order in the result is already committed in Postgres.',
   })

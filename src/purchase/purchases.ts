@@ -47,7 +47,7 @@ interface Purchase {
 /** Takes one purchase from its checks in memory, through the gate, to Postgres. */
 export class Purchases {
   private readonly tills = new LRUCache<string, Till>({ max: 5000, ttl: 600_000, ttlAutopurge: true });
-  private readonly lasting = new LastingRefusals();
+  private lasting = new LastingRefusals();
 
   constructor(private readonly services: PurchaseServices) {}
 
@@ -63,6 +63,12 @@ export class Purchases {
       if (attempt instanceof ApiError) return this.replayOr(attempt, context, input);
       return this.screen({ context, input, sale, attempt, till: this.tillOf(sale) });
     });
+  }
+
+  /** For when Postgres may have gone back. */
+  forget(): void {
+    this.tills.clear();
+    this.lasting = new LastingRefusals();
   }
 
   /** Comes before the rate limit, so that the crowd which lost costs the stores nothing. */
@@ -130,10 +136,11 @@ export class Purchases {
 
   /** A sale or item can be too new for this process to know, and yet have been bought through another. */
   private async replayOr(error: ApiError, context: Context, input: PurchaseInput): Promise<Order | Refusal> {
-    const { rateLimit, desk } = this.services;
+    const { rateLimit, desk, stores } = this.services;
     const limited = await rateLimit.refusal(context, 'purchase');
-    const result =
-      limited ?? replayOf(input, await desk.findByBuyer({ buyerId: context.buyerId, saleId: input.saleId }));
+    const findReplay = async (): Promise<Order | Refusal | undefined> =>
+      replayOf(input, await desk.findByBuyer({ buyerId: context.buyerId, saleId: input.saleId }));
+    const result = limited ?? (await stores.durability.replicated(findReplay, Boolean));
     if (!result) throw error;
     return result;
   }

@@ -1,6 +1,5 @@
 import { Refusal } from '../api/refusal.js';
 import type { Stock } from '../catalog/records.js';
-import { readSettledState } from '../catalog/sale-lock.js';
 import { Batcher } from '../platform/batcher.js';
 import { type Db, PREPARED } from '../platform/database.js';
 import type { Soon } from '../platform/soon.js';
@@ -32,7 +31,7 @@ export class SoldOutView {
   constructor(
     private readonly db: Db,
     private readonly saleId: string,
-    private readonly onStock: (stock: Stock) => void,
+    private readonly readCounts: () => Promise<{ stock: Stock }>,
   ) {}
 
   /** Nothing means "cannot tell": the units may be there, or the buyer has an order. */
@@ -57,7 +56,7 @@ export class SoldOutView {
     this.isInUse = true;
     const startedAtMs = performance.now();
     // Counts first, so that every order behind them is among the buyers read next.
-    const { stock } = await readSettledState(this.db, this.saleId);
+    const { stock } = await this.readCounts();
     const [{ buyerIds, lastSeq }] = await this.db.$queryRaw<
       [{ buyerIds: string[]; lastSeq: bigint | null }]
     >`${PREPARED}
@@ -72,6 +71,5 @@ export class SoldOutView {
     const hasCaughtUp = buyerIds.length < MAX_ORDERS_PER_READ;
     this.stock = hasCaughtUp ? stock : undefined;
     this.lapsesAtMs = hasCaughtUp ? startedAtMs + SOLD_OUT_VIEW_MS : 0;
-    this.onStock(stock);
   }
 }

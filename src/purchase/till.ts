@@ -1,9 +1,10 @@
 import { randomUUID } from 'node:crypto';
 import { readEntries } from '../admission/line/entries.js';
 import { outcomeOfFailure, Refusal, retrySoonMs } from '../api/refusal.js';
-import type { Stock } from '../catalog/records.js';
+import type { SaleState, Stock } from '../catalog/records.js';
 import { readSettledState } from '../catalog/sale-lock.js';
-import type { Gate, GateBatch, GateRequest, Verdict } from '../gate/gate.js';
+import type { Gate, GateBatch } from '../gate/gate.js';
+import type { GateRequest, Verdict } from '../gate/gate-types.js';
 import { holdersOf } from '../orders/footprint.js';
 import type { Order } from '../orders/order-types.js';
 import { readBuyersOrders } from '../orders/read-orders.js';
@@ -18,7 +19,7 @@ import type { WalletGate } from '../wallet/wallet-gate.js';
 import type { Attempt } from './attempt.js';
 import { placeOrders } from './place-orders.js';
 import { SoldOutView } from './sold-out-view.js';
-import type { Standing } from './verdict.js';
+import { replayOf, type Standing } from './verdict.js';
 
 /**
  * Besides the gate's verdicts: `declined` by Postgres, and `next`, for an attempt that stood behind
@@ -41,7 +42,11 @@ export class Till {
   });
   private readonly standings = new Batcher<Attempt, Standing>({
     ...ROW_LIMITS,
-    run: (attempts) => this.readStandings(attempts),
+    run: (attempts) =>
+      this.stores.durability.replicated(
+        () => this.readStandings(attempts),
+        (standings) => standings.some(({ orders }, index) => replayOf(attempts[index] as Attempt, orders)),
+      ),
   });
 
   constructor(
@@ -52,7 +57,7 @@ export class Till {
     /** The newest counts that this process has seen. Every claim carries them, which heals the gate. */
     private stock: Stock,
   ) {
-    this.view = new SoldOutView(stores.db, saleId, (newer) => this.learn(newer));
+    this.view = new SoldOutView(stores.db, saleId, () => this.readSale());
   }
 
   learn(stock: Stock): void {
@@ -70,6 +75,19 @@ export class Till {
 
   standingOf(attempt: Attempt): Promise<Standing> {
     return this.standings.add(attempt);
+  }
+
+  private readSale(): Promise<SaleState> {
+    return this.learnFrom(() => readSettledState(this.stores.db, this.saleId));
+  }
+
+  /** Counts that were read after the known ones replace them whatever their version, since Postgres can go back. */
+  private async learnFrom<Result extends { stock: Stock }>(read: () => Promise<Result>): Promise<Result> {
+    const known = this.stock;
+    const result = await read();
+    if (this.stock === known) this.stock = result.stock;
+    else this.learn(result.stock);
+    return result;
   }
 
   /** The commit needs each buyer and person once. */
@@ -91,13 +109,7 @@ export class Till {
     if (attempts.every(({ deadlineMs }) => deadlineMs <= nowMs))
       return attempts.map(() => new Refusal('UNAVAILABLE', retrySoonMs()));
     const batch = { gateId: this.saleId, batchId: randomUUID() };
-    const verdicts = await this.gate
-      .claim(batch, snapshotOf(this.stock), attempts.map(toRequest))
-      .catch((error: unknown) => {
-        // The script may have run all the same.
-        this.gate.settle(batch, snapshotOf(this.stock));
-        throw error;
-      });
+    const verdicts = await this.gate.claim(batch, snapshotOf(this.stock), attempts.map(toRequest));
     const granted = attempts.filter((_, index) => verdicts[index] === 'granted');
     const outcomes = granted.length > 0 ? await this.commit(batch, granted) : [];
     let taken = 0;
@@ -110,8 +122,9 @@ export class Till {
     metrics.batchSizes.observe({ kind: 'purchases' }, attempts.length);
     let outcomes: (Outcome | Error)[];
     try {
-      const { orders, stock, balances } = await placeOrders(this.stores.db, this.saleId, attempts);
-      this.learn(stock);
+      const { orders, balances } = await this.learnFrom(() =>
+        placeOrders(this.stores.db, this.saleId, attempts),
+      );
       this.wallets.learn(balances);
       for (const order of orders) if (order) this.view.noteOrder(order.buyerId);
       outcomes = orders.map((order) => order ?? 'declined');
@@ -130,7 +143,7 @@ export class Till {
     const { db, clock } = this.stores;
     const nowMs = clock.nowMs();
     // The sale and turns first, so that an order which explains their state is among the orders read next.
-    const sale = await readSettledState(db, this.saleId);
+    const sale = await this.readSale();
     const entries = await readEntries(
       db,
       this.saleId,
@@ -145,7 +158,6 @@ export class Till {
       this.saleId,
       attempts.flatMap(({ personId }) => personId ?? []),
     );
-    this.learn(sale.stock);
     return orders.map((theirs, index) => ({
       sale,
       orders: theirs,

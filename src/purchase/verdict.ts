@@ -1,7 +1,7 @@
 import type { LineEntry } from '../admission/line/entries.js';
 import { Refusal } from '../api/refusal.js';
 import { READ_LIFETIME_MS } from '../catalog/read-cache.js';
-import { phaseOf, type SaleState } from '../catalog/records.js';
+import { deadlineClockMs, phaseOf, type SaleState } from '../catalog/records.js';
 import { allowanceUsedBy } from '../orders/footprint.js';
 import type { Order } from '../orders/order-types.js';
 import type { StoredOrder } from '../orders/stored-order.js';
@@ -38,7 +38,10 @@ export function verdictOn(
   if (phaseOf(sale, nowMs) !== 'OPEN') return new Refusal('NOT_OPEN');
   // Edited in the last moment before the opening: the attempt was priced from the old terms.
   if (sale.termsVersion !== attempt.termsVersion) return new Refusal('UNAVAILABLE', READ_LIFETIME_MS);
-  if (attempt.turn && (entry?.turn !== attempt.turn || (entry.turnEndsAtMs ?? 0) <= nowMs))
+  if (
+    attempt.turn &&
+    (entry?.turn !== attempt.turn || (entry.turnEndsAtMs ?? 0) <= deadlineClockMs(sale, nowMs))
+  )
     return new Refusal('INVALID_TOKEN', undefined, 'The turn has been used, missed or given up.');
   const buyersUnits = orders.reduce((units, order) => units + allowanceUsedBy(order), 0);
   if (Math.max(buyersUnits, personsUnits) + attempt.units > sale.limitPerBuyer)

@@ -25,10 +25,12 @@ import { KeyResolver } from '../keys/key-resolver.js';
 import { OrderLifeResolver } from '../orders/order-life-resolver.js';
 import { OrderResolver } from '../orders/order-resolver.js';
 import { PaymentResolver } from '../payments/payment-resolver.js';
+import type { Durability } from '../platform/durability.js';
 import { PurchaseResolver } from '../purchase/purchase-resolver.js';
 import { StockResolver } from '../stock/stock-resolver.js';
 import { WalletResolver } from '../wallet/wallet-resolver.js';
 import { WebhookResolver } from '../webhooks/webhook-resolver.js';
+import { durable } from './durable.js';
 import { type Guards, guard } from './guard.js';
 
 const RESOLVERS = [
@@ -56,7 +58,7 @@ const RESOLVERS = [
 ] as const;
 
 /** `resolvers` has an instance of each resolver class. With none, the schema can only be printed. */
-export function buildSchema(resolvers: object[], guards: Guards): GraphQLSchema {
+export function buildSchema(resolvers: object[], guards: Guards, durability?: Durability): GraphQLSchema {
   const instances = new Map(resolvers.map((resolver) => [resolver.constructor, resolver]));
   const schema = buildSchemaSync({
     resolvers: RESOLVERS,
@@ -70,7 +72,12 @@ export function buildSchema(resolvers: object[], guards: Guards): GraphQLSchema 
     for (const field of Object.values(type.getFields())) {
       if (roots.includes(type)) {
         const root = type.name as 'Query' | 'Mutation' | 'Subscription';
-        field.resolve = boundResolver(root, field.name, instances);
+        field.resolve = durable(
+          field,
+          root,
+          boundResolver(root, field.name, instances),
+          durability as Durability,
+        );
         guard(field, root, guards);
       } else if (!field.extensions.computed) {
         // Below the root all is plain data, which compiles to property reads once no resolver wraps it.

@@ -1,5 +1,5 @@
 import { availabilityOf, type Counts, freeUnits, type Stock } from '../catalog/records.js';
-import type { Snapshot } from '../gate/gate.js';
+import type { Snapshot } from '../gate/gate-types.js';
 import { Prisma } from '../platform/database.js';
 
 /** How long a process may go on answering "sold out" from one reading of Postgres. */
@@ -11,9 +11,9 @@ export const SOLD_OUT_VIEW_MS = 250;
  */
 const COOLING_MS = Prisma.raw(String(SOLD_OUT_VIEW_MS + 10));
 
-/** The entries of `cooling`, in a row of `sale_items` named `i`, that still apply at `nowMs`. */
+/** The entries of `cooling`, in a row of `sale_items` named `i`, that still apply at `nowMs`. Any from a clock that has been set back do not. */
 const stillCooling = (nowMs: Prisma.Sql): Prisma.Sql => Prisma.sql`
-  jsonb_path_query_array(i.cooling, '$[*] ? (@.untilMs > $now)', jsonb_build_object('now', ${nowMs}))`;
+  jsonb_path_query_array(i.cooling, '$[*] ? (@.untilMs > $now && @.untilMs <= $now + ${COOLING_MS})', jsonb_build_object('now', ${nowMs}))`;
 
 /** The new value of `i.cooling` when `units` become free. */
 export const coolingWith = (units: Prisma.Sql, nowMs: Prisma.Sql): Prisma.Sql => Prisma.sql`

@@ -1,12 +1,17 @@
 import { randomUUID } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
-import type { Gate, GateRequest, Snapshot } from '../gate/gate.js';
+import type { Gate } from '../gate/gate.js';
+import type { GateRequest, Snapshot } from '../gate/gate-types.js';
 import { Batcher, ROW_LIMITS } from '../platform/batcher.js';
 import type { Db } from '../platform/database.js';
 import { groupBy } from '../platform/groups.js';
+import { pseudonymOf } from '../platform/pseudonym.js';
 import { type Balance, readBalances, type WalletId, walletKey } from './wallet-book.js';
 
 export const WALLET_GATE_PREFIX = 'wallet:';
+
+export const walletGateId = ({ buyerId, currency }: WalletId): string =>
+  `${WALLET_GATE_PREFIX}${currency}:${pseudonymOf(buyerId)}`;
 
 /** Stands in for a wallet that this process has not seen. Any real snapshot replaces it. */
 const UNSEEN: Snapshot = { version: -1, free: { balance: 0 } };
@@ -54,6 +59,11 @@ export class WalletGate {
     }
   }
 
+  /** For when Postgres may have gone back. */
+  forget(): void {
+    this.snapshots.clear();
+  }
+
   private snapshotOf(key: string): Snapshot {
     return this.snapshots.get(key) ?? UNSEEN;
   }
@@ -80,10 +90,9 @@ export class WalletGate {
   }
 
   private async claim(key: string, screenings: Screening[]): Promise<void> {
-    const batch = { gateId: WALLET_GATE_PREFIX + key, batchId: randomUUID() };
+    const batch = { gateId: walletGateId((screenings[0] as Screening).debit), batchId: randomUUID() };
     const requests = screenings.map(({ debit }): GateRequest => ({ wants: [['balance', debit.amount]] }));
-    // While Redis is away, Postgres is asked about every debit.
-    const verdicts = await this.gate.claim(batch, this.snapshotOf(key), requests).catch(() => []);
+    const verdicts = await this.gate.claim(batch, this.snapshotOf(key), requests);
     const granted = screenings.filter((_, index) => verdicts[index] === 'granted');
     let unsettled = granted.length;
     const release = (): void => {

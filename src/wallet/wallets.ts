@@ -25,7 +25,11 @@ export class Wallets {
   });
   private readonly repeats = new Batcher<Change, number | null>({
     ...ROW_LIMITS,
-    run: (changes) => readEarlierAmounts(this.stores.db, changes),
+    run: (changes) =>
+      this.stores.durability.replicated(
+        () => readEarlierAmounts(this.stores.db, changes),
+        (amounts) => amounts.some((amount) => amount !== null),
+      ),
   });
   private readonly commits = new Batcher<Change, Outcome>({
     ...ROW_LIMITS,

@@ -23,11 +23,11 @@ export function useShop(settings = {}) {
     while (undos.length > 0) await undos.pop()();
   };
 
-  async function start(undos, { env, proxied, ownProcess, nodeArgs, log }) {
-    const postgres = proxied && (await StoreProxy.start(shop.databaseUrl)).forgetSent();
+  async function start(undos, { env, proxied, ownProcess, nodeArgs, log, databaseUrl = shop.databaseUrl }) {
+    const postgres = proxied && (await StoreProxy.start(databaseUrl)).forgetSent();
     const redis = proxied && canProxyRedis && (await StoreProxy.start(shop.redisUrl)).forgetSent();
     const variables = {
-      DATABASE_URL: proxied ? postgres.url : shop.databaseUrl,
+      DATABASE_URL: proxied ? postgres.url : databaseUrl,
       REDIS_URL: redis ? redis.url : shop.redisUrl,
       FLASHGATE_ADMIN_TOKEN: ADMIN_TOKEN,
       FLASHGATE_JWT_SECRET: JWT_SECRET,

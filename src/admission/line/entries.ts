@@ -1,3 +1,4 @@
+import type { Standstill } from '../../catalog/records.js';
 import { msOf, timeOf } from '../../platform/clock.js';
 import type { Tx } from '../../platform/database.js';
 import { PREPARED, Prisma } from '../../platform/database.js';
@@ -76,12 +77,12 @@ export async function saveEntries(tx: Tx, saleId: string, entries: LineEntry[]):
         excluded.wish, excluded.joined_at, excluded.turn, excluded.turn_ends_at)`;
 }
 
-/** Gives the turns of a locked sale back the time that it spent paused. */
-export async function postponeTurns(tx: Tx, saleId: string, byMs: number): Promise<void> {
+/** Gives the turns of a locked sale back the time in which they stood still. */
+export async function postponeTurns(tx: Tx, saleId: string, { fromMs, toMs }: Standstill): Promise<void> {
   await tx.$executeRaw`
     WITH ${newVersion(saleId)}
-    UPDATE line_entries SET turn_ends_at = turn_ends_at + ${byMs}::float8 * interval '1 ms', version = stock_version
-    FROM bump WHERE sale_id = ${saleId}::uuid AND turn_ends_at IS NOT NULL`;
+    UPDATE line_entries SET turn_ends_at = turn_ends_at + ${toMs - fromMs}::float8 * interval '1 ms', version = stock_version
+    FROM bump WHERE sale_id = ${saleId}::uuid AND turn_ends_at > ${new Date(fromMs)}::timestamptz`;
 }
 
 /** A recursive CTE named `wishes` (wish, lines): each thing that someone is waiting for, found by one step in the index. */

@@ -157,4 +157,9 @@ export class LineViews {
   forget(saleId: string): void {
     this.views.delete(saleId);
   }
+
+  /** For when Postgres may have gone back. */
+  forgetAll(): void {
+    this.views.clear();
+  }
 }

@@ -1,9 +1,9 @@
 import { LRUCache } from 'lru-cache';
-import { STOCK_JSON } from '../../catalog/read-sales.js';
+import { EXPIRY_CLOCK, STOCK_JSON } from '../../catalog/read-sales.js';
 import type { Stock } from '../../catalog/records.js';
-import { phaseOf } from '../../catalog/records.js';
+import { expiryClockMs, OUTAGE_MS, outageStartMs, phaseOf } from '../../catalog/records.js';
 import { ROW_LIMITS } from '../../platform/batcher.js';
-import { NOW_MS } from '../../platform/clock.js';
+import { msOf, NOW_MS } from '../../platform/clock.js';
 import type { Db, Tx } from '../../platform/database.js';
 import { PREPARED, Prisma } from '../../platform/database.js';
 import type { Stoppable } from '../../platform/lifetime.js';
@@ -55,7 +55,7 @@ async function readBarred(tx: Tx, saleId: string, entries: LineEntry[]): Promise
 
 async function endOverdueTurns(tx: Tx, saleId: string, book: LineBook): Promise<number> {
   const phase = phaseOf(book.sale, book.nowMs);
-  const dueAt = phase === 'ENDED' ? 'infinity' : new Date(book.sale.pausedAtMs ?? book.nowMs).toISOString();
+  const dueAt = phase === 'ENDED' ? 'infinity' : new Date(expiryClockMs(book.sale)).toISOString();
   const overdue = await selectEntries(
     tx,
     Prisma.sql`SELECT * FROM line_entries WHERE sale_id = ${saleId}::uuid AND turn_ends_at <= ${dueAt}::text::timestamptz
@@ -69,7 +69,7 @@ async function grantTurns(tx: Tx, saleId: string, book: LineBook): Promise<numbe
   const { nowMs, terms } = book;
   const gapMs = terms.turnsPerSecond ? 1000 / terms.turnsPerSecond : 0;
   let nextTurnMs = Math.max(terms.nextTurnMs, nowMs - CATCH_UP_MS);
-  if (phaseOf(book.sale, nowMs) !== 'OPEN' || nextTurnMs > nowMs) return 0;
+  if (phaseOf(book.sale, nowMs) !== 'OPEN' || outageStartMs(book.sale, nowMs) || nextTurnMs > nowMs) return 0;
 
   const servable = await readServable(tx, saleId, book.free, MAX_TURNS_PER_LOCK);
   const barred = await readBarred(tx, saleId, servable);
@@ -98,8 +98,9 @@ interface LiveLine {
 
 const readLiveLines = (db: Db): Promise<LiveLine[]> => db.$queryRaw`
   SELECT id, ${STOCK_JSON} AS stock, turns_per_second IS NOT NULL AS "isCapped",
-    paused_at IS NULL AND now() < ends_at AND next_turn_ms <= ${NOW_MS} AS "mayGrant",
-    (SELECT turn_ends_at <= coalesce(paused_at, now()) OR (ends_at <= now() AND turn_ends_at IS NOT NULL)
+    paused_at IS NULL AND now() < ends_at AND next_turn_ms <= ${NOW_MS}
+      AND ${NOW_MS} - (SELECT ${msOf('served_at')} FROM uptime) <= ${OUTAGE_MS}::int AS "mayGrant",
+    (SELECT turn_ends_at <= ${EXPIRY_CLOCK} OR (ends_at <= now() AND turn_ends_at IS NOT NULL)
       FROM line_entries WHERE sale_id = s.id ORDER BY turn_ends_at LIMIT 1) IS TRUE AS "hasOverdueTurn"
   FROM sales s
   WHERE admission = 'FAIR_LINE' AND published AND starts_at <= now()

@@ -1,0 +1,53 @@
+import { OUTAGE_MS } from '../catalog/records.js';
+import { takeSaleLock } from '../catalog/sale-lock.js';
+import { msOf, NOW_MS } from '../platform/clock.js';
+import { PREPARED, type Tx } from '../platform/database.js';
+import { log } from '../platform/log.js';
+import { Loop } from '../platform/loop.js';
+import type { Stores } from '../platform/stores.js';
+import { transact } from '../platform/transact.js';
+import { postponeHoldsAndTurns } from './postpone.js';
+import { rewindTimes } from './rewind-times.js';
+
+const STAMP_MS = 500;
+
+/** Gives every hold and turn the time that has passed since `servedAtMs`. */
+async function creditOutage(tx: Tx, servedAtMs: number): Promise<void> {
+  const sales = await tx.$queryRaw<{ id: string }[]>`
+    SELECT DISTINCT sale_id AS id FROM sale_items WHERE held > 0 ORDER BY id`;
+  for (const { id } of sales) {
+    const nowMs = await takeSaleLock(tx, id);
+    // From the start of a pause on, it is the end of that pause which gives the time back.
+    const { pausedAt } = await tx.sale.findUniqueOrThrow({ where: { id }, select: { pausedAt: true } });
+    const toMs = pausedAt?.getTime() ?? nowMs;
+    if (toMs > servedAtMs) await postponeHoldsAndTurns(tx, id, { fromMs: servedAtMs, toMs, actor: 'SYSTEM' });
+  }
+}
+
+/** One transaction, so that deadlines stand still until they have been moved, and are moved once. */
+async function closeGap(tx: Tx): Promise<number> {
+  const [{ servedAtMs, nowMs }] = await tx.$queryRaw<[{ servedAtMs: number; nowMs: number }]>`
+    SELECT (${msOf('served_at')})::float8 AS "servedAtMs", ${NOW_MS} AS "nowMs"
+    FROM (SELECT served_at FROM uptime FOR UPDATE) locked`;
+  const gapMs = nowMs - servedAtMs;
+  if (gapMs > OUTAGE_MS) await creditOutage(tx, servedAtMs);
+  if (gapMs < -OUTAGE_MS) await rewindTimes(tx, servedAtMs, nowMs);
+  await tx.$executeRaw`UPDATE uptime SET served_at = clock_timestamp()`;
+  return gapMs;
+}
+
+/**
+ * Every node that serves buyers stamps one row twice a second. A gap in the stamps is an outage, whatever its cause:
+ * no node was up, or none could commit. The first node to come back gives that time to the holds and turns.
+ */
+export function startStampingUptime({ db, backOfficeDb }: Stores): Loop {
+  return new Loop('Stamping the uptime', async () => {
+    const stamped = await db.$executeRaw`${PREPARED}
+      UPDATE uptime SET served_at = clock_timestamp() WHERE abs(${NOW_MS} - ${msOf('served_at')}) <= ${OUTAGE_MS}::int`;
+    const gapMs = stamped > 0 ? 0 : await transact(backOfficeDb, closeGap);
+    if (gapMs > OUTAGE_MS)
+      log.info({ ms: gapMs }, 'Holds and turns got back the time in which no node served.');
+    if (gapMs < -OUTAGE_MS) log.warn({ ms: -gapMs }, "Postgres's clock has been set back.");
+    return STAMP_MS;
+  }).wake();
+}
