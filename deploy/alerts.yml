@@ -18,7 +18,7 @@ groups:
         expr: flashgate_redis_up == 0
         for: 15s
         labels: { severity: page }
-        annotations: { summary: "{{ $labels.instance }} cannot reach Redis, and sells nothing." }
+        annotations: { summary: "{{ $labels.instance }} cannot use Redis, and counts rate limits by itself." }
 
       - alert: FlashgateNoLeader
         expr: sum(flashgate_leaders) < 1
