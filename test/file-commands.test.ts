@@ -107,7 +107,7 @@ it('creates a sale from JSON that names CSV files', async () => {
     title: 'Tea',
     startsAt: inMs(60_000),
     endsAt: inMs(120_000),
-    currency: 'JPY',
+    currency: 'jpy',
     challenge: 'QUIZ',
   };
   save('sale.json', JSON.stringify({ ...settings, items: 'items.csv', questions: 'quiz.csv' }, null, '\t'));
@@ -164,6 +164,21 @@ it('imports items into a sale that a node is showing, and removes others only wh
   );
   await expect.poll(() => itemsOf(sale.id)).toEqual(imported);
   expect(await counts()).toEqual(afterFirst);
+});
+
+it('matches a SKU that came padded through the API, and a list of ids as shops export them', async () => {
+  const [item] = (await shop.saleInput()).items;
+  const sale = await shop.createSale({ items: [{ ...item, sku: 'CAP-1 ' }], presale: {} });
+  save('items.csv', 'sku,label,price,stock\n"CAP-1 ",Red,5.00,10');
+  expect(await flashgate(`import items ${sale.id.toUpperCase()} items.csv`)).toMatchObject(
+    success('0 added, 1 changed, 0 removed; 1 in all'),
+  );
+  save('list.csv', "Customer ID\n'712345");
+  await flashgate(`import presale ${sale.id} list.csv`);
+  const buyer = await newBuyer('712345');
+  await expect
+    .poll(async () => (await shop.node.access(buyer, sale)).state, { interval: 200 })
+    .toBe('GRANTED');
 });
 
 it('keeps none of the rows when one would wrong the buyers of an open sale', async () => {

@@ -16,7 +16,30 @@ it('admits buyers by a claim, and shows the rule to the admin alone', async () =
     [['silver', 'gold'], 'GRANTED', 'GRANTED'],
     [7, 'GRANTED', 'GRANTED'],
     ['silver', 'NOT_ELIGIBLE', 'GRANTED'],
-    ...[false, 'false', '', [], null, undefined].map((tier) => [tier, 'NOT_ELIGIBLE', 'NOT_ELIGIBLE']),
+    ...['7', '7.0', ' gold ', '["silver","gold"]', '[silver, gold]'].map((tier) => [
+      tier,
+      'GRANTED',
+      'GRANTED',
+    ]),
+    ['007', 'NOT_ELIGIBLE', 'GRANTED'],
+    ...[
+      false,
+      'false',
+      'False',
+      0,
+      '0',
+      '0.0',
+      '',
+      ' ',
+      [],
+      '[]',
+      ['0'],
+      null,
+      'null',
+      'no',
+      {},
+      undefined,
+    ].map((tier) => [tier, 'NOT_ELIGIBLE', 'NOT_ELIGIBLE']),
   ];
   for (const [tier, ...expected] of cases) {
     const buyer = await newBuyer(undefined, { claims: { tier } });
@@ -30,6 +53,26 @@ it('admits buyers by a claim, and shows the rule to the admin alone', async () =
   expect([await shop.node.ask(query), await shop.node.admin(query)]).toEqual(
     [null, { claim: 'tier' }].map((presale) => ({ sale: { isPresale: true, presale } })),
   );
+});
+
+it('takes a flag in any type, and never for the name of a person', async () => {
+  const node = await shop.addNode({ env: { FLASHGATE_JWT_PERSON_CLAIM: 'member' } });
+  const presale = await shop.createSale({ presale: { claim: 'member ', values: ['true'] } });
+  const states = [true, 'true', 'True', 1, '1', false, 'false', 0].map(
+    async (member) => (await node.access(await newBuyer(undefined, { claims: { member } }), presale)).state,
+  );
+  expect(await Promise.all(states)).toEqual([...Array(5).fill('GRANTED'), ...Array(3).fill('NOT_ELIGIBLE')]);
+
+  const sale = await shop.createSale({ stock: 20 });
+  const buyAs = async (member) => {
+    const buyer = await newBuyer(undefined, { claims: { member } });
+    const { token } = await node.access(buyer, sale);
+    const lines = [{ itemId: sale.items[0].id }];
+    return outcomeOf(await node.purchase(buyer, { saleId: sale.id, token, lines, idempotencyKey: 'k' }));
+  };
+  for (const flag of ['true', 'false', '0', 'null'])
+    expect([flag, await buyAs(flag), await buyAs(flag)]).toEqual([flag, 'ORDER', 'ORDER']);
+  expect([await buyAs(42), await buyAs('42')]).toEqual(['ORDER', 'LIMIT_REACHED']);
 });
 
 it('admits buyers on its list, and tells waiting ones on any node as the list and the rule change', async () => {

@@ -1,7 +1,17 @@
 import { truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { stringify } from 'csv-stringify/sync';
+import fc from 'fast-check';
 import { expect, it } from 'vitest';
+import { SetupError } from '../dist/src/platform/errors.js';
+import {
+  identifierWriter,
+  readCell,
+  readIdentifier,
+  textWriter,
+} from '../dist/src/spreadsheets/cell-text.js';
 import { readItemTable } from '../dist/src/spreadsheets/item-rows.js';
+import { readPresaleTable } from '../dist/src/spreadsheets/presale-rows.js';
 import { readQuestionTable } from '../dist/src/spreadsheets/question-rows.js';
 import { scratchFolder } from './support/command.ts';
 
@@ -73,6 +83,7 @@ it.each([
     /row 2: price is missing.\n.*row 3: stock "1.5" is not a whole number.\n.*row 4: sku must not be blank/,
   ],
   [`${HEADER}4.00638E+12,Mug,5,1`, /row 2: "4.00638E\+12" has lost digits/],
+  [`${HEADER}1042.0,Mug,5,1`, /row 2: "1042.0" looks like an id that was formatted as a number/],
   [`${HEADER}A,#N/A,5,1`, /row 2: "#N\/A" is a spreadsheet's error/],
   [`${HEADER}A,M\0g,5,1`, /row 2: .* has a NUL/],
   [`${HEADER}A,Mug,5,1\nB,"Mug,5,1\nC,Mug,5,1`, /row 3: a quote is out of place/],
@@ -121,5 +132,123 @@ it.each([
   const path = saved(`${header}\nA fruit?,Pear,Pen,Pear`);
   await expect(readQuestionTable(path, { encoding: 'utf-8', note() {} })).rejects.toThrow(
     /row 1: .*name them Choice 1/,
+  );
+});
+
+const idsOf = (lines) => readPresaleTable(saved(`Buyer ID\n${lines.join('\n')}`), { encoding: 'utf-8' });
+
+it.each([
+  [
+    ["'712345", "'cus_9", '="007"', '\u200e42 ', "''t"],
+    ['712345', 'cus_9', '007', '42', "'t"],
+  ],
+  [
+    ["'1042.0", '1e5', 'auth0|12'],
+    ['1042.0', '1e5', 'auth0|12'],
+  ],
+  [
+    ['1001', '1002', "'guest"],
+    ['1001', '1002', 'guest'],
+  ],
+  [['1', '3', '2']],
+  [['a b', 'c', 'd e']],
+  [['1234567890123456000', '1234567890123456789']],
+])('reads the ids %j', async (lines, ids = lines) => {
+  expect(await idsOf(lines)).toEqual(ids);
+});
+
+it.each([
+  [['1041', '1042.0'], /row 3: "1042.0" looks like an id that was formatted as a number/],
+  [['1.2345678901234568e+18'], /row 2: .* has lost digits/],
+  [['1.2345678901234568E18'], /row 2: .* has lost digits/],
+  [['7', '1234567890123450000'], /row 3: .* only zeros after its first 15 digits/],
+  [['"712,345"'], /row 2: .* formatted as a number/],
+  [['712.345'], /row 2: .* has marks for thousands/],
+  [['1-Mar'], /row 2: .* turned into a date/],
+  [['nan', '7'], /row 2: "nan" stands for a missing value/],
+  [["'712345'"], /row 2: .* is in single quotes/],
+  [['ann', 'bo', '', 'Exported on 3 May'], /row 5: "Exported on 3 May" is unlike the ids above it/],
+  [["'1001", "'1002", 'END', '(2 rows)'], /row 4: "END" is unlike.*\n.*row 5/],
+  [['a@shop.example', 'b@shop.example', '2030-05-03'], /row 4: .* is unlike/],
+  [['1001', '1002', '2'], /row 4: "2" is unlike/],
+])('names the row for the ids %j', async (lines, message) => {
+  await expect(idsOf(lines)).rejects.toThrow(message);
+});
+
+const FUZZ = { seed: 1, numRuns: 400 };
+const textOf = (units, maxLength = 8) =>
+  fc.string({ unit: fc.constantFrom(...units), minLength: 1, maxLength });
+const CELL_UNITS = [..."0017''\"=+-@#.,;eE aé八", 'Mar', 'true', 'N/A'];
+
+it('reads back any text or id that it exports', () => {
+  // A formula after a delimiter gets an apostrophe that is not taken off again.
+  const cells = textOf(CELL_UNITS).filter((text) => text === text.trim() && !/;[\s"]*[=+\-@]/.test(text));
+  fc.assert(
+    fc.property(cells, (text) => {
+      expect(readCell(textWriter(',')(text))).toBe(text);
+      expect(readIdentifier(identifierWriter(',')(text))).toBe(text);
+    }),
+    { ...FUZZ, numRuns: 20_000 },
+  );
+});
+
+it('reads the same items however the header is spelt and the file is laid out', async () => {
+  const spelt = (name) =>
+    fc
+      .tuple(
+        fc.constantFrom('', ' ', '\u200b', '*'),
+        fc.mixedCase(fc.constant(name)),
+        fc.constantFrom('', ':', '\u00a0'),
+      )
+      .map((parts) => parts.join(''));
+  const names = ['sku', 'product name', 'label', 'unit_price', 'qty'];
+  const layouts = fc.record({
+    header: fc.tuple(...names.map(spelt)),
+    order: fc.shuffledSubarray([0, 1, 2, 3, 4], { minLength: 5 }),
+    above: fc.array(fc.array(textOf([...'ab ,;"\n']), { maxLength: 3 }), { maxLength: 3 }),
+    label: textOf([...'a1,;|\t"\n =', ',="7",']).map((text) => `x${text}x`),
+    format: fc.record({
+      delimiter: fc.constantFrom(',', ';', '\t', '|'),
+      record_delimiter: fc.constantFrom('\n', '\r\n', '\r'),
+      quoted: fc.boolean(),
+      bom: fc.boolean(),
+    }),
+  });
+  await fc.assert(
+    fc.asyncProperty(layouts, async ({ header, order, above, label, format }) => {
+      const rows = [header, ["'7", 'Mug', label, '12,90', '3']].map((row) =>
+        order.map((index) => row[index]),
+      );
+      const content = stringify([...above, ...rows], { ...format, quoted_match: /\n/ });
+      expect(await itemsOf(content)).toEqual([['7', label, 1290, 3, 'Mug']]);
+    }),
+    FUZZ,
+  );
+});
+
+it('gives items or a message that names the file, whatever is spliced into it', async () => {
+  const splices = fc.array(
+    fc.tuple(fc.nat(CLEAN.length), fc.nat(3), textOf([...CELL_UNITS, ...'\0\n\r\t|'], 3)),
+    {
+      maxLength: 3,
+    },
+  );
+  await fc.assert(
+    fc.asyncProperty(splices, async (edits) => {
+      const path = saved(
+        edits.reduce((text, [at, cut, put]) => text.slice(0, at) + put + text.slice(at + cut), CLEAN),
+      );
+      const result = await readItemTable(path, 'EUR', { encoding: 'utf-8', note() {} }).catch(
+        (error) => error,
+      );
+      if (result instanceof SetupError) return void expect(result.message).toContain(path);
+      for (const { sku, price, stock } of result)
+        expect([sku === sku.trim(), Number.isSafeInteger(price), Number.isSafeInteger(stock)]).toEqual([
+          true,
+          true,
+          true,
+        ]);
+    }),
+    FUZZ,
   );
 });

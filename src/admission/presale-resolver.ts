@@ -1,5 +1,5 @@
 import { Int, Mutation, Resolver } from 'type-graphql';
-import { BuyerIds, buyerIdsRule } from '../api/buyer-id.js';
+import { BuyerIds, buyerIdsRule, newBuyerIdsRule } from '../api/buyer-id.js';
 import { checked } from '../api/input.js';
 import { Allow } from '../api/roles.js';
 import type { Catalog } from '../catalog/catalog.js';
@@ -19,7 +19,7 @@ export class PresaleResolver {
     description: "Admin. Adds buyers to a presale's list, of 1,000,000 at most, and returns its length.",
   })
   addToPresale(@SaleId() saleId: string, @BuyerIds() buyerIds: string[]): Promise<number> {
-    const ids = checked('buyerIds', buyerIdsRule, buyerIds);
+    const ids = checked('buyerIds', newBuyerIdsRule, buyerIds);
     return this.change(saleId, (tx) => listBuyers(tx, saleId, ids));
   }
 

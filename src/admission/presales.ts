@@ -1,4 +1,5 @@
 import { LRUCache } from 'lru-cache';
+import { canonicalValue, claimValues, isEmptyClaim } from '../api/claims.js';
 import type { Buyer } from '../api/context.js';
 import type { Presale, SaleRecord } from '../catalog/records.js';
 import type { Db } from '../platform/database.js';
@@ -7,17 +8,20 @@ export const MAX_LISTED_BUYERS = 1_000_000;
 
 /** Who may enter one presale. */
 export class GuestList {
+  private readonly values?: Set<string>;
+
   constructor(
     private readonly presale: Presale,
     readonly listed: Set<string>,
-  ) {}
+  ) {
+    if (presale.values) this.values = new Set(presale.values.map(canonicalValue));
+  }
 
   admits({ buyerId, claims }: Buyer): boolean {
     if (this.listed.has(buyerId)) return true;
-    const { claim, values } = this.presale;
+    const { claim } = this.presale;
     if (!claim || !Object.hasOwn(claims, claim)) return false;
-    const held = [claims[claim]].flat().filter((value) => typeof value !== 'object');
-    return held.some((value) => (values ? values.includes(String(value)) : value && value !== 'false'));
+    return claimValues(claims[claim]).some((value) => this.values?.has(value) ?? !isEmptyClaim(value));
   }
 }
 

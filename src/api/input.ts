@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { badInput } from './errors.js';
+import { unpadded } from './identifiers.js';
 
 export const MAX_INT = 2 ** 31 - 1;
 
@@ -83,7 +84,19 @@ export const isoCode = (isKnown: (code: string) => boolean, error: string): z.Zo
 const CURRENCIES = new Set(Intl.supportedValuesOf('currency'));
 export const currency = isoCode((code) => CURRENCIES.has(code), 'must be an ISO 4217 code, such as USD');
 
-export const isBuyerId = (value: unknown): value is string =>
-  typeof value === 'string' && value.length > 0 && value.length <= 255 && isStorable(value);
+/** A name that is typed by hand, such as a SKU. Its padding is dropped. */
+export const identifier = (maxLength: number): z.ZodType<string> =>
+  z.string().overwrite(unpadded).pipe(filledText(maxLength));
 
-export const buyerId = z.string().refine(isBuyerId, 'must have 1 to 255 characters');
+/** For looking a buyer up. It allows padding, since wallets and orders may be stored under such an id. */
+export const buyerId = z
+  .string('must be a string, or a whole number below 2^53')
+  .refine((id) => id.length > 0 && id.length <= 255 && isStorable(id), 'must have 1 to 255 characters');
+
+/** For storing an id. Padding is refused and not dropped, which could give one account another's wallet. */
+export const newBuyerId = buyerId.refine(
+  (id) => id === unpadded(id),
+  'must not start or end with a space or an invisible character',
+);
+
+export const isBuyerId = (value: unknown): value is string => newBuyerId.safeParse(value).success;

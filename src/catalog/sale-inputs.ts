@@ -7,7 +7,9 @@ export class SaleItemInput {
   @Field(() => ID, { description: 'From createProduct. Several items may share one.' })
   productId!: string;
 
-  @Field(() => String, { description: 'Unique within the sale; at most 100 characters.' })
+  @Field(() => String, {
+    description: 'Unique within the sale; at most 100 characters. Spaces around it are dropped.',
+  })
   sku!: string;
 
   @Field(() => String, {

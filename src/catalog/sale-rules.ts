@@ -1,6 +1,16 @@
 import { z } from 'zod';
 import { badInput } from '../api/errors.js';
-import { currency, distinctBy, filledText, isId, listOf, MAX_INT, text, whole } from '../api/input.js';
+import {
+  currency,
+  distinctBy,
+  filledText,
+  identifier,
+  isId,
+  listOf,
+  MAX_INT,
+  text,
+  whole,
+} from '../api/input.js';
 import type { Prisma, Tx } from '../platform/database.js';
 import { questionRule } from './questions.js';
 import type { SaleRecord } from './records.js';
@@ -11,7 +21,7 @@ export const MAX_QUESTIONS = 2000;
 
 export const itemRule = z.object({
   productId: z.string(),
-  sku: filledText(100),
+  sku: identifier(100),
   label: text(200).nullish(),
   price: z.number(),
   stock: whole(0, MAX_INT),
@@ -35,7 +45,7 @@ export const saleRule = z.object({
   challenge: z.enum(ChallengeKind),
   allowProofOfWork: z.boolean(),
   presale: z
-    .object({ claim: filledText(200).nullish(), values: listOf(filledText(200), 1, 100).nullish() })
+    .object({ claim: identifier(200).nullish(), values: listOf(filledText(200), 1, 100).nullish() })
     .refine(({ claim, values }) => claim || !values, { path: ['claim'], error: 'must be given with values' })
     .nullish(),
   questions: listOf(questionRule, 0, MAX_QUESTIONS).nullish(),

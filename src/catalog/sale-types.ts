@@ -87,7 +87,8 @@ export class PresaleRule {
 
   @Field(() => [String], {
     nullable: true,
-    description: 'The claim must be, or list, one of these. Leave out for any but false, 0 or empty.',
+    description:
+      'The claim must be, or list, one of these, in any JSON type. Leave out for any but false, 0 or empty.',
   })
   values?: string[] | null;
 }

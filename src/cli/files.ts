@@ -1,5 +1,6 @@
 import 'reflect-metadata';
 import type { GraphQLInputObjectType } from 'graphql';
+import { unpadded } from '../api/identifiers.js';
 import { isId } from '../api/input.js';
 import { readSales } from '../catalog/read-sales.js';
 import type { SaleRecord } from '../catalog/records.js';
@@ -41,7 +42,8 @@ function writerOn(db: Db, { dryRun = false }: ImportFlags): SaleWriter {
   return new SaleWriter(db, configuredKinds(process.env), dryRun);
 }
 
-async function findSale(db: Db, saleId: string): Promise<SaleRecord> {
+async function findSale(db: Db, typedId: string): Promise<SaleRecord> {
+  const saleId = unpadded(typedId).toLowerCase();
   const sale = (await readSales(db, [saleId].filter(isId))).get(saleId);
   if (!sale) throw new SetupError(`There is no sale ${saleId}.`);
   return sale;

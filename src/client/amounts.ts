@@ -1,8 +1,8 @@
 // Between the API's minor units and the amounts that people read and type.
 
 // ISO 4217. Intl has other figures for some currencies, such as HUF and IDR, and they vary by browser.
-const NO_DECIMALS = /^(BIF|CLP|DJF|GNF|ISK|JPY|KMF|KRW|PYG|RWF|UGX|UYI|VND|VUV|XAF|XOF|XPF)$/;
-const THREE_DECIMALS = /^(BHD|IQD|JOD|KWD|LYD|OMR|TND)$/;
+const NO_DECIMALS = /^(BIF|CLP|DJF|GNF|ISK|JPY|KMF|KRW|PYG|RWF|UGX|UYI|VND|VUV|XAF|XOF|XPF)$/i;
+const THREE_DECIMALS = /^(BHD|IQD|JOD|KWD|LYD|OMR|TND)$/i;
 
 /** How many decimals the currency has: 2 where 100 minor units make one. */
 export function decimalsOf(currency: string): number {
@@ -30,12 +30,16 @@ export class NumberError extends Error {}
 export type Mark = '.' | ',';
 
 /** Thousands, or the lakhs of India, and then decimals after another mark. */
-const GROUPED = /^([1-9]\d{0,2}([., '’])(?:\d{2,3}\2)*\d{3})(?:(?!\2)[.,](\d+))?$/;
+const GROUPED = /^([1-9]\d{0,2}([., '’])(?:(?:\d{3}\2)*|(?<=^\d\d?,)(?:\d\d,)+)\d{3})(?:(?!\2)[.,](\d+))?$/;
 const PLAIN = /^(\d+|(?=[.,]\d))(?:[.,](\d+))?$/;
+
+/** Full-width characters and special spaces become plain. NFKC alone would also read 12⁹⁹ as 1299. */
+const plainText = (text: string): string =>
+  text.replace(/[\s\uff00-\uffef]/g, (character) => character.normalize('NFKC')).trim();
 
 /** Reads "12.90", "12,90" or "1.299,00", times 10 ** decimals. "1,299" needs a `thousandsMark`. */
 export function parseNumber(text: string, decimals: number, thousandsMark?: Mark): number {
-  const typed = text.normalize('NFKC').trim();
+  const typed = plainText(text);
   const grouped = GROUPED.exec(typed);
   const plain = PLAIN.exec(typed);
   const isGrouped = grouped && (!plain || grouped[2] === thousandsMark);
@@ -59,12 +63,12 @@ function signsOf(currency: string): string[] {
       .filter((part) => part.type === 'currency')
       .map((part) => part.value),
   );
-  return [currency, ...symbols, ...({ CNY: ['元'], JPY: ['円'] }[currency] ?? [])];
+  return [currency, ...symbols, ...({ CNY: ['元'], JPY: ['円'] }[currency.toUpperCase()] ?? [])];
 }
 
 /** Reads a price into minor units. It may carry the currency's own code or symbol, and no other. */
 export function parseAmount(text: string, currency: string, thousandsMark?: Mark): number {
-  const typed = text.normalize('NFKC').trim();
+  const typed = plainText(text);
   const sign = /^[\p{L}\p{Sc}]+(?=\s*\d)|(?<=\d\s*)[\p{L}\p{Sc}]+$/u.exec(typed)?.[0] ?? '';
   if (sign && !signsOf(currency).some((known) => known.toUpperCase() === sign.toUpperCase()))
     throw new NumberError(`is not an amount in ${currency}`);

@@ -18,13 +18,13 @@ export const quoted = (text: string): string =>
 /** Reads every entry, and fails with all of their problems, so that a file can be mended in one go. */
 export function readEach<Entry extends Placed, Value>(
   entries: Entry[],
-  read: (entry: Entry) => Value,
+  read: (entry: Entry, index: number) => Value,
 ): Value[] {
   const values: Value[] = [];
   const problems: string[] = [];
-  for (const entry of entries) {
+  for (const [index, entry] of entries.entries()) {
     try {
-      values.push(read(entry));
+      values.push(read(entry, index));
     } catch (error) {
       if (!(error instanceof Problem)) throw error;
       if (problems.length === MAX_PROBLEMS_SHOWN) {

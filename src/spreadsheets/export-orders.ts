@@ -6,7 +6,7 @@ import type { OrderLine, OrderStatus } from '../orders/order-types.js';
 import { readOrders } from '../orders/read-orders.js';
 import type { StoredOrder } from '../orders/stored-order.js';
 import type { Db } from '../platform/database.js';
-import { textWriter } from './cell-text.js';
+import { identifierWriter, textWriter } from './cell-text.js';
 
 const ORDERS_PER_READ = 1000;
 
@@ -24,6 +24,7 @@ const timeText = (at: Date | number | null): string =>
 /** Every figure is the line's own, so that any column can be summed. */
 function columnsOf({ items, currency }: SaleRecord, delimiter: string): Record<string, Cell> {
   const text = textWriter(delimiter);
+  const identifier = identifierWriter(delimiter);
   const amount = (minorUnits: number): string =>
     amountText(minorUnits, currency).replace('.', delimiter === ';' ? ',' : '.');
   const itemOf = (line: OrderLine): ItemRecord | undefined => items.find(({ id }) => id === line.itemId);
@@ -33,8 +34,8 @@ function columnsOf({ items, currency }: SaleRecord, delimiter: string): Record<s
     'Order ID': (order) => order.id,
     'Placed (UTC)': (order) => timeText(order.createdAt),
     Status: (order) => order.status,
-    'Buyer ID': (order) => text(order.buyerId),
-    SKU: (_order, line) => text(line.sku),
+    'Buyer ID': (order) => identifier(order.buyerId),
+    SKU: (_order, line) => identifier(line.sku),
     Product: (_order, line) => text(itemOf(line)?.product.name),
     Label: (_order, line) => text(itemOf(line)?.label),
     Quantity: (_order, line) => line.quantity,

@@ -1,16 +1,9 @@
 import { changePresaleList, listBuyers } from '../admission/presale-list.js';
-import { MAX_LISTED_BUYERS } from '../admission/presales.js';
-import { buyerId } from '../api/input.js';
 import type { Tx } from '../platform/database.js';
 import { SetupError } from '../platform/errors.js';
-import { obeying, readEach } from './entries.js';
 import type { Import } from './import.js';
-import { readTable } from './table.js';
+import { readPresaleTable } from './presale-rows.js';
 
-const LAYOUT = {
-  columns: { buyerId: { header: /^(buyer|(buyer|customer|user)id|买家id|用户id)$/, isRequired: true } },
-  maxRows: MAX_LISTED_BUYERS,
-};
 const BUYERS_PER_STATEMENT = 50_000;
 
 /** Takes everyone else off the list, and returns how many that was. */
@@ -25,9 +18,7 @@ async function keepOnly(tx: Tx, saleId: string, batches: string[][]): Promise<nu
 
 export const importPresale: Import = async ({ writer, sale, path, reading, replace }) => {
   if (!sale.presale) throw new SetupError('This sale is open to all. Make it a presale first.');
-  const ids = readEach(await readTable(path, LAYOUT, reading), (row) =>
-    obeying(buyerId, row.text('buyerId'), { '': 'buyerId' }),
-  );
+  const ids = await readPresaleTable(path, reading);
   const batches = Array.from({ length: Math.ceil(ids.length / BUYERS_PER_STATEMENT) }, (_, index) =>
     ids.slice(index * BUYERS_PER_STATEMENT, (index + 1) * BUYERS_PER_STATEMENT),
   );

@@ -83,7 +83,7 @@ export function readItemRows(rows: Fields<ItemField>[], currency: string): ItemR
       throw new Problem(`currency ${quoted(givenCurrency)} is not the sale's, ${currency}`);
     const label = row.text('label');
     const terms = obeying(termsRule, {
-      sku: row.text('sku') ?? '',
+      sku: row.identifier('sku'),
       label: label === '' ? null : label,
       price: numberIn(row, 'price', (text) => parseAmount(text, currency, thousandsMark)),
       stock: numberIn(row, 'stock', (text) => parseNumber(text, 0, thousandsMark)),

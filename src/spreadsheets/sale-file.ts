@@ -106,7 +106,7 @@ function itemFields(place: string, entry: unknown, currency: string): Fields<Ite
       `price ${text('price')} could be whole ${currency} or minor units; write it with decimals, as in ${text('price')}.${decimals}`,
     );
   }
-  return { place, text };
+  return { place, text, identifier: (name) => text(name) ?? '' };
 }
 
 /** `saleInput` is the API's own type, which gives the fields and their defaults. */

@@ -1,6 +1,7 @@
 import { CsvError, parse } from 'csv-parse/sync';
+import { unpadded } from '../api/identifiers.js';
 import { SetupError } from '../platform/errors.js';
-import { readCell } from './cell-text.js';
+import { readCell, readIdentifier } from './cell-text.js';
 import { type Placed, Problem, quoted } from './entries.js';
 import { type Reading, readText } from './text-file.js';
 
@@ -37,6 +38,8 @@ interface Header<Name extends string> {
 export interface Fields<Name extends string> extends Placed {
   /** Undefined where there is no such column, and empty for an empty cell. */
   text(name: Name): string | undefined;
+  /** The same for a buyer id or a SKU, in a column that is required. */
+  identifier(name: Name): string;
 }
 
 export class Row<Name extends string> implements Fields<Name> {
@@ -60,6 +63,16 @@ export class Row<Name extends string> implements Fields<Name> {
     return this.header.names.flatMap((found, index) =>
       found === name ? readCell(this.cells[index] ?? '') : [],
     );
+  }
+
+  identifier(name: Name): string {
+    this.requireData();
+    return readIdentifier(this.cell(name));
+  }
+
+  /** As it was written, with any marks that keep it as text. */
+  cell(name: Name): string {
+    return this.cells[this.header.names.indexOf(name)] ?? '';
   }
 
   private requireData(): void {
@@ -98,7 +111,7 @@ function findHeader<Name extends string>(
       relax_quotes: true,
       skip_records_with_error: true,
     }).map((record, index): Header<Name> => {
-      const cells = record.map((cell) => cell.trim());
+      const cells = record.map(unpadded);
       const names = cells.map((cell) => all.find((name) => columns[name].header.test(folded(cell))));
       return { path, row: index + 1, delimiter, cells, names };
     }),
@@ -122,6 +135,12 @@ function findHeader<Name extends string>(
   return best;
 }
 
+/** Exports write the cell `="007"` bare, which is not valid CSV. No valid cell has text that matches. */
+function quoteTextFormulas(text: string, delimiter: string): string {
+  const edge = `${delimiter}\\r\\n`;
+  return text.replace(new RegExp(`(?<![^${edge}])="(?! )([^"${edge}]+)"(?![^${edge}])`, 'g'), '"=""$1"""');
+}
+
 /** The rows of a CSV file that are under its header and not blank. */
 export async function readTable<Name extends string>(
   path: string,
@@ -136,7 +155,7 @@ export async function readTable<Name extends string>(
   const rows: Row<Name>[] = [];
   let number = 0;
   const take = (record: string[]): null => {
-    const cells = record.map((cell) => cell.trim());
+    const cells = record.map(unpadded);
     const repeatsHeader = header.cells.every((cell, index) => cell === cells[index]);
     if (++number > header.row && cells.some(Boolean) && !repeatsHeader)
       rows.push(new Row(header, number, cells));
@@ -145,7 +164,12 @@ export async function readTable<Name extends string>(
     return null;
   };
   try {
-    parse(text, { ...CSV, delimiter: header.delimiter, trim: true, on_record: take });
+    parse(quoteTextFormulas(text, header.delimiter), {
+      ...CSV,
+      delimiter: header.delimiter,
+      trim: true,
+      on_record: take,
+    });
   } catch (error) {
     if (!(error instanceof CsvError)) throw error;
     throw new SetupError(

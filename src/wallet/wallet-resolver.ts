@@ -11,14 +11,16 @@ import type { WalletId } from './wallet-book.js';
 import { type LedgerEntry, LedgerPage, Wallet, WalletChangeInput, WalletResult } from './wallet-types.js';
 import type { Wallets } from './wallets.js';
 
-const changeRule = z.compile(
-  z.object({
-    buyerId: rules.buyerId,
-    currency: rules.currency,
-    amount: z.number().min(1, 'must be more than 0'),
-    idempotencyKey: rules.idempotencyKey,
-  }),
-);
+const debitRule = z.object({
+  buyerId: rules.buyerId,
+  currency: rules.currency,
+  amount: z.number().min(1, 'must be more than 0'),
+  idempotencyKey: rules.idempotencyKey,
+});
+const changeRules = {
+  credit: z.compile(debitRule.extend({ buyerId: rules.newBuyerId })),
+  debit: z.compile(debitRule),
+};
 
 const walletId = (buyerId: string, currency: string): WalletId => ({
   buyerId: rules.checked('buyerId', rules.buyerId, buyerId),
@@ -86,7 +88,7 @@ export class WalletResolver {
     description: 'Admin. Puts money in. A repeat returns the current balance.',
   })
   creditWallet(@Change() input: WalletChangeInput): Promise<Wallet | Refusal> {
-    return this.wallets.credit(rules.checked('input', changeRule, input));
+    return this.wallets.credit(rules.checked('input', changeRules.credit, input));
   }
 
   @Allow('WALLETS')
@@ -94,6 +96,6 @@ export class WalletResolver {
     description: 'Admin. Takes money out, all or none. A repeat returns the current balance.',
   })
   debitWallet(@Change() input: WalletChangeInput): Promise<Wallet | Refusal> {
-    return this.wallets.debit(rules.checked('input', changeRule, input));
+    return this.wallets.debit(rules.checked('input', changeRules.debit, input));
   }
 }
