@@ -10,6 +10,7 @@ import { useShop } from './support/shop.ts';
 const shop = useShop();
 
 const MY_ORDERS = '{ myOrders { nodes { id } } }';
+const SKEW = 30;
 const inSeconds = (seconds) => Math.ceil(Date.now() / 1000) + seconds;
 const sign = (claims, secret = JWT_SECRET, alg = 'HS256') =>
   new SignJWT(claims).setProtectedHeader({ alg }).sign(Buffer.from(secret));
@@ -21,7 +22,10 @@ describe('a buyer JWT', () => {
     ['signed with another secret', () => sign({ sub: 'a', exp: inSeconds(60) }, 'x'.repeat(32))],
     ['signed with another algorithm', () => sign({ sub: 'a', exp: inSeconds(60) }, JWT_SECRET, 'HS512')],
     ['unsigned', () => new UnsecuredJWT({ sub: 'a', exp: inSeconds(60) }).encode()],
-    ['expired', () => sign({ sub: 'a', exp: inSeconds(-5) })],
+    ['expired', () => sign({ sub: 'a', exp: inSeconds(-SKEW - 5) })],
+    ['not yet valid', () => sign({ sub: 'a', nbf: inSeconds(SKEW + 20), exp: inSeconds(600) })],
+    ['with a space after sub', () => sign({ sub: 'a ', exp: inSeconds(60) })],
+    ['with a number in sub that has lost digits', () => sign({ sub: 2 ** 60, exp: inSeconds(60) })],
     ['without exp', () => sign({ sub: 'a' })],
     ['without sub', () => sign({ exp: inSeconds(60) })],
     ['with a NUL in sub', () => sign({ sub: 'a\0', exp: inSeconds(60) })],
@@ -32,15 +36,36 @@ describe('a buyer JWT', () => {
     expect(await shop.node.ask('{ sale(id: "1") { id } }', {}, jwt)).toEqual({ sale: null });
   });
 
+  it('is good from a signer whose clock is a little off, over HTTP, from the cache and on a socket', async () => {
+    const sale = await shop.createSale();
+    for (const times of [{ nbf: inSeconds(5), exp: inSeconds(60) }, { exp: inSeconds(-5) }]) {
+      const jwt = await sign({ sub: 'skewed', ...times });
+      for (const _round of ['verified', 'cached']) await shop.node.ask(MY_ORDERS, {}, jwt);
+      const feed = shop.node.watch(
+        `subscription { purchaseAccess(saleId: "${sale.id}") { state } }`,
+        {},
+        jwt,
+      );
+      await expect.poll(() => feed.events).toEqual([{ state: 'GRANTED' }]);
+    }
+  });
+
+  it('names the same buyer with a number in sub as with its digits', async () => {
+    const jwt = await sign({ sub: 712_345, exp: inSeconds(60) });
+    expect(await shop.node.ask('{ myWallet(currency: "USD") { buyerId } }', {}, jwt)).toEqual({
+      myWallet: { buyerId: '712345' },
+    });
+  });
+
   it('stops working when it expires, though it was cached, and its socket gets no more tokens', async () => {
     const node = await shop.addNode({ env: { FLASHGATE_TOKEN_SECONDS: '2' } });
     const sale = await shop.createSale();
-    const exp = inSeconds(2);
+    const exp = inSeconds(2 - SKEW);
     const jwt = await sign({ sub: 'brief', exp });
     await node.ask(MY_ORDERS, {}, jwt);
     const feed = node.watch(`subscription { purchaseAccess(saleId: "${sale.id}") { expiresAt } }`, {}, jwt);
     await expect.poll(() => feed.errors?.code).toBe(4403);
-    expect(Date.parse(feed.last().expiresAt) - 2000).toBeLessThanOrEqual(exp * 1000);
+    expect(Date.parse(feed.last().expiresAt) - 2000).toBeLessThanOrEqual((exp + SKEW) * 1000);
     expect(errorOf(await node.send(MY_ORDERS, {}, jwt)).code).toBe('UNAUTHENTICATED');
   });
 });
@@ -71,18 +96,55 @@ describe('JWKS', () => {
     return issuer;
   }
 
+  const settingsFor = (issuer, audience = 'flashgate') => ({
+    FLASHGATE_JWT_SECRET: '',
+    FLASHGATE_JWKS_URL: issuer.url,
+    FLASHGATE_JWT_ISSUER: 'shop',
+    FLASHGATE_JWT_AUDIENCE: audience,
+  });
+  const codeOn = (node) => async (jwt) =>
+    (await node.send(MY_ORDERS, {}, await jwt)).errors?.[0].extensions.code ?? 'OK';
+
+  it.each(['FLASHGATE_JWT_ISSUER', 'FLASHGATE_JWT_AUDIENCE'])(
+    'needs %s, for a node and for doctor',
+    async (name) => {
+      const env = { ...settingsFor(await startIssuer()), [name]: '' };
+      const message = `${name} must be set with FLASHGATE_JWKS_URL`;
+      await expect(shop.addNode({ env })).rejects.toThrow(message);
+      const doctor = launch([process.execPath, 'dist/src/cli/main.js', 'doctor'], env);
+      expect([await doctor.exited, doctor.output]).toEqual([1, expect.stringContaining(message)]);
+    },
+  );
+
+  it('takes the usual algorithms', async () => {
+    const issuer = await startIssuer();
+    const algorithms = 'RS256 RS384 RS512 PS256 PS384 PS512 ES256 ES384 ES512 EdDSA Ed25519'.split(' ');
+    const signers = await Promise.all(algorithms.map((alg) => issuer.newKey(alg)));
+    const codeFor = codeOn(await shop.addNode({ env: settingsFor(issuer) }));
+    expect(await Promise.all(signers.map((signer) => codeFor(signer())))).toEqual(algorithms.map(() => 'OK'));
+  });
+
+  it('matches client_id or azp only where there is no aud', async () => {
+    const issuer = await startIssuer();
+    const signer = await issuer.newKey('ES256');
+    const codeFor = codeOn(await shop.addNode({ env: settingsFor(issuer, 'app, https://shop.example') }));
+    for (const [claims, code] of [
+      [{ aud: ['other', 'app'] }, 'OK'],
+      [{ client_id: 'app' }, 'OK'],
+      [{ azp: 'https://shop.example' }, 'OK'],
+      [{ client_id: 'other' }, 'UNAUTHENTICATED'],
+      [{ azp: 'https://blog.shop.example' }, 'UNAUTHENTICATED'],
+      [{ client_id: 'other', azp: 'app' }, 'UNAUTHENTICATED'],
+      [{ aud: 'other', client_id: 'app', azp: 'app' }, 'UNAUTHENTICATED'],
+      [{ aud: [], azp: 'app' }, 'UNAUTHENTICATED'],
+    ])
+      expect([claims, await codeFor(signer({ aud: undefined, ...claims }))]).toEqual([claims, code]);
+  });
+
   it('checks issuer, audience and algorithm, follows a rotation, and outlasts the issuer', async () => {
     const issuer = await startIssuer();
-    const [old, unpinned] = [await issuer.newKey('RS256'), await issuer.newKey('ES512')];
-    const env = {
-      FLASHGATE_JWT_SECRET: '',
-      FLASHGATE_JWKS_URL: issuer.url,
-      FLASHGATE_JWT_ISSUER: 'shop',
-      FLASHGATE_JWT_AUDIENCE: 'flashgate',
-    };
-    const node = await shop.addNode({ env });
-    const codeFor = async (jwt) =>
-      (await node.send(MY_ORDERS, {}, await jwt)).errors?.[0].extensions.code ?? 'OK';
+    const old = await issuer.newKey('RS256');
+    const codeFor = codeOn(await shop.addNode({ env: settingsFor(issuer) }));
     const keyAsSecret = sign(
       { sub: 'a', exp: inSeconds(60), iss: 'shop', aud: 'flashgate' },
       JSON.stringify(issuer.keys[0]),
@@ -92,7 +154,7 @@ describe('JWKS', () => {
       old({ iss: 'other' }),
       old({ aud: 'other' }),
       old({ aud: undefined }),
-      unpinned(),
+      new UnsecuredJWT({ sub: 'a', exp: inSeconds(60), iss: 'shop', aud: 'flashgate' }).encode(),
       keyAsSecret,
     ])
       expect(await codeFor(jwt)).toBe('UNAUTHENTICATED');

@@ -1,7 +1,7 @@
 import { availableParallelism } from 'node:os';
-import ipaddr from 'ipaddr.js';
 import { z } from 'zod';
 import { SetupError } from './errors.js';
+import { isNetwork } from './networks.js';
 import { parseRedisUrl } from './redis-url.js';
 
 const MIN_SECRET_LENGTH = 32;
@@ -26,7 +26,7 @@ const commaSeparated = <Entry>(entry: z.ZodType<Entry, string>, fallback: Entry[
 const network = z
   .string()
   .transform((text) => (text.includes('/') ? text : `${text}/${text.includes(':') ? 128 : 32}`))
-  .refine(ipaddr.isValidCIDR, 'must be addresses or CIDR ranges, such as 10.0.0.0/8, separated by commas');
+  .refine(isNetwork, 'must be addresses or CIDR ranges, such as 10.0.0.0/8, separated by commas');
 const seconds = z
   .string()
   .regex(/^\d{1,6}(\.\d+)?$/, 'must be numbers of seconds, separated by commas')
@@ -38,12 +38,11 @@ const origin = z
     (text) => URL.canParse(text) && new URL(text).origin === text && !text.includes('*'),
     'must be origins, such as https://shop.example, with no wildcards, separated by commas',
   );
-const safeUrl = z
-  .string()
-  .refine(
-    (text) => URL.canParse(text) && /^(https:\/\/|http:\/\/(localhost|127\.[\d.]+|\[::1\])[:/])/.test(text),
-    'must be an https URL, or http on this machine',
-  );
+const safeUrl = z.string().refine((text) => {
+  if (!/^https?:\/\//.test(text) || !URL.canParse(text)) return false;
+  const { protocol, hostname } = new URL(text);
+  return protocol === 'https:' || /^(localhost|127\.[\d.]+|\[::1\])$/.test(hostname);
+}, 'must be an https URL, or http on this machine');
 const shopLink = z
   .string()
   .refine(
@@ -51,16 +50,22 @@ const shopLink = z
     'must be an https URL, or a path that starts with /',
   );
 
+/** A bare / ? or # in a password would end the host early, and send the rest of it to the wrong place. */
+const POSTGRES_URL =
+  /^\w+:\/\/([^/?#\t\r\n]*@)?[^/?#@:]*(\[[\da-f:.]+\])?(:\d{0,5})?(\/[^?#@]*)?(\?(\w+=[^#]*)?)?$/i;
+const ESCAPING = 'Percent-encode any / ? # or % in a password';
+
 const storeVariables = z.object({
   DATABASE_URL: z
     .string()
-    .regex(/^postgres(ql)?:\/\//, 'must start with postgresql://')
+    .regex(/^postgres(ql)?:\/\//, { error: 'must start with postgresql://', abort: true })
+    .regex(POSTGRES_URL, `must look like postgresql://user:password@host:5432/database. ${ESCAPING}`)
     .optional(),
   REDIS_URL: z
     .string()
     .refine(
       parseRedisUrl,
-      'must look like redis://host, redis+sentinel://host,host/name or redis+cluster://host,host, with rediss for TLS',
+      `must look like redis://host, redis+sentinel://host,host/name or redis+cluster://host,host, with rediss for TLS and no option but sentinelPassword. ${ESCAPING}`,
     )
     .optional(),
   FLASHGATE_DATA_DIR: z.string().optional(),
@@ -78,7 +83,7 @@ const serverVariables = storeVariables.extend({
   FLASHGATE_JWT_SECRET: secret.optional(),
   FLASHGATE_JWKS_URL: safeUrl.optional(),
   FLASHGATE_JWT_ISSUER: z.string().optional(),
-  FLASHGATE_JWT_AUDIENCE: z.string().optional(),
+  FLASHGATE_JWT_AUDIENCE: commaSeparated(z.string().min(1, 'must be names, separated by commas'), []),
   FLASHGATE_JWT_PERSON_CLAIM: z.string().optional(),
   FLASHGATE_SHOP_NAME: z.string().optional(),
   FLASHGATE_SIGN_IN_URL: shopLink.optional(),
@@ -115,7 +120,9 @@ export type Config = z.infer<typeof serverVariables>;
 
 function read<T>(variables: z.ZodType<T>, env: NodeJS.ProcessEnv): T {
   // `NAME=` in a shell or a compose file means "not set".
-  const result = variables.safeParse(Object.fromEntries(Object.entries(env).filter(([, value]) => value)));
+  const result = variables.safeParse(
+    Object.fromEntries(Object.entries(env).filter(([, value]) => value?.trim())),
+  );
   if (result.success) return result.data;
   throw new SetupError(
     result.error.issues.map(({ path, message }) => `${String(path[0])} ${message}.`).join('\n'),
@@ -124,14 +131,26 @@ function read<T>(variables: z.ZodType<T>, env: NodeJS.ProcessEnv): T {
 
 export const readStoreConfig = (env: NodeJS.ProcessEnv): StoreConfig => read(storeVariables, env);
 
-const serverRule = serverVariables.refine(
-  (config) => config.FLASHGATE_JWT_SECRET || config.FLASHGATE_JWKS_URL,
-  {
+/** Checked also when other variables are wrong, so that everything is named at once. */
+const always = { when: () => true };
+const NEEDED_WITH_JWKS =
+  'must be set with FLASHGATE_JWKS_URL, or JWTs that were made for other apps would sign in';
+
+const serverRule = serverVariables
+  .refine((config) => config.FLASHGATE_JWT_SECRET || config.FLASHGATE_JWKS_URL, {
+    ...always,
     path: ['FLASHGATE_JWT_SECRET'],
     error: 'is not set, and nor is FLASHGATE_JWKS_URL',
-    // Also when other variables are wrong, so that everything is named at once.
-    when: () => true,
-  },
-);
+  })
+  .refine((config) => !config.FLASHGATE_JWKS_URL || config.FLASHGATE_JWT_ISSUER, {
+    ...always,
+    path: ['FLASHGATE_JWT_ISSUER'],
+    error: NEEDED_WITH_JWKS,
+  })
+  .refine((config) => !config.FLASHGATE_JWKS_URL || config.FLASHGATE_JWT_AUDIENCE.length > 0, {
+    ...always,
+    path: ['FLASHGATE_JWT_AUDIENCE'],
+    error: NEEDED_WITH_JWKS,
+  });
 
 export const readConfig = (env: NodeJS.ProcessEnv): Config => read(serverRule, env);

@@ -1,14 +1,26 @@
+import { isIP } from 'node:net';
 import ipaddr from 'ipaddr.js';
 
 export type Ip = ipaddr.IPv4 | ipaddr.IPv6;
 export type Network = [Ip, number];
 
 const GLOBAL_IPV6 = ipaddr.parseCIDR('2000::/3');
+const MAPPED_PREFIX_LENGTH = 96;
 
-/** An IPv4 address that is written as IPv6 comes out as IPv4. */
-export const parseAddress = (text: string): Ip => ipaddr.process(text);
+/** `::ffff:1.2.3.4` comes out as IPv4. `::1.2.3.4` is another address, which ipaddr.js alone takes for the same. */
+export const parseAddress = (text: string): Ip => ipaddr.process(text.replace(/^::(?=\d+\.)/, '0::'));
 
-export const parseNetwork = (cidr: string): Network => ipaddr.parseCIDR(cidr);
+/** ipaddr.js alone would also take `10.1/16` for 10.0.0.1/16, and `010` for 8. */
+export const isNetwork = (cidr: string): boolean =>
+  isIP(cidr.split('/')[0] as string) !== 0 && ipaddr.isValidCIDR(cidr);
+
+/** A range of IPv4 addresses that is written as IPv6 comes out as IPv4, as its addresses do. */
+export function parseNetwork(cidr: string): Network {
+  const [ip, prefixLength] = ipaddr.parseCIDR(cidr);
+  const isMapped =
+    ip instanceof ipaddr.IPv6 && ip.isIPv4MappedAddress() && prefixLength >= MAPPED_PREFIX_LENGTH;
+  return isMapped ? [ip.toIPv4Address(), prefixLength - MAPPED_PREFIX_LENGTH] : [ip, prefixLength];
+}
 
 export const isInAny = (ip: Ip, networks: Network[]): boolean =>
   networks.some((network) => network[0].kind() === ip.kind() && ip.match(network));

@@ -10,19 +10,24 @@ export interface RedisTarget {
   sentinelPassword?: string;
 }
 
-const PARTS = /^redis(s?)(?:\+(sentinel|cluster))?:\/\/([^/?]*@)?([^/?]+)(.*)$/;
+// No @ or # may follow the hosts: either means that a password was cut short by a character that needed escaping.
+const PARTS =
+  /^redis(s?)(?:\+(sentinel|cluster))?:\/\/([^/?#]*@)?([^/?#@]+)(\/[^?#@]*)?(?:\?(?:sentinelPassword=([^&#]*))?)?$/;
 
 /** Nothing for text that is not such a URL. `URL` alone will not do, since there may be several hosts. */
 export function parseRedisUrl(text: string): RedisTarget | undefined {
-  const [, tls, mode = 'standalone', credentials = '', hostList = '', rest = ''] = PARTS.exec(text) ?? [];
+  const [, tls, mode = 'standalone', credentials = '', hostList = '', rest = '', sentinelPassword = ''] =
+    PARTS.exec(text) ?? [];
+  // `URL` would drop these without a word.
+  if (/[\t\r\n]/.test(text)) return undefined;
   try {
     const urls = hostList.split(',').map((host) => new URL(`redis://${credentials}${host}${rest}`));
-    const { username, password, pathname, searchParams } = urls[0] as URL;
+    const { username, password, pathname } = urls[0] as URL;
     const path = decodeURIComponent(pathname.slice(1));
     const fitsMode = { standalone: urls.length === 1 && /^\d*$/.test(path), sentinel: path, cluster: !path }[
       mode
     ];
-    if (!fitsMode || urls.some((url) => !url.hostname)) return undefined;
+    if (!fitsMode || urls.some((url) => !url.hostname || url.port === '0')) return undefined;
     return {
       mode: mode as RedisTarget['mode'],
       hosts: urls.map(({ hostname, port }) => ({
@@ -33,7 +38,7 @@ export function parseRedisUrl(text: string): RedisTarget | undefined {
       username: decodeURIComponent(username) || undefined,
       password: decodeURIComponent(password) || undefined,
       path,
-      sentinelPassword: searchParams.get('sentinelPassword') ?? undefined,
+      sentinelPassword: decodeURIComponent(sentinelPassword) || undefined,
     };
   } catch {
     return undefined;

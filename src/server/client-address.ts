@@ -2,7 +2,7 @@ import type { IncomingMessage } from 'node:http';
 import { isIP, type Socket } from 'node:net';
 import { LRUCache } from 'lru-cache';
 import type { ClientAddress } from '../api/context.js';
-import { log } from '../platform/log.js';
+import { log, warnSparingly } from '../platform/log.js';
 import {
   bitsOf,
   isInAny,
@@ -16,14 +16,16 @@ import {
 type Hop = ClientAddress & { isTrusted: boolean };
 
 const UNKNOWN: Hop = { bits: 0n, isTrusted: false };
+/** Room for the longest IPv6 address, with a zone and a port. */
+const MAX_ENTRY_LENGTH = 80;
 
 /** Some proxies add the port: `203.0.113.7:51234`, `[2001:db8::1]:443`. */
 const withoutPort = (text: string): string =>
-  /^\[(.+)\](?::\d+)?$|^([\d.]+):\d+$/.exec(text)?.slice(1).join('') ?? text;
+  /^\[(.+)\](?::\d+)?$|^(?:::ffff:)?(\d+\.[\d.]+):\d+$/i.exec(text)?.slice(1).join('') ?? text;
 
 export class ClientAddresses {
   private readonly proxies: Network[];
-  private readonly hops = new LRUCache<string, Hop>({ max: 100_000, memoMethod: (text) => this.parse(text) });
+  private readonly hops = new LRUCache<string, Hop>({ max: 100_000 });
   private hasWarned = false;
 
   constructor(trustedProxies: string[]) {
@@ -31,12 +33,12 @@ export class ClientAddresses {
   }
 
   ofPeer(socket: Socket): ClientAddress {
-    return this.hops.memo(socket.remoteAddress ?? '');
+    return this.hopOf(socket.remoteAddress ?? '');
   }
 
   /** The nearest hop that is not a trusted proxy. Whatever lies beyond it, the client may have made up. */
   of({ socket, headers }: IncomingMessage): ClientAddress {
-    let hop = this.hops.memo(socket.remoteAddress ?? '');
+    let hop = this.hopOf(socket.remoteAddress ?? '');
     const forwarded = headers['x-forwarded-for'] as string | undefined;
     if (forwarded === undefined) return hop;
     if (!hop.isTrusted && !this.hasWarned) {
@@ -47,15 +49,31 @@ export class ClientAddresses {
       );
     }
     for (const chain = forwarded.split(','); hop.isTrusted && chain.length > 0; ) {
-      hop = this.hops.memo((chain.pop() as string).trim().slice(0, 60));
+      const entry = (chain.pop() as string).trim();
+      if (!entry) continue;
+      hop = entry.length > MAX_ENTRY_LENGTH ? UNKNOWN : this.hopOf(entry);
+      if (hop === UNKNOWN)
+        warnSparingly(
+          'A trusted proxy put something other than an address in X-Forwarded-For, so no limit by address applies',
+          entry.slice(0, MAX_ENTRY_LENGTH),
+        );
     }
     return hop;
   }
 
+  private hopOf(text: string): Hop {
+    const known = this.hops.get(text);
+    if (known) return known;
+    const hop = this.parse(text);
+    // The key is a copy, since a slice of a header keeps the whole header in memory.
+    this.hops.set(Buffer.from(text).toString(), hop);
+    return hop;
+  }
+
   private parse(text: string): Hop {
-    const bare = withoutPort(text).split('%')[0] as string;
-    if (!isIP(bare)) return UNKNOWN;
-    const ip = parseAddress(bare);
+    const address = withoutPort(text);
+    if (!isIP(address)) return UNKNOWN;
+    const ip = parseAddress(address.split('%')[0] as string);
     const hop = { bits: bitsOf(ip), isTrusted: isInAny(ip, this.proxies) };
     // With no proxies named, a private peer is most likely one all the same, with every buyer behind it.
     if (hop.isTrusted || (this.proxies.length === 0 && !isPublic(ip))) return hop;

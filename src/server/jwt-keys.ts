@@ -3,13 +3,17 @@ import { createRemoteJWKSet, errors, type JWTVerifyGetKey } from 'jose';
 import type { Config } from '../platform/config.js';
 import { SetupError, Unavailable } from '../platform/errors.js';
 import type { OnStop } from '../platform/lifetime.js';
-import { log, warnSparingly } from '../platform/log.js';
+import { warnSparingly } from '../platform/log.js';
 
 /** How soon a key that the shop has withdrawn stops verifying. */
 const RELOAD_MS = 60_000;
 /** An unknown key id prompts a fetch, but no more often than this. */
 const COOLDOWN_MS = 2000;
-const PUBLIC_KEY_ALGORITHMS = ['RS256', 'PS256', 'ES256', 'EdDSA'];
+const PUBLIC_KEY_ALGORITHMS = [
+  ...['RS', 'PS', 'ES'].flatMap((family) => [256, 384, 512].map((bits) => `${family}${bits}`)),
+  'EdDSA',
+  'Ed25519',
+];
 
 export interface JwtKeys {
   algorithms: string[];
@@ -48,10 +52,6 @@ export async function loadJwtKeys(config: Config, onStop: OnStop): Promise<JwtKe
       'verify',
     ]));
   const keySet = url && (await followJwks(url, onStop));
-  if (url && !config.FLASHGATE_JWT_AUDIENCE)
-    log.warn(
-      'FLASHGATE_JWT_AUDIENCE is not set, so a JWT that was issued for any other service also signs in here.',
-    );
   return {
     algorithms: [...(secret ? ['HS256'] : []), ...(keySet ? PUBLIC_KEY_ALGORITHMS : [])],
     keyFor: (header, token) =>
