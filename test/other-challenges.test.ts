@@ -4,8 +4,12 @@ import { text } from 'node:stream/consumers';
 import { solveChallenge } from 'altcha-lib';
 import { deriveKey } from 'altcha-lib/algorithms/pbkdf2';
 import { describe, expect, it, onTestFinished } from 'vitest';
+import { StoreProxy } from '../dist/load/proxy.js';
+import { HostedCaptcha } from '../dist/src/challenge/hosted-captcha.js';
+import { LostVerdict } from '../dist/src/challenge/puzzle.js';
+import { connectRedis } from '../dist/src/platform/redis.js';
 import { errorOf, outcomeOf, times } from './support/api.ts';
-import { CREATE_SALE, useShop } from './support/shop.ts';
+import { CREATE_SALE, canProxyRedis, useShop } from './support/shop.ts';
 
 const shop = useShop({ FLASHGATE_PROOF_OF_WORK_TRIES: '40' });
 
@@ -67,14 +71,20 @@ describe('proof of work', () => {
   });
 });
 
+const UUID = /^[\da-f]{8}-[\da-f]{4}-4[\da-f]{3}-[89ab][\da-f]{3}-[\da-f]{12}$/;
+const solved = ({ cData }, name = 'human') => `${name}/${cData ?? ''}`;
+
 describe.each([
   ['TURNSTILE', 'timeout-or-duplicate'],
   ['HCAPTCHA', 'already-seen-response'],
 ])('%s', (kind, duplicateCode) => {
-  /** siteverify: a form post of `secret` and `response`, answered in JSON, and each token is good once. */
+  /**
+   * siteverify: a form post of `secret` and `response`, answered in JSON, and each token is good once.
+   * Turnstile also repeats a verdict for the same `idempotency_key`, and returns the widget's `cData`.
+   */
   async function startProvider() {
     const provider = { secret: 'provider-secret', isDown: false, calls: 0 };
-    const used = new Set();
+    const used = new Map();
     const server = createServer(async (request, response) => {
       provider.calls++;
       if (provider.isDown) return response.writeHead(502).end('<h1>Bad gateway</h1>');
@@ -84,13 +94,17 @@ describe.each([
           : '',
       );
       const token = form.get('response');
+      const key = (kind === 'TURNSTILE' && UUID.exec(form.get('idempotency_key'))?.[0]) || Symbol();
       const faults = [
         form.get('secret') !== provider.secret && 'invalid-input-secret',
         !token?.startsWith('human') && 'invalid-input-response',
-        used.has(token) && duplicateCode,
+        (used.get(token) ?? key) !== key && duplicateCode,
       ].filter(Boolean);
-      if (faults.length === 0) used.add(token);
-      response.end(JSON.stringify({ success: faults.length === 0, 'error-codes': faults }));
+      if (faults.length === 0) used.set(token, key);
+      await provider.delay;
+      if (provider.losesReplies) return response.destroy();
+      const cdata = token?.split('/')[1];
+      response.end(JSON.stringify({ success: faults.length === 0, 'error-codes': faults, cdata }));
     }).listen(0, '127.0.0.1');
     await once(server, 'listening');
     onTestFinished(() => server.close().closeAllConnections());
@@ -106,16 +120,30 @@ describe.each([
     });
   }
 
-  it('takes a token once, keeps its yes for a retry on any node, and costs the buyer nothing when the provider fails', async () => {
-    const provider = await startProvider();
+  const dealer = (node, buyer, sale) => async () =>
+    (
+      await node.ask(
+        `mutation { requestChallenge(saleId: "${sale.id}") { ... on Challenge { id kind siteKey cData } } }`,
+        {},
+        buyer.jwt,
+      )
+    ).requestChallenge;
+
+  async function openSale(provider) {
     const nodes = await times(2, () => shop.addNode({ env: provider.env }));
     const input = await shop.saleInput({ challenge: kind, limitPerBuyer: 5 });
+    const { createSale: sale } = await nodes[0].admin(CREATE_SALE, { input });
+    const buyer = await nodes[0].enter(sale);
+    const [answer, answerElsewhere] = nodes.map((node) => answering(node, buyer));
+    return { input, answer, answerElsewhere, deal: dealer(nodes[0], buyer, sale) };
+  }
+
+  it('takes a token once, keeps its yes for a retry on any node, and costs the buyer nothing when the provider fails', async () => {
+    const provider = await startProvider();
+    const { input, answer, answerElsewhere, deal } = await openSale(provider);
     expect(errorOf(await shop.node.sendAsAdmin(CREATE_SALE, { input })).message).toContain(
       `FLASHGATE_${kind}_SECRET`,
     );
-    const { createSale: sale } = await nodes[0].admin(CREATE_SALE, { input });
-    const buyer = await nodes[0].enter(sale);
-    const [answer, deal] = [answering(nodes[0], buyer), () => nodes[0].challenge(buyer, sale)];
     const spent = await deal();
     expect([await answer(spent, 'robot'), await answer(spent, 'robot 2'), provider.calls]).toEqual([
       'WRONG_ANSWER',
@@ -127,14 +155,77 @@ describe.each([
     expect(challenge).toMatchObject({ kind, siteKey: 'site-key' });
     for (const fault of [{ isDown: true }, { isDown: false, secret: 'rotated' }]) {
       Object.assign(provider, fault);
-      expect(await answer(challenge, 'human &=+1')).toBe('UNAVAILABLE');
+      expect(await answer(challenge, solved(challenge, 'human &=+1'))).toBe('UNAVAILABLE');
     }
     provider.secret = 'provider-secret';
-    expect(await answer(challenge, 'human &=+1', { idempotencyKey: 'k' })).toBe('ORDER');
+    expect(await answer(challenge, solved(challenge, 'human &=+1'), { idempotencyKey: 'k' })).toBe('ORDER');
     // Asked again, the provider would say no, and the buyer would lose a guess.
     const spare = await deal();
-    expect(await answering(nodes[1], buyer)(challenge, 'human &=+1', { idempotencyKey: 'k' })).toBe('ORDER');
-    expect(await answer(spare, 'human 2')).toBe('ORDER');
-    expect(await answer(await deal(), 'human 2')).toBe('WRONG_ANSWER');
+    expect(await answerElsewhere(challenge, solved(challenge, 'human &=+1'), { idempotencyKey: 'k' })).toBe(
+      'ORDER',
+    );
+    expect(await answer(spare, solved(spare))).toBe('ORDER');
+    expect(await answer(await deal(), solved(spare))).toBe('WRONG_ANSWER');
   });
+
+  it('places the order on a retry, when the provider accepts after the purchase has given up', async () => {
+    const provider = await startProvider();
+    const { answer, deal } = await openSale(provider);
+    const challenge = await deal();
+    let reply: () => void;
+    provider.delay = new Promise((resolve) => (reply = resolve));
+    expect(await answer(challenge, solved(challenge))).toBe('UNAVAILABLE');
+    reply();
+    expect([await answer(challenge, solved(challenge)), provider.calls]).toEqual(['ORDER', 1]);
+  });
+
+  it("counts no wrong answer on any node when the provider's yes is lost", async () => {
+    const provider = await startProvider();
+    const { answer, answerElsewhere, deal } = await openSale(provider);
+    const [challenge, spare] = [await deal(), await deal()];
+    provider.losesReplies = true;
+    expect(await answer(challenge, solved(challenge))).toBe('UNAVAILABLE');
+    provider.losesReplies = false;
+    expect(await answerElsewhere(challenge, solved(challenge))).toBe(
+      kind === 'TURNSTILE' ? 'ORDER' : 'UNAVAILABLE',
+    );
+    // A wrong answer would have spent this one too.
+    expect(await answer(spare, solved(spare, 'human 2'))).toBe('ORDER');
+  });
+
+  it.runIf(kind === 'TURNSTILE')('refuses a token from another page, sale or challenge', async () => {
+    const provider = await startProvider();
+    const [{ answer, deal }, other] = [await openSale(provider), await openSale(provider)];
+    for (const elsewhere of [{}, { cData: 'newsletter' }, await other.deal(), await deal()])
+      expect(await answer(await deal(), solved(elsewhere))).toBe('WRONG_ANSWER');
+  });
+
+  it.runIf(canProxyRedis).each(['down', 'silence'])(
+    'gives verdicts with Redis in the state %s',
+    async (fault) => {
+      const provider = await startProvider();
+      const proxy = await StoreProxy.start(shop.redisUrl);
+      const redis = await connectRedis(proxy.url, shop.keyPrefix);
+      onTestFinished(() => {
+        redis.disconnect();
+        proxy.close();
+      });
+      const settings = {
+        kind,
+        siteKey: 'site-key',
+        secret: provider.secret,
+        verifyUrl: provider.env[`FLASHGATE_${kind}_VERIFY_URL`],
+      };
+      const [captcha, elsewhere] = [1, 2].map(() => new HostedCaptcha(settings, redis, 60_000));
+      const seed = Buffer.from(crypto.randomUUID());
+      const token = solved(await captcha.pose({}, seed));
+      proxy[fault]();
+      const verdicts = [];
+      for (const answer of [token, token, 'robot']) verdicts.push(await captcha.accepts({}, seed, answer));
+      expect([verdicts, provider.calls]).toEqual([[true, true, false], 2]);
+      expect(await elsewhere.accepts({}, seed, token).catch((error) => error)).toEqual(
+        kind === 'TURNSTILE' ? true : expect.any(LostVerdict),
+      );
+    },
+  );
 });

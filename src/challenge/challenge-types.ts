@@ -38,6 +38,13 @@ export class Challenge {
   })
   siteKey?: string;
 
+  @Field(() => String, {
+    nullable: true,
+    description:
+      "For TURNSTILE: the widget's `cData` option. A token that was made without it is a wrong answer.",
+  })
+  cData?: string;
+
   @Field(() => DateTime, { description: 'An answer before this instant is refused with TOO_FAST.' })
   notBefore!: number;
 

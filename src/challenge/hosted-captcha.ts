@@ -2,30 +2,59 @@ import { hash } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
 import type { SaleRecord } from '../catalog/records.js';
 import { Unavailable } from '../platform/errors.js';
+import { warnSparingly } from '../platform/log.js';
 import type { Redis } from '../platform/redis.js';
-import type { Posed, Puzzle } from './puzzle.js';
+import { LostVerdict, type Posed, type Puzzle } from './puzzle.js';
+import { siteverify, type Verification } from './siteverify.js';
 
-/** Leaves time to commit before the purchase's deadline. */
-const TIMEOUT_MS = 2500;
+/** For Redis and the provider together. It leaves time to commit before the purchase's deadline. */
+const VERDICT_WAIT_MS = 2500;
+const REDIS_WAIT_MS = 200;
 const MAX_CALLS_IN_FLIGHT = 500;
-/** Error codes that blame the token. Any other is the provider's fault or ours, and must not cost the buyer a guess. */
-const TOKEN_FAULTS = /response|timeout-or-duplicate/;
+const MAX_REMEMBERED = 10_000;
+/** Cloudflare's published secret for trials. It passes any token, and does not return the widget's `cData`. */
+const TURNSTILE_TEST_SECRET = '1x0000000000000000000000000000000AA';
 
 export interface Provider {
+  kind: 'TURNSTILE' | 'HCAPTCHA';
   siteKey: string;
   secret: string;
   verifyUrl: string;
 }
 
-/** Turnstile or hCaptcha: the widget gives the browser a token, which the provider's siteverify call checks. */
+interface Answer {
+  seed: Buffer;
+  token: string;
+}
+
+/** Undefined if `work` takes longer than `ms`. The work goes on. */
+function within<T>(ms: number, work: Promise<T>): Promise<T | undefined> {
+  return new Promise((resolve, reject) => {
+    const timer = setTimeout(resolve, ms, undefined);
+    work.then(resolve, reject).finally(() => clearTimeout(timer));
+  });
+}
+
+/** Ties a Turnstile token to one challenge, and so to one buyer and sale. */
+const cDataOf = (seed: Buffer): string => hash('sha256', seed).slice(0, 32);
+
+const uuidOf = (digest: string): string =>
+  digest.replace(/^(.{8})(.{4}).(.{3}).(.{3})(.{12}).*/, '$1-$2-4$3-8$4-$5');
+
+/**
+ * Turnstile or hCaptcha: the widget gives the browser a token, which the provider's siteverify call checks.
+ * A provider accepts a token once, so each call and its yes are remembered for the buyer's retry: in this
+ * process, and in Redis for the other nodes.
+ */
 export class HostedCaptcha implements Puzzle {
   readonly isForPeople = false;
   readonly isRemote = true;
   private callsInFlight = 0;
-  private readonly verdicts = new LRUCache<string, boolean, string>({
-    max: 10_000,
+  private readonly asked = new LRUCache<string, true>({ max: MAX_REMEMBERED });
+  private readonly verdicts = new LRUCache<string, boolean, Answer>({
+    max: MAX_REMEMBERED,
     ignoreFetchAbort: true,
-    fetchMethod: (key, _stale, { context: token }) => this.verifyOnce(key, token),
+    fetchMethod: (digest, _stale, { context: answer }) => this.verify(digest, answer),
   });
 
   constructor(
@@ -34,52 +63,63 @@ export class HostedCaptcha implements Puzzle {
     private readonly challengeLifetimeMs: number,
   ) {}
 
-  async pose(): Promise<Posed> {
-    return { prompt: 'Complete the check.', siteKey: this.provider.siteKey };
+  async pose(_sale: SaleRecord, seed: Buffer): Promise<Posed> {
+    const { kind, siteKey } = this.provider;
+    return {
+      prompt: 'Complete the check.',
+      siteKey,
+      cData: kind === 'TURNSTILE' ? cDataOf(seed) : undefined,
+    };
   }
 
   async accepts(_sale: SaleRecord, seed: Buffer, token: string): Promise<boolean> {
-    return (
-      token !== '' &&
-      this.verdicts.forceFetch(`verified:${hash('sha256', seed.toString('hex') + token)}`, { context: token })
+    if (token === '') return false;
+    const digest = hash('sha256', seed.toString('hex') + token);
+    const verdict = await within(
+      VERDICT_WAIT_MS,
+      this.verdicts.forceFetch(digest, { context: { seed, token } }),
     );
+    if (verdict === undefined) throw new Unavailable('The captcha provider has not answered yet.');
+    return verdict;
   }
 
-  /** A provider says yes to a token once. The yes is kept, for this challenge alone, so that a retry on any node still counts. */
-  private async verifyOnce(key: string, token: string): Promise<boolean> {
-    const isKnown = await this.redis
-      .exists(key)
-      .catch(() => Promise.reject(new Unavailable('Redis is unreachable.')));
-    if (isKnown) return true;
-    const isGood = await this.ask(token);
-    if (isGood) await this.redis.set(key, 1, 'PX', this.challengeLifetimeMs).catch(() => {});
-    return isGood;
+  private async verify(digest: string, { seed, token }: Answer): Promise<boolean> {
+    const [key, lifetimeMs] = [`captcha:${digest}`, this.challengeLifetimeMs];
+    // Null only if Redis answers that no node has asked before.
+    const earlier = await this.tryRedis(this.redis.set(key, 'asked', 'PX', lifetimeMs, 'NX', 'GET'));
+    if (earlier === 'accepted') return true;
+    const isFirstCall = earlier === null && !this.asked.has(digest);
+    this.asked.set(digest, true);
+
+    const { verdict, cdata } = await this.ask(digest, token);
+    if (verdict === 'spent' && !isFirstCall)
+      throw new LostVerdict('An earlier call to the captcha provider may have spent the token.');
+    if (verdict !== 'valid' || !this.isForChallenge(seed, cdata)) return false;
+    await this.tryRedis(this.redis.set(key, 'accepted', 'PX', lifetimeMs));
+    return true;
   }
 
-  private async ask(token: string): Promise<boolean> {
+  /** Undefined if Redis fails or is slow. */
+  private tryRedis<T>(command: Promise<T>): Promise<T | undefined> {
+    return within(REDIS_WAIT_MS, command).catch(() => undefined);
+  }
+
+  private isForChallenge(seed: Buffer, cdata: string | undefined): boolean {
+    const { kind, secret } = this.provider;
+    if (kind !== 'TURNSTILE' || secret === TURNSTILE_TEST_SECRET) return true;
+    if (!cdata) warnSparingly('A Turnstile token was refused', 'Its widget was not given Challenge.cData.');
+    return cdata === cDataOf(seed);
+  }
+
+  private async ask(digest: string, token: string): Promise<Verification> {
     if (this.callsInFlight >= MAX_CALLS_IN_FLIGHT)
       throw new Unavailable('Too many captchas are being verified.');
-    const { siteKey: sitekey, secret, verifyUrl } = this.provider;
+    const { kind, siteKey, secret, verifyUrl } = this.provider;
+    // Turnstile repeats its verdict for the same key, which every node derives alike.
+    const [name, value] = kind === 'TURNSTILE' ? ['idempotency_key', uuidOf(digest)] : ['sitekey', siteKey];
     this.callsInFlight++;
-    try {
-      const body = new URLSearchParams({ secret, sitekey, response: token });
-      const response = await fetch(verifyUrl, {
-        method: 'POST',
-        body,
-        redirect: 'error',
-        signal: AbortSignal.timeout(TIMEOUT_MS),
-      });
-      const { success, 'error-codes': codes = [] } = (await response.json()) as {
-        success?: unknown;
-        'error-codes'?: string[];
-      };
-      if (success === true && response.ok) return true;
-      if (success === false && codes.every((code) => TOKEN_FAULTS.test(code))) return false;
-      throw new Error(`HTTP ${response.status} ${codes.join(', ')}`);
-    } catch (error) {
-      throw new Unavailable(`The captcha provider gave no verdict: ${(error as Error).message}`);
-    } finally {
-      this.callsInFlight--;
-    }
+    return siteverify(verifyUrl, { secret, response: token, [name]: value }).finally(
+      () => this.callsInFlight--,
+    );
   }
 }

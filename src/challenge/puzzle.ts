@@ -1,4 +1,5 @@
 import type { SaleRecord } from '../catalog/records.js';
+import { Unavailable } from '../platform/errors.js';
 
 export interface Posed {
   prompt: string;
@@ -6,7 +7,11 @@ export interface Posed {
   image?: string;
   proofOfWork?: string;
   siteKey?: string;
+  cData?: string;
 }
+
+/** The answer can no longer be checked, through no fault of the buyer's. It is not a wrong answer. */
+export class LostVerdict extends Unavailable {}
 
 /** One kind of challenge. The private `seed` decides the answer, so nothing needs storing. */
 export interface Puzzle {

@@ -24,7 +24,7 @@ export function puzzlesOf(config: Config, { db, redis }: Stores, onStop: OnStop)
   for (const kind of HOSTED_KINDS) {
     const keys = keysOf(kind, config);
     if (!keys) continue;
-    const provider = { ...keys, verifyUrl: config[`FLASHGATE_${kind}_VERIFY_URL`] };
+    const provider = { ...keys, kind, verifyUrl: config[`FLASHGATE_${kind}_VERIFY_URL`] };
     puzzles[kind] = new HostedCaptcha(provider, redis, config.FLASHGATE_CHALLENGE_SECONDS * 1000);
   }
   return puzzles;

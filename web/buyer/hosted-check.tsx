@@ -44,8 +44,10 @@ export function HostedCheck({ kind, question }: { kind: HostedKind; question: Qu
   useEffect(() => {
     const rendering = load(kind).then((provider) => {
       if (!box.current) return undefined;
+      const { siteKey, cData } = question.challenge;
       const id = provider.render(box.current, {
-        sitekey: question.challenge.siteKey,
+        sitekey: siteKey,
+        ...(cData && { cData }),
         callback: question.answer,
       });
       return () => provider.remove(id);
