@@ -4,10 +4,6 @@ import { text } from 'node:stream/consumers';
 import { solveChallenge } from 'altcha-lib';
 import { deriveKey } from 'altcha-lib/algorithms/pbkdf2';
 import { describe, expect, it, onTestFinished } from 'vitest';
-import { StoreProxy } from '../dist/load/proxy.js';
-import { HostedCaptcha } from '../dist/src/challenge/hosted-captcha.js';
-import { LostVerdict } from '../dist/src/challenge/puzzle.js';
-import { connectRedis } from '../dist/src/platform/redis.js';
 import { errorOf, outcomeOf, times } from './support/api.ts';
 import { CREATE_SALE, canProxyRedis, useShop } from './support/shop.ts';
 
@@ -72,6 +68,8 @@ describe('proof of work', () => {
 });
 
 const UUID = /^[\da-f]{8}-[\da-f]{4}-4[\da-f]{3}-[89ab][\da-f]{3}-[\da-f]{12}$/;
+/** What a buyer is told when hCaptcha has spent their token and its yes is lost. */
+const LOST = 'UNAVAILABLE';
 const solved = ({ cData }, name = 'human') => `${name}/${cData ?? ''}`;
 
 describe.each([
@@ -129,13 +127,13 @@ describe.each([
       )
     ).requestChallenge;
 
-  async function openSale(provider) {
-    const nodes = await times(2, () => shop.addNode({ env: provider.env }));
+  async function openSale(provider, proxied = false) {
+    const nodes = await times(2, () => shop.addNode({ env: provider.env, proxied }));
     const input = await shop.saleInput({ challenge: kind, limitPerBuyer: 5 });
     const { createSale: sale } = await nodes[0].admin(CREATE_SALE, { input });
     const buyer = await nodes[0].enter(sale);
     const [answer, answerElsewhere] = nodes.map((node) => answering(node, buyer));
-    return { input, answer, answerElsewhere, deal: dealer(nodes[0], buyer, sale) };
+    return { input, nodes, answer, answerElsewhere, deal: dealer(nodes[0], buyer, sale) };
   }
 
   it('takes a token once, keeps its yes for a retry on any node, and costs the buyer nothing when the provider fails', async () => {
@@ -186,9 +184,7 @@ describe.each([
     provider.losesReplies = true;
     expect(await answer(challenge, solved(challenge))).toBe('UNAVAILABLE');
     provider.losesReplies = false;
-    expect(await answerElsewhere(challenge, solved(challenge))).toBe(
-      kind === 'TURNSTILE' ? 'ORDER' : 'UNAVAILABLE',
-    );
+    expect(await answerElsewhere(challenge, solved(challenge))).toBe(kind === 'TURNSTILE' ? 'ORDER' : LOST);
     // A wrong answer would have spent this one too.
     expect(await answer(spare, solved(spare, 'human 2'))).toBe('ORDER');
   });
@@ -201,31 +197,23 @@ describe.each([
   });
 
   it.runIf(canProxyRedis).each(['down', 'silence'])(
-    'gives verdicts with Redis in the state %s',
+    'goes on selling with Redis in the state %s',
     async (fault) => {
       const provider = await startProvider();
-      const proxy = await StoreProxy.start(shop.redisUrl);
-      const redis = await connectRedis(proxy.url, shop.keyPrefix);
-      onTestFinished(() => {
-        redis.disconnect();
-        proxy.close();
-      });
-      const settings = {
-        kind,
-        siteKey: 'site-key',
-        secret: provider.secret,
-        verifyUrl: provider.env[`FLASHGATE_${kind}_VERIFY_URL`],
-      };
-      const [captcha, elsewhere] = [1, 2].map(() => new HostedCaptcha(settings, redis, 60_000));
-      const seed = Buffer.from(crypto.randomUUID());
-      const token = solved(await captcha.pose({}, seed));
-      proxy[fault]();
-      const verdicts = [];
-      for (const answer of [token, token, 'robot']) verdicts.push(await captcha.accepts({}, seed, answer));
-      expect([verdicts, provider.calls]).toEqual([[true, true, false], 2]);
-      expect(await elsewhere.accepts({}, seed, token).catch((error) => error)).toEqual(
-        kind === 'TURNSTILE' ? true : expect.any(LostVerdict),
+      const { nodes, answer, answerElsewhere, deal } = await openSale(provider, true);
+      const [challenge, cutOff] = [await deal(), await deal()];
+      for (const node of nodes) node.redis[fault]();
+      for (const _repeat of [1, 2])
+        expect(await answer(challenge, solved(challenge), { idempotencyKey: 'k' })).toBe('ORDER');
+      expect(provider.calls).toBe(1);
+
+      provider.losesReplies = true;
+      expect(await answer(cutOff, solved(cutOff, 'human 2'))).toBe('UNAVAILABLE');
+      provider.losesReplies = false;
+      expect(await answerElsewhere(cutOff, solved(cutOff, 'human 2'))).toBe(
+        kind === 'TURNSTILE' ? 'ORDER' : LOST,
       );
+      expect(await answer(await deal(), 'robot')).toBe('WRONG_ANSWER');
     },
   );
 });

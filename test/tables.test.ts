@@ -163,7 +163,7 @@ it.each([
   [['1.2345678901234568E18'], /row 2: .* has lost digits/],
   [['7', '1234567890123450000'], /row 3: .* only zeros after its first 15 digits/],
   [['"712,345"'], /row 2: .* formatted as a number/],
-  [['712.345'], /row 2: .* has marks for thousands/],
+  [['712.345'], /row 2: .* formatted as a number/],
   [['1-Mar'], /row 2: .* turned into a date/],
   [['nan', '7'], /row 2: "nan" stands for a missing value/],
   [["'712345'"], /row 2: .* is in single quotes/],

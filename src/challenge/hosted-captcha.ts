@@ -3,7 +3,7 @@ import { LRUCache } from 'lru-cache';
 import type { SaleRecord } from '../catalog/records.js';
 import { Unavailable } from '../platform/errors.js';
 import { warnSparingly } from '../platform/log.js';
-import type { Redis } from '../platform/redis.js';
+import type { Stores } from '../platform/stores.js';
 import { LostVerdict, type Posed, type Puzzle } from './puzzle.js';
 import { siteverify, type Verification } from './siteverify.js';
 
@@ -59,7 +59,7 @@ export class HostedCaptcha implements Puzzle {
 
   constructor(
     private readonly provider: Provider,
-    private readonly redis: Redis,
+    private readonly stores: Pick<Stores, 'redis' | 'redisBreaker'>,
     private readonly challengeLifetimeMs: number,
   ) {}
 
@@ -84,9 +84,7 @@ export class HostedCaptcha implements Puzzle {
   }
 
   private async verify(digest: string, { seed, token }: Answer): Promise<boolean> {
-    const [key, lifetimeMs] = [`captcha:${digest}`, this.challengeLifetimeMs];
-    // Null only if Redis answers that no node has asked before.
-    const earlier = await this.tryRedis(this.redis.set(key, 'asked', 'PX', lifetimeMs, 'NX', 'GET'));
+    const earlier = await this.share(digest, 'asked');
     if (earlier === 'accepted') return true;
     const isFirstCall = earlier === null && !this.asked.has(digest);
     this.asked.set(digest, true);
@@ -95,13 +93,22 @@ export class HostedCaptcha implements Puzzle {
     if (verdict === 'spent' && !isFirstCall)
       throw new LostVerdict('An earlier call to the captcha provider may have spent the token.');
     if (verdict !== 'valid' || !this.isForChallenge(seed, cdata)) return false;
-    await this.tryRedis(this.redis.set(key, 'accepted', 'PX', lifetimeMs));
+    await this.share(digest, 'accepted');
     return true;
   }
 
-  /** Undefined if Redis fails or is slow. */
-  private tryRedis<T>(command: Promise<T>): Promise<T | undefined> {
-    return within(REDIS_WAIT_MS, command).catch(() => undefined);
+  /** Tells the other nodes, and returns what Redis held before: null for nothing, undefined if it is slow or away. */
+  private share(digest: string, state: 'asked' | 'accepted'): Promise<string | null | undefined> {
+    const { redis, redisBreaker } = this.stores;
+    const key = `captcha:{${digest}}`;
+    const write = (): Promise<string | null> =>
+      state === 'asked'
+        ? redis.set(key, state, 'PX', this.challengeLifetimeMs, 'NX', 'GET')
+        : redis.set(key, state, 'PX', this.challengeLifetimeMs, 'GET');
+    return within(
+      REDIS_WAIT_MS,
+      redisBreaker.call<string | null | undefined>(digest, write, () => undefined),
+    );
   }
 
   private isForChallenge(seed: Buffer, cdata: string | undefined): boolean {

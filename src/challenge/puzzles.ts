@@ -12,12 +12,12 @@ import { Quiz } from './quiz.js';
 export type Puzzles = Partial<Record<ChallengeKind, Puzzle>>;
 
 /** Every kind of challenge that this configuration can deal. */
-export function puzzlesOf(config: Config, { db, redis }: Stores, onStop: OnStop): Puzzles {
+export function puzzlesOf(config: Config, stores: Stores, onStop: OnStop): Puzzles {
   const captcha = new Captcha();
   onStop(() => captcha.stop());
   const puzzles: Puzzles = {
     NONE: { isForPeople: false, pose: async () => ({ prompt: '' }), accepts: async () => true },
-    QUIZ: new Quiz(db),
+    QUIZ: new Quiz(stores.db),
     CAPTCHA: captcha,
     PROOF_OF_WORK: new ProofOfWork(config.FLASHGATE_PROOF_OF_WORK_TRIES),
   };
@@ -25,7 +25,7 @@ export function puzzlesOf(config: Config, { db, redis }: Stores, onStop: OnStop)
     const keys = keysOf(kind, config);
     if (!keys) continue;
     const provider = { ...keys, kind, verifyUrl: config[`FLASHGATE_${kind}_VERIFY_URL`] };
-    puzzles[kind] = new HostedCaptcha(provider, redis, config.FLASHGATE_CHALLENGE_SECONDS * 1000);
+    puzzles[kind] = new HostedCaptcha(provider, stores, config.FLASHGATE_CHALLENGE_SECONDS * 1000);
   }
   return puzzles;
 }

@@ -52,7 +52,7 @@ const MONTH = '(Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)';
 const DAMAGE: [shape: RegExp, cause: string][] = [
   [/^\d([.,]\d+[eE][+-]?|[eE]\+)\d+$/, 'has lost digits in a spreadsheet'],
   [
-    /^\d+[.,]0+$|^[1-9]\d{0,2}([,'’\u00a0\u202f]\d{3})+(\.0+)?$/,
+    /^\d+[.,]0+$|^[1-9]\d{0,2}([., '’\u00a0\u202f]\d{3})+(\.0+)?$/,
     'looks like an id that was formatted as a number',
   ],
   [

@@ -60,8 +60,6 @@ function requirePlausible(rows: Row<'buyerId'>[], ids: string[]): void {
       );
     if (isZeroed && id.length > KEPT_DIGITS && isNumber(id))
       throw damagedId(id, `has only zeros after its first ${KEPT_DIGITS} digits, as a spreadsheet leaves it`);
-    // A SKU may well look like this, but a buyer's id hardly does.
-    if (/^[1-9]\d{0,2}([. ]\d{3})+$/.test(id)) throw damagedId(id, 'has marks for thousands');
   });
 }
 
