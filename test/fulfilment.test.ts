@@ -1,11 +1,22 @@
+import { execFile } from 'node:child_process';
+import { readFileSync } from 'node:fs';
+import { promisify } from 'node:util';
+import { parse } from 'csv-parse/sync';
 import { describe, expect, it } from 'vitest';
 import { errorOf, newBuyer, PURCHASE, times } from './support/api.ts';
-import { ADDRESS, ADDRESS_FIELDS, expire, heldOrder, SET_ADDRESS, stateOf } from './support/money.ts';
+import {
+  ADDRESS,
+  ADDRESS_FIELDS,
+  heldOrder,
+  keyWith,
+  SET_ADDRESS,
+  SET_DEFAULT,
+  stateOf,
+} from './support/money.ts';
 import { useShop } from './support/shop.ts';
 
 const shop = useShop({ FLASHGATE_RATE_LIMIT: '1000' });
 
-const SET_DEFAULT = `mutation ($address: AddressInput!, $id: ID) { result: setDefaultAddress(address: $address, buyerId: $id) { ${ADDRESS_FIELDS} } }`;
 const DEFAULT = `query ($id: ID) { result: defaultAddress(buyerId: $id) { ${ADDRESS_FIELDS} } }`;
 const MOVED = { ...ADDRESS, city: '<b>Suzhou</b>' };
 
@@ -65,6 +76,53 @@ describe('addresses', () => {
     expect(stateOf(await shop.money.setAddress(order, MOVED))).toBe('ORDER_CLOSED');
   });
 
+  it('are shown to no key without the scope ORDERS, whichever field leads to them', async () => {
+    const { order } = await heldOrder(shop);
+    await shop.money.setAddress(order, ADDRESS);
+    const owed = await shop.money.confirm(order, { amount: 1 });
+    const id = `"${order.id}"`;
+    const fields = '... on Order { id address { city } }';
+    const routes = {
+      order: `{ order(id: ${id}) { ${fields} } }`,
+      payments: `{ payments(first: 1) { nodes { order { ${fields} } } } }`,
+      extendHold: `mutation { extendHold(orderId: ${id}, seconds: 1, idempotencyKey: "k") { ${fields} } }`,
+      settlePayment: `mutation { settlePayment(paymentId: "${owed.id}") { order { ${fields} } } }`,
+      confirmPayment: `mutation { confirmPayment(input: { orderId: ${id}, reference: ${id}, currency: "USD", amount: 500 }) { order { ${fields} } } }`,
+      refundOrder: `mutation { refundOrder(orderId: ${id}, restock: true, idempotencyKey: "k") { ${fields} } }`,
+    };
+    const without = await keyWith(shop, 'PAYMENTS, SALES, WALLETS, METRICS');
+    const withOrders = await keyWith(shop, 'PAYMENTS, ORDERS');
+    for (const operation of Object.values(routes)) {
+      // From its second use, an operation runs compiled.
+      for (let use = 0; use < 3; use++) {
+        const reply = await shop.node.send(operation, {}, without);
+        expect(errorOf(reply)).toMatchObject({
+          code: 'FORBIDDEN',
+          message: expect.stringContaining('scope ORDERS'),
+        });
+        expect(JSON.stringify(reply.data)).toContain(`{"id":${id},"address":null}`);
+      }
+      expect(JSON.stringify(await shop.node.ask(operation, {}, withOrders))).toContain(ADDRESS.city);
+    }
+  });
+
+  it("cannot be guessed from a cluster's key by those who know the sale", async () => {
+    const sale = await shop.createSale();
+    await times(3, async () =>
+      shop.money.setAddress(await shop.node.purchase(await shop.node.enter(sale)), ADDRESS),
+    );
+    const keys = async () =>
+      (await shop.money.call(`{ result: flaggedClusters(saleId: "${sale.id}") { key } }`)).map(
+        ({ key }) => key,
+      );
+    const before = await keys();
+    const [{ id }] = await shop.sql('SELECT id FROM deployment');
+    await shop.sql('UPDATE deployment SET id = gen_random_uuid()');
+    const underAnotherSecret = await keys();
+    await shop.sql('UPDATE deployment SET id = $1', [id]);
+    expect(new Set([...before, ...underAnotherSecret]).size).toBe(2);
+  });
+
   it("are checked, are the buyer's own, and cannot be changed without end", async () => {
     const { buyer, order } = await heldOrder(shop);
     const set = (change, who = buyer) =>
@@ -112,61 +170,55 @@ describe('finding orders', () => {
   });
 });
 
-describe('erasing a buyer', () => {
-  const erase = (buyer) =>
-    shop.money.call(
-      'mutation ($id: ID!) { result: eraseBuyer(buyerId: $id) { addressesErased alias idKeptBecause } }',
-      buyer,
+describe('netQuantity', () => {
+  const LINES = 'lines { quantity netQuantity }';
+
+  it('is what is left to send after refunds, in every reply and in the export', async () => {
+    const sale = await shop.createSale({ stock: [5, 5], limitPerBuyer: 4 });
+    const buyer = await shop.node.enter(sale);
+    const [first, second] = sale.items.map(({ id }) => id);
+    const input = { ...buyer.input, lines: [{ itemId: first, quantity: 3 }, { itemId: second }] };
+    const order = await shop.money.call(
+      `mutation ($input: PurchaseInput!) { result: purchase(input: $input) { ... on Order { id total currency ${LINES} } } }`,
+      { input },
+      buyer.jwt,
     );
+    expect(order.lines.map(({ netQuantity }) => netQuantity)).toEqual([3, 1]);
+    await shop.money.confirm(order);
+    const linesAfter = async (field, more = '') =>
+      (
+        await shop.money.call(
+          `mutation { result: ${field}(orderId: "${order.id}" ${more}) { ... on Order { ${LINES} } } }`,
+        )
+      ).lines;
+    const left = [
+      { quantity: 3, netQuantity: 1 },
+      { quantity: 1, netQuantity: 1 },
+    ];
+    expect(
+      await linesAfter(
+        'refundOrder',
+        `restock: false, idempotencyKey: "k", lines: [{ itemId: "${first}", quantity: 2 }]`,
+      ),
+    ).toEqual(left);
 
-  async function rowsMentioning(text) {
-    const tables = await shop.sql("SELECT tablename FROM pg_tables WHERE schemaname = 'public'");
-    const union = tables
-      .map(
-        ({ tablename }) => `SELECT '${tablename}' AS name FROM ${tablename} t WHERE strpos(t::text, $1) > 0`,
-      )
-      .join(' UNION ');
-    return (await shop.sql(union, [text])).map((row) => row.name);
-  }
-
-  it('removes addresses at once, and their id once nothing rests on it, with the books still adding up', async () => {
-    const sale = await shop.createSale({ limitPerBuyer: 2 });
-    const buyer = await shop.node.enter(sale, 'erase-me@example.com');
-    await shop.money.call(SET_DEFAULT, { address: { ...ADDRESS, line1: 'Secret Lane' } }, buyer.jwt);
-    await shop.money.credit(buyer, 600, { key: 'top-up' });
-    const paid = await shop.node.purchase(buyer, { idempotencyKey: 'erase-me-1' });
-    const held = await shop.node.purchase(buyer, { idempotencyKey: 'erase-me-2' });
-    await shop.money.pay(buyer, paid);
-    expect(await rowsMentioning('Secret Lane')).toHaveLength(2);
-
-    expect(await erase(buyer)).toEqual({
-      addressesErased: 2,
-      alias: null,
-      idKeptBecause: ['A sale that they ordered in has not ended.'],
-    });
-    expect(await rowsMentioning('Secret Lane')).toEqual([]);
-    await shop.steer('endSale', sale);
-    expect((await erase(buyer)).idKeptBecause).toEqual([
-      'A wallet still holds money.',
-      'An order is still held.',
+    const recipe = /```graphql\n([^`]*netQuantity[^`]*)```/.exec(readFileSync('docs/orders.md', 'utf8'))[1];
+    expect((await shop.node.admin(recipe, { orderId: order.id })).fulfillOrder.lines).toEqual([
+      { sku: 'SKU-0', netQuantity: 1 },
+      { sku: 'SKU-1', netQuantity: 1 },
     ]);
-    await expire(shop, held);
-    await shop.money.debit(buyer, 100);
+    expect(await linesAfter('fulfillOrder')).toEqual(left);
 
-    const { alias } = await erase(buyer);
-    await expect.poll(() => rowsMentioning('erase-me')).toEqual([]);
-    expect(await shop.money.order(paid)).toMatchObject({
-      buyerId: alias,
-      status: 'PAID',
-      total: 500,
-      address: null,
-    });
-    expect(await erase(buyer)).toEqual({ addressesErased: 0, alias: null, idKeptBecause: [] });
-    expect(await shop.money.problems()).toEqual([]);
-    expect(await shop.money.credit(buyer, 600, { key: 'top-up' })).toEqual({ balance: 0 });
-    expect((await shop.money.confirm(held)).reason).toBe('BUYER_ERASED');
-    await shop.money.credit(buyer, 3);
-    expect(await shop.money.debit(buyer, 2)).toEqual({ balance: 1 });
-    expect(await shop.money.problems()).toEqual([]);
+    const { stdout } = await promisify(execFile)(
+      process.execPath,
+      ['dist/src/cli/main.js', 'export', 'orders', sale.id],
+      {
+        env: { DATABASE_URL: shop.databaseUrl },
+      },
+    );
+    expect(parse(stdout, { bom: true, columns: true })).toMatchObject([
+      { Quantity: '3', 'Refunded quantity': '2', 'Net quantity': '1' },
+      { Quantity: '1', 'Refunded quantity': '0', 'Net quantity': '1' },
+    ]);
   });
 });

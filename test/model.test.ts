@@ -82,7 +82,7 @@ class Model {
   }
 
   cancel(order) {
-    if (order.status === 'HELD') order.status = 'CANCELLED';
+    if (['HELD', 'EXPIRED'].includes(order.status)) order.status = 'CANCELLED';
     return order.status === 'CANCELLED' ? order.status : 'ORDER_CLOSED';
   }
 

@@ -62,6 +62,19 @@ describe('cancelling', () => {
     expect(await shop.node.purchase(buyer)).toMatchObject({ id: order.id, status: 'CANCELLED' });
   });
 
+  it('closes an expired order for good, if the admin asks', async () => {
+    const { sale, buyer, order } = await heldOrder(shop, { stock: 1 });
+    await expire(shop, order);
+    expect(stateOf(await shop.money.cancel(order, buyer))).toBe('ORDER_CLOSED');
+    const [cancelled, repeat] = await times(2, () => shop.money.cancel(order));
+    expect([eventsOf(cancelled), repeat]).toEqual([
+      ['ORDER_CREATED BUYER', 'ORDER_EXPIRED SYSTEM', 'ORDER_CANCELLED ADMIN'],
+      cancelled,
+    ]);
+    expect((await shop.money.confirm(order)).reason).toBe('CANCELLED');
+    expect([await shop.remaining(sale), await shop.money.problems(sale)]).toEqual([[1], []]);
+  });
+
   it('lets the buyer order again after Redis fails over to a stale replica', async () => {
     const { sale, buyer, order } = await heldOrder(shop, { stock: 1 });
     const key = `${shop.keyPrefix}{${sale.id}}:gate`;
@@ -143,6 +156,18 @@ describe('expiry', () => {
     expect(stateOf(await shop.money.extend(order, 301, 'card-check'))).toBe('KEY_REUSED');
     await shop.money.confirm(order);
     expect(stateOf(await shop.money.extend(order, 300, 'card-check'))).toBe('PAID');
+  });
+
+  it('is not put off by the repeat of a call that moved nothing', async () => {
+    const { order } = await heldOrder(shop, { holdSeconds: 60 });
+    const before = await shop.money.order(order);
+    expect(await shop.money.extend(order, 45, 'card-check')).toEqual(before);
+    await makeDue(shop, order, 30_000);
+    const later = await shop.money.order(order);
+    expect(await shop.money.extend(order, 45, 'card-check')).toEqual(later);
+    expect(stateOf(await shop.money.extend(order, 46, 'card-check'))).toBe('KEY_REUSED');
+    await shop.money.confirm(order);
+    expect(stateOf(await shop.money.extend(order, 45, 'card-check'))).toBe('PAID');
   });
 
   it("in one sale is not held up by another's stuck lock", async () => {
@@ -260,6 +285,34 @@ describe("the provider's payments", () => {
     ]);
     expect(await shop.remaining(sale)).toEqual([0]);
     expect(await shop.money.problems(sale)).toEqual([]);
+  });
+
+  it('may give the currency in any case, also in a repeat', async () => {
+    const { order } = await heldOrder(shop);
+    const confirm = (currency) => shop.money.confirm(order, { reference: `pi_${order.id}`, currency });
+    const first = await confirm('usd');
+    expect(first).toMatchObject({ outcome: 'APPLIED', order: { payments: [{ currency: 'USD' }] } });
+    expect([await confirm('usd'), await confirm('USD')]).toEqual([first, first]);
+  });
+
+  it('revive no order of a blocked buyer, even before the node has heard of the block', async () => {
+    const [swept, overdue, held] = await times(3, () => heldOrder(shop, { stock: 1 }));
+    await expire(shop, swept.order);
+    await shop.money.block(swept.buyer);
+    await shop.money.block(held.buyer);
+    await shop.sql("INSERT INTO blocks (kind, value, reason) VALUES ('BUYER', $1, '')", [overdue.buyer.id]);
+    await makeDue(shop, overdue.order);
+    for (const { sale, order } of [overdue, swept]) {
+      expect(await shop.money.confirm(order)).toMatchObject({
+        outcome: 'OWED_BACK',
+        reason: 'BUYER_BLOCKED',
+        order: { status: 'EXPIRED' },
+      });
+      expect(await shop.remaining(sale)).toEqual([1]);
+    }
+    expect((await shop.money.confirm(held.order)).outcome).toBe('APPLIED');
+    await shop.money.unblock(swept.buyer);
+    expect((await shop.money.confirm(swept.order)).outcome).toBe('APPLIED');
   });
 
   it('revive only as many late orders as there are units', async () => {

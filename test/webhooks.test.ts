@@ -78,7 +78,7 @@ describe('webhooks', () => {
         actor: 'BUYER',
         saleId: sale.id,
         buyerId: buyer.id,
-        lines: order.lines,
+        lines: [{ ...order.lines[0], netQuantity: 2 }],
         total: 1000,
         currency: 'USD',
       },
@@ -95,7 +95,25 @@ describe('webhooks', () => {
     expect(events.slice(8, 10).map(({ data }) => data.refund)).toEqual(
       [false, true].map((restocked) => ({ lines: one, amount: 500, restocked })),
     );
+    expect(events.slice(7).map(({ data }) => data.lines[0].netQuantity)).toEqual([2, 1, 0, 0]);
     await expect.poll(warehouse.types).toEqual(['order.paid']);
+  });
+
+  it('tell once that a free order is paid, and of its shipping payment apart', async () => {
+    const all = await endpoint();
+    const order = await shop.node.purchase(await shop.node.enter(await shop.createSale({ price: 0 })));
+    await shop.money.confirm(order, { extraAmount: 700 });
+    await expect
+      .poll(() =>
+        all.received
+          .map(({ type, data }) => [data.version, type, data.status, data.payment?.extraAmount])
+          .sort(),
+      )
+      .toEqual([
+        [1, 'order.created', 'PAID', undefined],
+        [1, 'order.paid', 'PAID', undefined],
+        [2, 'payment.applied', 'PAID', 700],
+      ]);
   });
 
   it('are sent once for an outbox row that is relayed twice, as are order updates', async () => {

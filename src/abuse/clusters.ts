@@ -39,7 +39,8 @@ const membersOf = (saleId: string): Prisma.Sql => Prisma.sql`
     FROM seen, LATERAL (VALUES ('BUYER', "buyerId"), ('ADDRESS', line), ('NETWORK', network)) clusters(kind, key)
     WHERE key IS NOT NULL
     UNION ALL
-    SELECT 'DELIVERY_ADDRESS', md5(sale_id || regexp_replace(lower(normalize(concat(address ->> 'country', address ->> 'city', address ->> 'line1', address ->> 'line2'), NFKC)), '[[:space:][:punct:]]', '', 'g')),
+    -- The deployment's id is secret, so a key that may not read addresses cannot test guesses against the digest.
+    SELECT 'DELIVERY_ADDRESS', md5((SELECT id::text FROM deployment) || sale_id || regexp_replace(lower(normalize(concat(address ->> 'country', address ->> 'city', address ->> 'line1', address ->> 'line2'), NFKC)), '[[:space:][:punct:]]', '', 'g')),
       buyer_id, NULL, NULL, NULL, NULL, NULL
     FROM orders WHERE sale_id = ${saleId}::uuid AND address IS NOT NULL)`;
 

@@ -1,6 +1,8 @@
-import type { Db, Tx } from '../platform/database.js';
+import { hash } from 'node:crypto';
+import { type Db, Prisma, type Tx } from '../platform/database.js';
 import { addTo } from '../platform/groups.js';
 import { Loop } from '../platform/loop.js';
+import { transact } from '../platform/transact.js';
 
 /** Short, so that in a rush no one row takes long enough to hold up purchases. */
 const FLUSH_MS = 200;
@@ -9,6 +11,10 @@ const MAX_UNSAVED = 50_000;
 /** They hold network addresses, which are personal data. */
 const KEEP_MS = 7 * 86_400_000;
 const PURGE_MS = 600_000;
+/** An advisory lock that saves share and an erasure takes alone. A save is thus either seen by an erasure, or sees it. */
+const ERASURE_LOCK = Prisma.raw("hashtext('sightings'), 0");
+
+const digestOf = (buyerId: string): string => hash('sha256', buyerId);
 
 /** One attempt to buy that got as far as its challenge. */
 export interface Sighting {
@@ -28,6 +34,7 @@ export class Sightings {
   /** By sale. */
   private unsaved = new Map<string, Sighting[]>();
   private unsavedCount = 0;
+  private unsavedSinceMs = performance.now();
   private purgeAtMs = 0;
   private readonly loop = new Loop('Saving sightings', () => this.flush());
 
@@ -46,22 +53,39 @@ export class Sightings {
 
   private async flush(): Promise<number> {
     const bySale = this.unsaved;
+    const sinceMs = this.unsavedSinceMs;
     this.unsaved = new Map();
+    this.unsavedSinceMs = performance.now();
     this.unsavedCount = 0;
-    for (const [saleId, entries] of bySale) {
-      await this.db
-        .$executeRaw`INSERT INTO sightings (sale_id, entries) VALUES (${saleId}::uuid, ${JSON.stringify(entries)}::json)`;
-    }
+    if (bySale.size > 0) await transact(this.db, (tx) => saveSightings(tx, bySale, sinceMs));
     if (Date.now() >= this.purgeAtMs) {
       await this.db.sightings.deleteMany({ where: { savedAt: { lt: new Date(Date.now() - KEEP_MS) } } });
+      await this.db
+        .$executeRaw`DELETE FROM recent_erasures WHERE erased_at < now() - ${PURGE_MS}::float8 * interval '1 ms'`;
       this.purgeAtMs = Date.now() + PURGE_MS;
     }
     return FLUSH_MS;
   }
 }
 
-export async function forgetSightings(tx: Tx, buyerId: string): Promise<void> {
-  await tx.$executeRaw`
+/** Leaves out the buyers who were erased after `sinceMs`, by `performance.now()`. */
+async function saveSightings(tx: Tx, bySale: Map<string, Sighting[]>, sinceMs: number): Promise<void> {
+  await tx.$executeRaw`SELECT pg_advisory_xact_lock_shared(${ERASURE_LOCK})`;
+  const erasures = await tx.$queryRaw<{ digest: string }[]>`
+    SELECT digest FROM recent_erasures WHERE erased_at >= now() - ${performance.now() - sinceMs}::float8 * interval '1 ms'`;
+  const erased = new Set(erasures.map(({ digest }) => digest));
+  for (const [saleId, all] of bySale) {
+    const entries = erased.size === 0 ? all : all.filter(({ buyerId }) => !erased.has(digestOf(buyerId)));
+    await tx.$executeRaw`INSERT INTO sightings (sale_id, entries) VALUES (${saleId}::uuid, ${JSON.stringify(entries)}::json)`;
+  }
+}
+
+/** Removes a buyer's sightings, including those that some node has yet to save. */
+export async function forgetSightings(db: Db, buyerId: string): Promise<void> {
+  await db.$executeRaw`
+    INSERT INTO recent_erasures SELECT ${digestOf(buyerId)}, clock_timestamp() FROM pg_advisory_xact_lock(${ERASURE_LOCK})
+    ON CONFLICT (digest) DO UPDATE SET erased_at = excluded.erased_at`;
+  await db.$executeRaw`
     UPDATE sightings SET entries = jsonb_path_query_array(entries::jsonb, '$[*] ? (@.buyerId != $id)', jsonb_build_object('id', ${buyerId}::text))
     WHERE strpos(entries::text, to_json(${buyerId}::text)::text) > 0`;
 }

@@ -58,6 +58,7 @@ const moneyProblems = (saleId: string): Prisma.Sql => Prisma.sql`
       (SELECT sum(l.quantity::numeric * l."unitPrice") FROM jsonb_to_recordset(o.lines) l(quantity int, "unitPrice" bigint)) AS priced,
       (SELECT coalesce(sum(amount), 0) FROM jsonb_to_recordset(o.refunds) f(amount bigint)) AS refunded,
       (SELECT coalesce(sum(amount) FILTER (WHERE outcome = 'APPLIED'), 0) FROM payments WHERE order_id = o.id) AS by_provider,
+      (SELECT coalesce(sum(amount) FILTER (WHERE reason = 'WALLET_ERASED'), 0) FROM payments WHERE order_id = o.id) AS refunded_outside,
       (SELECT coalesce(-sum(amount), 0) FROM ledger l
         WHERE order_id = o.id AND (SELECT buyer_id = o.buyer_id AND currency = o.currency FROM wallets WHERE id = l.wallet_id)) AS by_wallet
     FROM orders o, LATERAL (
@@ -67,7 +68,7 @@ const moneyProblems = (saleId: string): Prisma.Sql => Prisma.sql`
     WHERE o.sale_id = ${saleId}::uuid OFFSET 0) o,
   LATERAL (SELECT
     CASE WHEN is_paid AND NOT paid_from_wallet THEN total ELSE 0 END AS by_provider,
-    CASE WHEN is_paid AND paid_from_wallet THEN total - refunded ELSE 0 END AS by_wallet) due,
+    CASE WHEN is_paid AND paid_from_wallet THEN total - refunded + refunded_outside ELSE 0 END AS by_wallet) due,
   LATERAL (VALUES
     (total <> priced, 'has a total of ' || total || ', but its lines come to ' || priced),
     (refunded <> refunds_priced, 'has refunds of ' || refunded || ', for units that cost ' || refunds_priced),

@@ -1,9 +1,7 @@
-import { randomUUID } from 'node:crypto';
 import { Field, ID, Int, ObjectType } from 'type-graphql';
 import { forgetSightings } from '../abuse/sightings.js';
 import type { Context } from '../api/context.js';
-import { isId } from '../api/input.js';
-import { takeSaleLock } from '../catalog/sale-lock.js';
+import { takeSaleLock, withSaleLock } from '../catalog/sale-lock.js';
 import { eraseAddress } from '../orders/order-commands.js';
 import type { OrderDesk } from '../orders/order-desk.js';
 import type { Db } from '../platform/database.js';
@@ -12,11 +10,8 @@ import type { Stores } from '../platform/stores.js';
 import { transact } from '../platform/transact.js';
 import { WalletBook } from '../wallet/wallet-book.js';
 import { renameWallets } from '../wallet/wallet-keys.js';
-
-const ALIAS_PREFIX = 'erased-';
-
-export const isErased = (buyerId: string): boolean =>
-  buyerId.startsWith(ALIAS_PREFIX) && isId(buyerId.slice(ALIAS_PREFIX.length));
+import { newAlias } from './alias.js';
+import { renameOrders } from './rename-orders.js';
 
 @ObjectType({ description: 'What eraseBuyer did.' })
 export class Erasure {
@@ -30,13 +25,19 @@ export class Erasure {
   alias!: string | null;
 
   @Field(() => [String], {
-    description: "Why the buyer's id had to stay. Call again once these no longer hold.",
+    description:
+      "Why the buyer's id is still stored; empty if it is gone. Call again once these no longer hold.",
   })
   idKeptBecause!: string[];
 }
 
+const reasonsThatApply = (reasons: Record<string, boolean | number>): string[] =>
+  Object.entries(reasons).flatMap(([reason, applies]) => (applies ? reason : []));
+
 /** Replaces the buyer's id, unless a promise to them or about them still rests on it. */
 async function replaceId(tx: Tx, buyerId: string, nowMs: number): Promise<Omit<Erasure, 'addressesErased'>> {
+  // Erasures of one buyer take turns. Otherwise the later one would create anew the wallets that it locks.
+  await tx.$executeRaw`SELECT pg_advisory_xact_lock(hashtext('erasure'), hashtext(${buyerId}))`;
   const sales = await tx.order.groupBy({ by: ['saleId'], where: { buyerId }, orderBy: { saleId: 'asc' } });
   const saleIds = sales.map(({ saleId }) => saleId);
   const liveSales = await tx.sale.count({ where: { id: { in: saleIds }, endsAt: { gt: new Date(nowMs) } } });
@@ -47,7 +48,7 @@ async function replaceId(tx: Tx, buyerId: string, nowMs: number): Promise<Omit<E
   const book = await WalletBook.lock(tx, wallets);
 
   const theirs = { buyerId, saleId: { in: saleIds } };
-  const obstacles = {
+  const idKeptBecause = reasonsThatApply({
     'A wallet still holds money.': wallets.some((wallet) => book.balanceOf(wallet) > 0),
     'An order was given an address meanwhile.': await tx.order.count({
       where: { ...theirs, address: { not: Prisma.DbNull } },
@@ -56,24 +57,12 @@ async function replaceId(tx: Tx, buyerId: string, nowMs: number): Promise<Omit<E
     'A payment is still owed back.': await tx.payment.count({
       where: { order: theirs, outcome: 'OWED_BACK', settledAt: null },
     }),
-  };
-  const idKeptBecause = Object.entries(obstacles).flatMap(([reason, applies]) => (applies ? reason : []));
+  });
   if (idKeptBecause.length > 0 || saleIds.length + wallets.length === 0)
     return { alias: null, idKeptBecause };
 
-  const alias = ALIAS_PREFIX + randomUUID();
-  // The key goes too: the buyer's browser chose it, and it could be anything.
-  await tx.$executeRaw`
-    UPDATE orders SET buyer_id = ${alias}, idempotency_key = id
-    WHERE buyer_id = ${buyerId} AND sale_id = ANY (${saleIds}::uuid[])`;
-  await tx.holding.updateMany({ where: theirs, data: { buyerId: alias } });
-  // The person's digest could be matched against guesses. Their other accounts move with it, so the counts stay whole.
-  await tx.$executeRaw`
-    WITH persons AS MATERIALIZED (
-      SELECT sale_id, person_id, ${ALIAS_PREFIX} || gen_random_uuid() AS alias FROM orders
-      WHERE buyer_id = ${alias} AND person_id IS NOT NULL GROUP BY sale_id, person_id),
-    renamed AS (UPDATE holdings h SET buyer_id = p.alias FROM persons p WHERE h.sale_id = p.sale_id AND h.buyer_id = p.person_id)
-    UPDATE orders o SET person_id = p.alias FROM persons p WHERE o.sale_id = p.sale_id AND o.person_id = p.person_id`;
+  const alias = newAlias();
+  await renameOrders(tx, buyerId, saleIds, alias);
   await renameWallets(
     tx,
     wallets.map(({ id }) => id),
@@ -84,10 +73,38 @@ async function replaceId(tx: Tx, buyerId: string, nowMs: number): Promise<Omit<E
 
 /** Tickets stay, since the draw is public. Says whether a line that is still open needs the buyer's id. */
 async function unnameLineEntries(db: Db, buyerId: string): Promise<boolean> {
-  await db.$executeRaw`
-    UPDATE line_entries SET buyer_id = ${ALIAS_PREFIX} || gen_random_uuid(), person_id = NULL
+  const ended = await db.$queryRaw<{ ticket: string; saleId: string }[]>`
+    SELECT ticket, sale_id AS "saleId" FROM line_entries
     WHERE buyer_id = ${buyerId} AND (SELECT ends_at <= now() FROM sales WHERE id = sale_id)`;
+  // Under the lock, or the end of a last turn could write the person's digest back.
+  for (const { ticket, saleId } of ended) {
+    await withSaleLock(db, saleId, (tx) =>
+      tx.lineEntry.updateMany({ where: { ticket }, data: { buyerId: newAlias(), personId: null } }),
+    );
+  }
   return (await db.lineEntry.count({ where: { buyerId } })) > 0;
+}
+
+async function removeFromPresaleLists(db: Db, buyerId: string): Promise<void> {
+  // Naming every sale lets the primary key serve the search.
+  await db.$executeRaw`
+    WITH removed AS (
+      DELETE FROM presale_buyers WHERE buyer_id = ${buyerId} AND sale_id = ANY (ARRAY(SELECT id FROM sales)) RETURNING sale_id)
+    UPDATE sales SET presale_version = presale_version + 1 WHERE id IN (SELECT sale_id FROM removed)`;
+}
+
+/** The shop's own rules that name the buyer. An erasure leaves them, or asking for one would lift a block. */
+async function readRulesNaming(db: Db, buyerId: string): Promise<string[]> {
+  const presales = await db.sale.findMany({
+    where: { presale: { path: ['values'], array_contains: [buyerId] } },
+    select: { id: true },
+  });
+  return [
+    ...reasonsThatApply({
+      'They are blocked.': await db.block.count({ where: { kind: 'BUYER', value: buyerId } }),
+    }),
+    ...presales.map(({ id }) => `It is among the presale values of sale ${id}.`),
+  ];
 }
 
 /** Amounts, units and the ledger stay as they are, so the books still add up. */
@@ -99,17 +116,18 @@ export async function eraseBuyer(
 ): Promise<Erasure> {
   await db.defaultAddress.deleteMany({ where: { buyerId } });
   await forgetSightings(db, buyerId);
-  await db.$executeRaw`
-      WITH removed AS (
-        DELETE FROM presale_buyers WHERE buyer_id = ${buyerId} AND sale_id IN (SELECT id FROM sales WHERE presale_version > 1) RETURNING sale_id)
-      UPDATE sales SET presale_version = presale_version + 1 WHERE id IN (SELECT sale_id FROM removed)`;
+  await removeFromPresaleLists(db, buyerId);
   const addressed = await db.order.findMany({
     where: { buyerId, address: { not: Prisma.DbNull } },
     select: { id: true },
   });
   await Promise.all(addressed.map(({ id }) => desk.run(context, id, eraseAddress)));
-  const outcome = (await unnameLineEntries(db, buyerId))
+  const { alias, idKeptBecause } = (await unnameLineEntries(db, buyerId))
     ? { alias: null, idKeptBecause: ['A sale whose line they joined has not ended.'] }
     : await transact(db, (tx) => replaceId(tx, buyerId, clock.nowMs()));
-  return { addressesErased: addressed.length, ...outcome };
+  return {
+    addressesErased: addressed.length,
+    alias,
+    idKeptBecause: [...idKeptBecause, ...(await readRulesNaming(db, buyerId))],
+  };
 }

@@ -2,7 +2,7 @@
 // so no change of state can give units back twice, or forget to.
 import type { ItemMove } from '../stock/move-stock.js';
 import type { Line } from '../stock/stock.js';
-import type { Order, Refund } from './order-types.js';
+import type { Order, OrderLine, PricedLine, Refund } from './order-types.js';
 
 const unitsIn = (refunds: Refund[], itemId: string): number =>
   refunds.reduce(
@@ -10,10 +10,13 @@ const unitsIn = (refunds: Refund[], itemId: string): number =>
     0,
   );
 
+export const withNetQuantities = (lines: PricedLine[], refunds: Refund[]): OrderLine[] =>
+  lines.map((line) => ({ ...line, netQuantity: line.quantity - unitsIn(refunds, line.itemId) }));
+
 /** The order's lines, less what has been refunded. */
 export const unrefundedLines = ({ lines, refunds }: Order): Line[] =>
-  lines
-    .map(({ itemId, quantity }) => ({ itemId, quantity: quantity - unitsIn(refunds, itemId) }))
+  withNetQuantities(lines, refunds)
+    .map(({ itemId, netQuantity }) => ({ itemId, quantity: netQuantity }))
     .filter((line) => line.quantity > 0);
 
 export const unitsOf = (lines: Line[]): number => lines.reduce((units, line) => units + line.quantity, 0);

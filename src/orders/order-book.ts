@@ -38,7 +38,7 @@ export class OrderBook {
     event: Transition,
     actor: Actor,
     fields: Partial<StoredOrder> = {},
-    details?: Pick<HistoryEntry, 'paymentId' | 'extension'>,
+    details?: Pick<HistoryEntry, 'paymentId'>,
   ): StoredOrder {
     if (!allows(order, event)) throw new Error(`${event} cannot happen to an order that is ${order.status}.`);
     const status = TRANSITIONS[event].to ?? order.status;
@@ -46,10 +46,22 @@ export class OrderBook {
     const history = [...order.history, { event, actor, at: this.nowMs, version, status, ...details }];
     const after = toOrder({ ...order, ...fields, status, version, history, updatedAt: this.nowMs });
     if (status !== 'HELD') after.payBy = null;
-    this.revisions.set(order.id, { before: this.revisions.get(order.id)?.before ?? order, after });
+    this.revise(order, after);
     this.count(order, -1);
     this.count(after, 1);
     return after;
+  }
+
+  /** Stores the key of an extendHold. Nothing that the API shows changes, so there is no event and no new version. */
+  noteExtension(order: StoredOrder, extension: StoredOrder['extensions'][number]): StoredOrder {
+    const after = toOrder({ ...order, extensions: [...order.extensions, extension] });
+    this.revise(order, after);
+    return after;
+  }
+
+  /** Whether a stored order has expired, or will as soon as it is looked at. */
+  hasLapsed({ status, payBy }: StoredOrder): boolean {
+    return status === 'EXPIRED' || (payBy !== null && payBy <= this.holdClockMs);
   }
 
   /** Whether an order that holds nothing could have its units again. `stored` has its holders' allowances from before this book. */
@@ -66,10 +78,7 @@ export class OrderBook {
   }
 
   /** The ids of those that a line keeps from being revived: someone waits for their units, or their buyer has a new place. */
-  async readKeptByLine(tx: Tx, orders: StoredOrder[]): Promise<Set<string>> {
-    const lapsed = orders.filter(
-      ({ status, payBy }) => status === 'EXPIRED' || (payBy !== null && payBy <= this.holdClockMs),
-    );
+  async readKeptByLine(tx: Tx, lapsed: StoredOrder[]): Promise<Set<string>> {
     if (lapsed.length === 0 || this.sale.admission !== 'FAIR_LINE' || this.nowMs >= this.sale.endsAtMs)
       return new Set();
     const awaited = await readAwaitedItems(tx, this.saleId);
@@ -94,6 +103,10 @@ export class OrderBook {
       .map(([buyerId, units]) => ({ buyerId, units }));
     await saveOrders(tx, [...this.revisions.values()]);
     await moveStock(tx, this.saleId, this.nowMs, items, allowances);
+  }
+
+  private revise(order: StoredOrder, after: StoredOrder): void {
+    this.revisions.set(order.id, { before: this.revisions.get(order.id)?.before ?? order, after });
   }
 
   private count(order: StoredOrder, sign: 1 | -1): void {

@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { badInput } from '../api/errors.js';
 import { Refusal } from '../api/refusal.js';
 import type { Address } from './address.js';
+import { isSameKey } from './masked-keys.js';
 import type { Command } from './order-desk.js';
 import type { Actor, Order } from './order-types.js';
 import { allows } from './transitions.js';
@@ -22,28 +23,26 @@ export const closed = ({ status, fulfilledAt }: Order): Refusal =>
 export const cancel = (actor: Actor): OrderCommand => ({
   decide(order, { orders }) {
     if (order.status === 'CANCELLED') return order;
+    // Cancelling an expired order bars a late payment, which is for the shop to decide.
+    if (order.status === 'EXPIRED' && actor !== 'ADMIN') return closed(order);
     return allows(order, 'ORDER_CANCELLED') ? orders.change(order, 'ORDER_CANCELLED', actor) : closed(order);
   },
 });
 
 export const extendHold = (seconds: number, key: string): OrderCommand => ({
   decide(order, { orders }) {
-    const earlier = order.history.find((entry) => entry.extension?.key === key)?.extension;
+    const earlier = order.extensions.find((extension) => isSameKey(extension.key, key));
     if (earlier) return earlier.seconds === seconds ? order : new Refusal('KEY_REUSED');
     if (order.payBy === null) return closed(order);
     const wantedMs = orders.holdClockMs + seconds * 1000 - order.payBy;
     const addedMs = Math.min(wantedMs, MAX_EXTENSION_SECONDS * 1000 - order.extendedMs);
-    if (addedMs <= 0) return order;
-    return orders.change(
-      order,
-      'ORDER_HOLD_EXTENDED',
-      'ADMIN',
-      {
-        payBy: order.payBy + addedMs,
-        extendedMs: order.extendedMs + addedMs,
-      },
-      { extension: { key, seconds } },
-    );
+    // The key counts even if nothing is added now: later, the same call would add time.
+    const noted = orders.noteExtension(order, { key, seconds });
+    if (addedMs <= 0) return noted;
+    return orders.change(noted, 'ORDER_HOLD_EXTENDED', 'ADMIN', {
+      payBy: order.payBy + addedMs,
+      extendedMs: order.extendedMs + addedMs,
+    });
   },
 });
 

@@ -14,6 +14,7 @@ import { readAllowancesUsed } from '../stock/move-stock.js';
 import { WalletBook } from '../wallet/wallet-book.js';
 import type { WalletGate } from '../wallet/wallet-gate.js';
 import { holdersOf } from './footprint.js';
+import { storedFormsOf } from './masked-keys.js';
 import { OrderBook } from './order-book.js';
 import { type BuyerQuery, readBuyersOrders, readOrders, readOverdueOrders } from './read-orders.js';
 import type { StoredOrder } from './stored-order.js';
@@ -29,6 +30,8 @@ export interface Books {
   allowancesUsed: Map<string, number>;
   /** Those commands' lapsed orders that a fair line keeps from being revived. */
   keptByLine: Set<string>;
+  /** The buyers of those lapsed orders who are blocked. */
+  blockedBuyers: Set<string>;
   /** Those among the commands' references that some payment already has. */
   usedReferences: Set<string>;
 }
@@ -120,10 +123,15 @@ export class OrderDesk {
         entries.map(({ order }) => order.id),
       )) as StoredOrder[];
       const payers = stored.filter((_, index) => entries[index]?.command.reference !== undefined);
+      const latePayers = payers.filter((order) => orders.hasLapsed(order));
       const books: Books = {
         orders,
         allowancesUsed: await readAllowancesUsed(tx, saleId, payers.flatMap(holdersOf)),
-        keptByLine: await orders.readKeptByLine(tx, payers),
+        keptByLine: await orders.readKeptByLine(tx, latePayers),
+        blockedBuyers: await readBlockedBuyers(
+          tx,
+          latePayers.map(({ buyerId }) => buyerId),
+        ),
         usedReferences: await readUsedReferences(
           tx,
           entries.flatMap(({ command }) => command.reference ?? []),
@@ -156,8 +164,19 @@ function decide({ command, deadlineMs }: Entry, stored: StoredOrder, books: Book
 async function readUsedReferences(tx: Tx, references: string[]): Promise<Set<string>> {
   if (references.length === 0) return new Set();
   const rows = await tx.payment.findMany({
-    where: { reference: { in: references } },
+    where: { reference: { in: references.flatMap(storedFormsOf) } },
     select: { reference: true },
   });
-  return new Set(rows.map((row) => row.reference));
+  const stored = new Set(rows.map((row) => row.reference));
+  return new Set(references.filter((reference) => storedFormsOf(reference).some((form) => stored.has(form))));
+}
+
+/** Read from Postgres, because this node's copy of the blocks may be a moment old. */
+async function readBlockedBuyers(tx: Tx, buyerIds: string[]): Promise<Set<string>> {
+  if (buyerIds.length === 0) return new Set();
+  const rows = await tx.block.findMany({
+    where: { kind: 'BUYER', value: { in: buyerIds } },
+    select: { value: true },
+  });
+  return new Set(rows.map((row) => row.value));
 }

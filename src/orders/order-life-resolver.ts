@@ -17,7 +17,8 @@ export class OrderLifeResolver {
 
   @Allow('buyer', 'ORDERS')
   @Mutation(() => OrderResult, {
-    description: 'Buyer: their own held order. Admin: any held order. Its units go back on sale.',
+    description:
+      'Buyer: their own held order. Its units go back on sale. Admin: any held order, or an expired one, which no late payment can then revive.',
   })
   cancelOrder(@OrderId() orderId: string, @Ctx() context: Context): Promise<Order | Refusal> {
     return this.desk.run(context, orderId, cancel(actorOf(context)));

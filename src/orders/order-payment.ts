@@ -11,6 +11,8 @@ export const OwedBackReason = defineEnum('OwedBackReason', 'Why a payment could 
   ALREADY_PAID: 'Another payment, or the wallet, had paid for the order.',
   CANCELLED: 'The order had been cancelled.',
   BUYER_ERASED: 'The order had expired, and its buyer has been erased since.',
+  BUYER_BLOCKED: 'The order had expired, and its buyer is blocked.',
+  WALLET_ERASED: "It is a refund of a wallet payment, and the wallet's owner has been erased.",
   WRONG_AMOUNT: "The amount or the currency is not the order's.",
   TOO_LATE: "The order had expired, and the stock, the buyer's limit or a waiting line no longer allowed it.",
 });
@@ -20,7 +22,9 @@ export class OrderPayment {
   @Field(() => ID, { description: 'Made by Flashgate.' })
   id!: string;
 
-  @Field(() => String, { description: "The provider's own id for the payment." })
+  @Field(() => String, {
+    description: "The provider's own id for the payment. For WALLET_ERASED, Flashgate makes one.",
+  })
   reference!: string;
 
   @Field(() => String, { description: 'ISO 4217.' })

@@ -16,7 +16,7 @@ import { badInput } from '../api/errors.js';
 import { checked, isId, whole } from '../api/input.js';
 import { Live } from '../api/live.js';
 import { After, First, MAX_PAGE, type Page, PageRequest } from '../api/paging.js';
-import { Allow } from '../api/roles.js';
+import { Allow, authorise } from '../api/roles.js';
 import { DateTime } from '../api/scalars.js';
 import type { Feed } from '../broadcast/feed.js';
 import type { Catalog } from '../catalog/catalog.js';
@@ -24,6 +24,7 @@ import { SaleFilter, SaleId } from '../catalog/sale-id.js';
 import type { Prisma } from '../platform/database.js';
 import type { Stores } from '../platform/stores.js';
 import { Address } from './address.js';
+import { storedFormsOf } from './masked-keys.js';
 import type { OrderDesk } from './order-desk.js';
 import type { OrderFeed } from './order-feed.js';
 import { Order, OrderPage, OrderStatus } from './order-types.js';
@@ -61,7 +62,9 @@ function whereOf(saleId: string | null | undefined, filter: OrderFilter): Prisma
     // The same thing, put so that an index can serve it.
     ...(status != null && { payBy: status === 'HELD' ? { not: null } : null }),
     ...(buyerId != null && { buyerId }),
-    ...(paymentReference != null && { payments: { some: { reference: paymentReference } } }),
+    ...(paymentReference != null && {
+      payments: { some: { reference: { in: storedFormsOf(paymentReference) } } },
+    }),
     ...(changedSince != null && { updatedAt: { gte: changedSince } }),
     ...(fulfilled != null && { fulfilledAt: fulfilled ? { not: null } : null }),
   };
@@ -124,9 +127,11 @@ export class OrderResolver {
   @Extensions({ computed: true })
   @FieldResolver(() => Address, {
     nullable: true,
-    description: "At first the buyer's default address, if they had one.",
+    description: "At first the buyer's default address, if they had one. Key scope: ORDERS.",
   })
   address(@Root() order: Order, @Ctx() context: Context): Order['address'] | Promise<Order['address']> {
+    // Checked here, so that it holds for every field that leads to an order.
+    authorise(context.viewer, ['buyer', 'ORDERS'], 'Order.address');
     return order.address !== undefined
       ? order.address
       : this.desk.find(context, order.id).then((stored) => stored?.address);

@@ -8,7 +8,7 @@ import { OrderPayment } from './order-payment.js';
 
 export const OrderStatus = defineEnum('OrderStatus', 'Where an order is in its life.', {
   HELD: "The units are the buyer's, and not yet paid for.",
-  PAID: 'Paid for. Some of its units, but not all, may have been refunded.',
+  PAID: 'Paid for, or free. Some of its units, but not all, may have been refunded.',
   EXPIRED: 'Not paid in time, so its units went back on sale. A late payment can still make it PAID.',
   CANCELLED: 'Given up before payment, so its units went back on sale.',
   REFUNDED: 'Paid for, and then refunded in full.',
@@ -16,7 +16,7 @@ export const OrderStatus = defineEnum('OrderStatus', 'Where an order is in its l
 
 export const ORDER_EVENTS = {
   ORDER_CREATED: 'A purchase succeeded.',
-  ORDER_PAID: 'It was paid for, in time or late.',
+  ORDER_PAID: 'It was paid for, in time or late, or it is free.',
   ORDER_EXPIRED: 'Its deadline passed.',
   ORDER_CANCELLED: 'The buyer or the shop gave it up.',
   ORDER_HOLD_EXTENDED: 'Its payBy moved, at the request of the shop or after a pause.',
@@ -25,7 +25,8 @@ export const ORDER_EVENTS = {
   ORDER_PARTLY_REFUNDED: 'Some of its units were refunded.',
   ORDER_REFUNDED: 'The last of its units were refunded.',
   ORDER_ADDRESS_ERASED: "Its address was erased with the buyer's other personal data.",
-  PAYMENT_OWED_BACK: 'A payment came that could not be applied.',
+  PAYMENT_APPLIED: 'Tax or shipping was paid for a free order, which was PAID already.',
+  PAYMENT_OWED_BACK: 'A payment came that could not be applied, or a refund had no wallet to go to.',
   PAYMENT_SETTLED: 'The shop gave such a payment back.',
 };
 export const OrderEventType = defineEnum(
@@ -61,9 +62,6 @@ export class HistoryEntry {
 
   @Field(() => ID, { nullable: true, description: "The provider's payment that it concerns." })
   paymentId?: string;
-
-  /** What extendHold was asked, to know a repeat by. */
-  extension?: { key: string; seconds: number };
 }
 
 @ObjectType({ description: 'Some refunded units of one item.' })
@@ -103,9 +101,15 @@ export class OrderLine {
   @Field(() => Int, { description: 'Units ordered.' })
   quantity!: number;
 
+  @Field(() => Int, { description: 'The quantity less the units refunded: what the warehouse sends.' })
+  netQuantity!: number;
+
   @Field(() => Money, { description: 'The price of one.' })
   unitPrice!: number;
 }
+
+/** A line as it is stored, which never changes. */
+export type PricedLine = Omit<OrderLine, 'netQuantity'>;
 
 @ObjectType({ description: 'What one purchase bought. Any order in a reply is committed in Postgres.' })
 export class Order {

@@ -9,7 +9,7 @@ const ORDER_JSON = Prisma.sql`json_build_object(
   'total', o.total, 'currency', o.currency, 'status', o.status,
   'createdAt', ${msOf('o.created_at')}, 'updatedAt', ${msOf('o.updated_at')}, 'payBy', ${msOf('o.pay_by')},
   'fulfilledAt', ${msOf('o.fulfilled_at')}, 'extendedMs', o.extended_ms, 'paidFromWallet', o.paid_from_wallet,
-  'address', o.address, 'refunds', o.refunds, 'history', o.history,
+  'extensions', o.extensions, 'address', o.address, 'refunds', o.refunds, 'history', o.history,
   'payments', (
     SELECT coalesce(json_agg(json_build_object(
       'id', p.id, 'reference', p.reference, 'currency', p.currency, 'amount', p.amount,

@@ -20,6 +20,7 @@ export async function saveOrders(tx: Tx, revisions: Revision[]): Promise<void> {
     pay_by_ms: after.payBy,
     fulfilled_ms: after.fulfilledAt,
     extended_ms: after.extendedMs,
+    extensions: after.extensions,
     paid_from_wallet: after.paidFromWallet,
     address: after.address,
     refunds: after.refunds,
@@ -35,10 +36,11 @@ export async function saveOrders(tx: Tx, revisions: Revision[]): Promise<void> {
       UPDATE orders o SET version = c.version, status = c.status, updated_at = ${timeOf('c.updated_ms')},
         pay_by = ${timeOf('c.pay_by_ms')}, fulfilled_at = ${timeOf('c.fulfilled_ms')}, extended_ms = c.extended_ms,
         paid_from_wallet = c.paid_from_wallet, address = c.address, refunds = c.refunds,
-        history = o.history || c.new_history
+        extensions = c.extensions, history = o.history || c.new_history
       FROM jsonb_to_recordset(${JSON.stringify(changes)}::jsonb) c(
         id uuid, old_version int, version int, status order_status, updated_ms float8, pay_by_ms float8,
-        fulfilled_ms float8, extended_ms int, paid_from_wallet boolean, address jsonb, refunds jsonb, new_history jsonb)
+        fulfilled_ms float8, extended_ms int, paid_from_wallet boolean, address jsonb, refunds jsonb,
+        extensions jsonb, new_history jsonb)
       WHERE o.id = c.id AND o.version = c.old_version
       RETURNING o.id, o.sale_id, o.buyer_id, c.new_history),
     recorded AS (

@@ -1,4 +1,5 @@
 import type { Address } from './address.js';
+import { withNetQuantities } from './footprint.js';
 import { Order } from './order-types.js';
 
 /** An order with the columns that the API does not show. */
@@ -6,8 +7,11 @@ export interface StoredOrder extends Order {
   personId: string | null;
   challengeNonce: string | null;
   extendedMs: number;
+  /** What each extendHold was asked, to know a repeat by. */
+  extensions: { key: string; seconds: number }[];
   address: Address | null;
 }
 
 // Unions tell their members apart by class.
-export const toOrder = (fields: StoredOrder): StoredOrder => Object.assign(new Order(), fields);
+export const toOrder = (fields: StoredOrder): StoredOrder =>
+  Object.assign(new Order(), fields, { lines: withNetQuantities(fields.lines, fields.refunds) });

@@ -10,13 +10,14 @@ export type Transition = Exclude<OrderEventType, 'ORDER_CREATED'>;
 export const TRANSITIONS: Record<Transition, { from: Status[]; to?: Status }> = {
   ORDER_PAID: { from: ['HELD', 'EXPIRED'], to: 'PAID' },
   ORDER_EXPIRED: { from: ['HELD'], to: 'EXPIRED' },
-  ORDER_CANCELLED: { from: ['HELD'], to: 'CANCELLED' },
+  ORDER_CANCELLED: { from: ['HELD', 'EXPIRED'], to: 'CANCELLED' },
   ORDER_HOLD_EXTENDED: { from: ['HELD'] },
   ORDER_ADDRESS_CHANGED: { from: ['HELD', 'PAID'] },
   ORDER_FULFILLED: { from: ['PAID'] },
   ORDER_PARTLY_REFUNDED: { from: ['PAID'] },
   ORDER_REFUNDED: { from: ['PAID'], to: 'REFUNDED' },
   ORDER_ADDRESS_ERASED: { from: ANY },
+  PAYMENT_APPLIED: { from: ['PAID'] },
   PAYMENT_OWED_BACK: { from: ANY },
   PAYMENT_SETTLED: { from: ANY },
 };

@@ -45,8 +45,11 @@ export class PaymentResolver {
     @Arg('input', () => PaymentInput, { description: 'The payment.' }) input: PaymentInput,
     @Ctx() context: Context,
   ): Promise<Payment> {
-    rules.checked('input', paymentRule, input);
-    return this.desk.submit(await this.desk.errand(context, input.orderId, 'input.orderId'), confirm(input));
+    const payment = { ...input, ...rules.checked('input', paymentRule, input) };
+    return this.desk.submit(
+      await this.desk.errand(context, input.orderId, 'input.orderId'),
+      confirm(payment),
+    );
   }
 
   @Allow('PAYMENTS')

@@ -21,7 +21,7 @@ export class PaymentInput {
   @Field(() => String, { description: "The provider's own id for the payment; at most 200 characters." })
   reference!: string;
 
-  @Field(() => String, { description: 'ISO 4217, in capitals.' })
+  @Field(() => String, { description: 'ISO 4217, in any case.' })
   currency!: string;
 
   @Field(() => Money, { description: "What was paid for the order's lines: its total." })

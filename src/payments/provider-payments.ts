@@ -1,21 +1,32 @@
 import { randomUUID } from 'node:crypto';
 import { badInput } from '../api/errors.js';
-import { isErased } from '../buyers/erase-buyer.js';
+import { isErased } from '../buyers/alias.js';
+import { isSameKey } from '../orders/masked-keys.js';
 import type { Books, Command } from '../orders/order-desk.js';
 import type { OrderPayment } from '../orders/order-payment.js';
 import type { StoredOrder } from '../orders/stored-order.js';
 import { type Payment, type PaymentInput, paymentOf } from './payment-types.js';
 
+/** A free order is PAID from the outset, but the shop may still charge once for its tax and shipping. */
+const awaitsExtras = ({ status, total, paidFromWallet, payments }: StoredOrder): boolean =>
+  status === 'PAID' &&
+  total === 0 &&
+  !paidFromWallet &&
+  payments.every(({ outcome }) => outcome !== 'APPLIED');
+
 function obstacleTo(
   input: PaymentInput,
   order: StoredOrder,
-  { orders, allowancesUsed, keptByLine }: Books,
+  { orders, allowancesUsed, keptByLine, blockedBuyers }: Books,
 ): OrderPayment['reason'] {
+  const isRightAmount = input.amount === order.total && input.currency === order.currency;
+  if (awaitsExtras(order)) return isRightAmount ? null : 'WRONG_AMOUNT';
   if (order.status === 'PAID' || order.status === 'REFUNDED') return 'ALREADY_PAID';
   if (order.status === 'CANCELLED') return 'CANCELLED';
   if (isErased(order.buyerId)) return 'BUYER_ERASED';
-  if (input.amount !== order.total || input.currency !== order.currency) return 'WRONG_AMOUNT';
+  if (!isRightAmount) return 'WRONG_AMOUNT';
   if (order.status !== 'EXPIRED') return null;
+  if (blockedBuyers.has(order.buyerId)) return 'BUYER_BLOCKED';
   return keptByLine.has(order.id) || !orders.hasRoomFor(order, allowancesUsed) ? 'TOO_LATE' : null;
 }
 
@@ -26,7 +37,7 @@ export const confirm = (input: PaymentInput): Command<Payment> => ({
     const { reference, currency, amount } = input;
     const extraAmount = input.extraAmount ?? 0;
     if (books.usedReferences.has(reference)) {
-      const earlier = order.payments.find((payment) => payment.reference === reference);
+      const earlier = order.payments.find((payment) => isSameKey(payment.reference, reference));
       if (earlier?.amount === amount && earlier.currency === currency && earlier.extraAmount === extraAmount)
         return { ...earlier, order };
       throw badInput(
@@ -49,7 +60,8 @@ export const confirm = (input: PaymentInput): Command<Payment> => ({
       receivedAt: books.orders.nowMs,
       settledAt: null,
     };
-    const event = reason ? 'PAYMENT_OWED_BACK' : 'ORDER_PAID';
+    const eventIfApplied = order.status === 'PAID' ? 'PAYMENT_APPLIED' : 'ORDER_PAID';
+    const event = reason ? 'PAYMENT_OWED_BACK' : eventIfApplied;
     return {
       ...payment,
       order: books.orders.change(

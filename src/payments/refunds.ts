@@ -1,8 +1,14 @@
+import { randomUUID } from 'node:crypto';
 import { badInput } from '../api/errors.js';
 import { Refusal } from '../api/refusal.js';
+import { isErased } from '../buyers/alias.js';
 import { unitsOf, unrefundedLines } from '../orders/footprint.js';
+import { isSameKey } from '../orders/masked-keys.js';
+import type { OrderBook } from '../orders/order-book.js';
 import { closed, type OrderCommand } from '../orders/order-commands.js';
+import type { OrderPayment } from '../orders/order-payment.js';
 import type { Order } from '../orders/order-types.js';
+import type { StoredOrder } from '../orders/stored-order.js';
 import { allows } from '../orders/transitions.js';
 import { type Line, sameLines } from '../stock/stock.js';
 
@@ -14,7 +20,9 @@ export interface RefundRequest {
 }
 
 function replayOf(request: RefundRequest, order: Order): Order | Refusal | undefined {
-  const index = order.refunds.findIndex(({ idempotencyKey }) => idempotencyKey === request.idempotencyKey);
+  const index = order.refunds.findIndex(({ idempotencyKey }) =>
+    isSameKey(idempotencyKey, request.idempotencyKey),
+  );
   const earlier = order.refunds[index];
   if (!earlier) return undefined;
   const lines = request.lines ?? unrefundedLines({ ...order, refunds: order.refunds.slice(0, index) });
@@ -35,8 +43,33 @@ function priceOf(lines: Line[], order: Order): number {
   }, 0);
 }
 
+/** Nobody can spend from an erased buyer's wallet, so their refund joins the payments that the shop must give back. */
+function oweBack(order: StoredOrder, amount: number, orders: OrderBook): StoredOrder {
+  const id = randomUUID();
+  const payment: OrderPayment = {
+    id,
+    reference: `refund-${id}`,
+    currency: order.currency,
+    amount,
+    extraAmount: 0,
+    outcome: 'OWED_BACK',
+    reason: 'WALLET_ERASED',
+    receivedAt: orders.nowMs,
+    settledAt: null,
+  };
+  return orders.change(
+    order,
+    'PAYMENT_OWED_BACK',
+    'ADMIN',
+    { payments: [...order.payments, payment] },
+    { paymentId: id },
+  );
+}
+
+const refundsToWallet = (order: Order): boolean => order.paidFromWallet && !isErased(order.buyerId);
+
 export const refund = (request: RefundRequest): OrderCommand => ({
-  usesWallet: (order) => order.paidFromWallet,
+  usesWallet: refundsToWallet,
   decide(order, { orders, wallets }) {
     const replay = replayOf(request, order);
     if (replay) return replay;
@@ -45,18 +78,20 @@ export const refund = (request: RefundRequest): OrderCommand => ({
     const lines = request.lines ?? left;
     const amount = priceOf(lines, order);
     const { buyerId, currency, id: orderId } = order;
-    if (order.paidFromWallet && !wallets.post({ buyerId, currency, kind: 'REFUND', amount, orderId })) {
+    if (refundsToWallet(order) && !wallets.post({ buyerId, currency, kind: 'REFUND', amount, orderId })) {
       throw badInput('orderId', "names an order whose refund would take the wallet's balance above 2^53 - 1");
     }
     const refunds = [
       ...order.refunds,
       { idempotencyKey: request.idempotencyKey, lines, amount, restocked: request.restock, at: orders.nowMs },
     ];
-    return orders.change(
+    const refunded = orders.change(
       order,
       unitsOf(lines) < unitsOf(left) ? 'ORDER_PARTLY_REFUNDED' : 'ORDER_REFUNDED',
       'ADMIN',
       { refunds },
     );
+    const isOwedBack = order.paidFromWallet && isErased(order.buyerId) && amount > 0;
+    return isOwedBack ? oweBack(refunded, amount, orders) : refunded;
   },
 });

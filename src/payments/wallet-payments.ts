@@ -8,6 +8,8 @@ import type { WalletGate } from '../wallet/wallet-gate.js';
 /** The answer for an order that is past paying, or nothing for one that is held. */
 function answerIfOver(order: Order): Order | Refusal | undefined {
   if (order.paidFromWallet) return order;
+  // A free order is paid from the outset, and a client may still ask to pay it.
+  if (order.total === 0 && (order.status === 'PAID' || order.status === 'REFUNDED')) return order;
   return order.status === 'HELD' ? undefined : closed(order);
 }
 

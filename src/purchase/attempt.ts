@@ -5,7 +5,7 @@ import { type ApiError, badInput } from '../api/errors.js';
 import { checked, idempotencyKey, text } from '../api/input.js';
 import type { SaleRecord } from '../catalog/records.js';
 import type { Marked } from '../challenge/challenges.js';
-import type { OrderLine } from '../orders/order-types.js';
+import type { PricedLine } from '../orders/order-types.js';
 import { linesRule, strangerIn } from '../stock/line-input.js';
 import type { PurchaseInput } from './purchase-input.js';
 
@@ -14,7 +14,7 @@ export interface Attempt {
   buyerId: string;
   personId?: string;
   idempotencyKey: string;
-  lines: OrderLine[];
+  lines: PricedLine[];
   units: number;
   total: number;
   currency: string;
@@ -50,7 +50,7 @@ export function toAttempt(
 ): Attempt | ApiError {
   const stranger = strangerIn(sale, input.lines);
   if (stranger) return stranger;
-  const lines: OrderLine[] = [];
+  const lines: PricedLine[] = [];
   let units = 0;
   let total = 0;
   for (const { itemId, quantity } of input.lines) {

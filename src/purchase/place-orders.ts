@@ -3,6 +3,7 @@ import type { TurnTaking } from '../admission/line/use-turns.js';
 import { NO_TURNS, USE_TURNS } from '../admission/line/use-turns.js';
 import type { Stock } from '../catalog/records.js';
 import { lockedSale } from '../catalog/sale-lock.js';
+import { withNetQuantities } from '../orders/footprint.js';
 import { storeOrderEvents } from '../orders/order-events.js';
 import { type HistoryEntry, Order } from '../orders/order-types.js';
 import { timeOf } from '../platform/clock.js';
@@ -26,12 +27,13 @@ interface Reply {
   stock: Stock;
   nowMs: number;
   holdMs: number;
-  history: HistoryEntry[];
+  heldHistory: HistoryEntry[];
+  paidHistory: HistoryEntry[];
   balances: Balance[];
 }
 
 const SALE_COLUMNS = Prisma.sql`id, stock_version, terms_version, currency, limit_per_buyer, hold_seconds,
-  checkout = 'PAY_FROM_WALLET' AS is_paid, starts_at, ends_at, published AND paused_at IS NULL AS is_running`;
+  checkout = 'PAY_FROM_WALLET' AS from_wallet, starts_at, ends_at, published AND paused_at IS NULL AS is_running`;
 
 const firstEntry = (event: string, status: string): Prisma.Sql =>
   Prisma.raw(
@@ -42,14 +44,14 @@ const firstEntry = (event: string, status: string): Prisma.Sql =>
 const statementFor = ({ funding, charge }: Charging, turns: TurnTaking): Prisma.Sql => Prisma.sql`${PREPARED}
     WITH ${lockedSale(Prisma.raw('$1'), SALE_COLUMNS)},
     open AS MATERIALIZED (
-      SELECT id, terms_version, currency, is_paid, now_ms, now,
-        CASE WHEN NOT is_paid THEN now + hold_seconds * interval '1 second' END AS pay_by,
-        CASE WHEN is_paid THEN jsonb_build_array(${firstEntry('ORDER_CREATED', 'PAID')}, ${firstEntry('ORDER_PAID', 'PAID')})
-          ELSE jsonb_build_array(${firstEntry('ORDER_CREATED', 'HELD')}) END AS history
+      SELECT id, terms_version, currency, from_wallet, now_ms, now, now + hold_seconds * interval '1 second' AS pay_by,
+        jsonb_build_array(${firstEntry('ORDER_CREATED', 'HELD')}) AS held_history,
+        jsonb_build_array(${firstEntry('ORDER_CREATED', 'PAID')}, ${firstEntry('ORDER_PAID', 'PAID')}) AS paid_history
       FROM sale, (SELECT now_ms, ${timeOf('now_ms')} AS now FROM clock) clock
       WHERE is_running AND starts_at <= now AND now < ends_at),
     punctual AS (
-      SELECT e.n, e.id, e.buyer_id, e.person_id, e.key, e.nonce, e.lines, e.units, e.total, e.turn, open.currency, open.is_paid
+      SELECT e.n, e.id, e.buyer_id, e.person_id, e.key, e.nonce, e.lines, e.units, e.total, e.turn, open.currency,
+        open.from_wallet OR e.total = 0 AS is_paid
       FROM open, jsonb_to_recordset($2::jsonb) e(
         n int, id uuid, buyer_id text, person_id text, key text, nonce text, lines jsonb,
         units bigint, total bigint, terms int, deadline_ms float8, turn int)
@@ -69,14 +71,17 @@ const statementFor = ({ funding, charge }: Charging, turns: TurnTaking): Prisma.
       INSERT INTO orders (id, sale_id, buyer_id, person_id, idempotency_key, challenge_nonce, lines, total, currency,
         status, paid_from_wallet, history, created_at, updated_at, pay_by, address)
       SELECT a.id, open.id, a.buyer_id, a.person_id, a.key, a.nonce, a.lines, a.total, a.currency,
-        CASE WHEN a.is_paid THEN 'PAID' ELSE 'HELD' END::order_status, a.is_paid, open.history, open.now, open.now, open.pay_by,
+        CASE WHEN a.is_paid THEN 'PAID' ELSE 'HELD' END::order_status, open.from_wallet,
+        CASE WHEN a.is_paid THEN open.paid_history ELSE open.held_history END, open.now, open.now,
+        CASE WHEN NOT a.is_paid THEN open.pay_by END,
         (SELECT address FROM default_addresses d WHERE d.buyer_id = a.buyer_id)
       FROM open, admitted a
       RETURNING id, sale_id, buyer_id, history AS new_history),
     events AS (${storeOrderEvents('placed')})
     SELECT json_build_object(
       'admitted', ARRAY(SELECT n FROM admitted),
-      'stock', stock, 'nowMs', now_ms, 'holdMs', hold_seconds * 1000::float8, 'history', (SELECT history FROM open),
+      'stock', stock, 'nowMs', now_ms, 'holdMs', hold_seconds * 1000::float8,
+      'heldHistory', (SELECT held_history FROM open), 'paidHistory', (SELECT paid_history FROM open),
       'balances', (SELECT coalesce(json_agg(balances), '[]') FROM balances)) AS reply
     FROM stock_after, clock, sale`;
 
@@ -117,24 +122,25 @@ export async function placeOrders(tx: Tx, saleId: string, attempts: Attempt[]): 
   const admitted = new Set(reply.admitted);
   const orders = attempts.map((attempt, n) => {
     if (!admitted.has(n)) return undefined;
+    const isPaid = attempt.paysFromWallet || attempt.total === 0;
     return Object.assign(new Order(), {
       id: entries[n]?.id as string,
       version: 1,
       saleId,
       buyerId: attempt.buyerId,
       idempotencyKey: attempt.idempotencyKey,
-      lines: attempt.lines,
+      lines: withNetQuantities(attempt.lines, []),
       total: attempt.total,
       currency: attempt.currency,
-      status: attempt.paysFromWallet ? 'PAID' : 'HELD',
+      status: isPaid ? 'PAID' : 'HELD',
       paidFromWallet: attempt.paysFromWallet,
       createdAt: reply.nowMs,
       updatedAt: reply.nowMs,
-      payBy: attempt.paysFromWallet ? null : reply.nowMs + reply.holdMs,
+      payBy: isPaid ? null : reply.nowMs + reply.holdMs,
       fulfilledAt: null,
       payments: [],
       refunds: [],
-      history: reply.history,
+      history: isPaid ? reply.paidHistory : reply.heldHistory,
     } satisfies Order);
   });
   return { orders, stock: reply.stock, balances: reply.balances };

@@ -1,7 +1,6 @@
 import { stringify } from 'csv-stringify/sync';
 import type { ItemRecord, SaleRecord } from '../catalog/records.js';
 import { amountText } from '../client/amounts.js';
-import { unrefundedLines } from '../orders/footprint.js';
 import type { OrderLine, OrderStatus } from '../orders/order-types.js';
 import { readOrders } from '../orders/read-orders.js';
 import type { StoredOrder } from '../orders/stored-order.js';
@@ -28,8 +27,7 @@ function columnsOf({ items, currency }: SaleRecord, delimiter: string): Record<s
   const amount = (minorUnits: number): string =>
     amountText(minorUnits, currency).replace('.', delimiter === ';' ? ',' : '.');
   const itemOf = (line: OrderLine): ItemRecord | undefined => items.find(({ id }) => id === line.itemId);
-  const refunded = (order: StoredOrder, line: OrderLine): number =>
-    line.quantity - (unrefundedLines(order).find(({ itemId }) => itemId === line.itemId)?.quantity ?? 0);
+  const refunded = (line: OrderLine): number => line.quantity - line.netQuantity;
   return {
     'Order ID': (order) => order.id,
     'Placed (UTC)': (order) => timeText(order.createdAt),
@@ -41,8 +39,9 @@ function columnsOf({ items, currency }: SaleRecord, delimiter: string): Record<s
     Quantity: (_order, line) => line.quantity,
     'Unit price': (_order, line) => amount(line.unitPrice),
     'Line total': (_order, line) => amount(line.quantity * line.unitPrice),
-    'Refunded quantity': refunded,
-    'Refunded amount': (order, line) => amount(refunded(order, line) * line.unitPrice),
+    'Refunded quantity': (_order, line) => refunded(line),
+    'Refunded amount': (_order, line) => amount(refunded(line) * line.unitPrice),
+    'Net quantity': (_order, line) => line.netQuantity,
     Currency: (order) => order.currency,
     'Paid from wallet': (order) => (order.paidFromWallet ? 'yes' : 'no'),
     'Payment reference': (order) =>

@@ -26,6 +26,6 @@ export const CHARGE_WALLETS: Charging = {
 
 /** Spares a sale that takes no wallets the cost of looking at them. */
 export const CHARGE_NOBODY: Charging = {
-  funding: Prisma.sql`SELECT * FROM timely WHERE NOT is_paid`,
+  funding: Prisma.sql`SELECT * FROM timely WHERE NOT is_paid OR total = 0`,
   charge: Prisma.sql`balances AS (SELECT WHERE false)`,
 };

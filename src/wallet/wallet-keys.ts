@@ -37,12 +37,19 @@ export async function readEarlierAmounts(tx: Tx, changes: Keyed[]): Promise<(num
   return amounts;
 }
 
-/** Moves locked wallets to an alias. Their keys go on counting for the old id, which a digest does not give away. */
+/**
+ * Moves locked wallets to an alias, and removes the keys that contain the old id from their ledgers.
+ * All their keys go on counting for the old id, which a digest does not give away.
+ */
 export async function renameWallets(tx: Tx, walletIds: bigint[], alias: string): Promise<void> {
   await tx.$executeRaw`
-    WITH keys AS (
-      INSERT INTO erased_keys SELECT ${DIGEST}, amount FROM (
-        SELECT w.currency, w.buyer_id, l.idempotency_key AS key, l.amount FROM wallets w JOIN ledger l ON l.wallet_id = w.id
-        WHERE w.id = ANY (${walletIds}::bigint[]) AND l.idempotency_key IS NOT NULL) k)
+    WITH k AS MATERIALIZED (
+      SELECT l.wallet_id, l.seq, w.currency, w.buyer_id, l.idempotency_key AS key, l.amount
+      FROM wallets w JOIN ledger l ON l.wallet_id = w.id
+      WHERE w.id = ANY (${walletIds}::bigint[]) AND l.idempotency_key IS NOT NULL),
+    digests AS (INSERT INTO erased_keys SELECT ${DIGEST}, amount FROM k),
+    removed AS (
+      UPDATE ledger l SET idempotency_key = NULL FROM k
+      WHERE l.wallet_id = k.wallet_id AND l.seq = k.seq AND strpos(k.key, k.buyer_id) > 0)
     UPDATE wallets SET buyer_id = ${alias} WHERE id = ANY (${walletIds}::bigint[])`;
 }

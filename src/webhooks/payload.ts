@@ -1,4 +1,5 @@
 import type { TurnEvent } from '../admission/line/line-book.js';
+import { withNetQuantities } from '../orders/footprint.js';
 import type { OrderEvent } from '../orders/order-events.js';
 import type { Order } from '../orders/order-types.js';
 import { readOrders } from '../orders/read-orders.js';
@@ -9,16 +10,16 @@ import type { Delivery } from './deliveries.js';
 const typeOf = (event: string): string => event.toLowerCase().replace('_', '.');
 
 /**
- * The event, and the facts about its order that never change. The address is left out: it can change
+ * The event, and its order as it was then. The address is left out: it can change
  * until the order is fulfilled, and must not linger in queues once it is erased.
  */
 function orderData({ event, version, status, actor, paymentId }: OrderEvent, order: Order): object {
   const payment = order.payments.find(({ id }) => id === paymentId);
-  const refund = event.endsWith('REFUNDED')
-    ? order.refunds[
-        order.history.filter((entry) => entry.event.endsWith('REFUNDED') && entry.version < version).length
-      ]
-    : undefined;
+  const refundsSoFar = order.history.filter(
+    (entry) => entry.event.endsWith('REFUNDED') && entry.version <= version,
+  );
+  const refunds = order.refunds.slice(0, refundsSoFar.length);
+  const refund = event.endsWith('REFUNDED') ? refunds.at(-1) : undefined;
   return {
     orderId: order.id,
     version,
@@ -26,7 +27,7 @@ function orderData({ event, version, status, actor, paymentId }: OrderEvent, ord
     actor,
     saleId: order.saleId,
     buyerId: order.buyerId,
-    lines: order.lines,
+    lines: withNetQuantities(order.lines, refunds),
     total: order.total,
     currency: order.currency,
     payment: payment && {

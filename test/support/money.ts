@@ -27,6 +27,16 @@ export const onOrder = (field, more = '') =>
   `mutation ($id: ID!) { result: ${field}(orderId: $id ${more}) ${RESULT} }`;
 export const SET_ADDRESS = `mutation ($id: ID!, $address: AddressInput!) { result: setOrderAddress(orderId: $id, address: $address) ${RESULT} }`;
 
+export const SET_DEFAULT = `mutation ($address: AddressInput!, $id: ID) { result: setDefaultAddress(address: $address, buyerId: $id) { ${ADDRESS_FIELDS} } }`;
+
+/** The secret of a new key. */
+export const keyWith = async (shop, scopes) =>
+  (
+    await shop.money.call(
+      `mutation { result: createApiKey(name: "${randomUUID()}", scopes: [${scopes}]) { secret } }`,
+    )
+  ).secret;
+
 /** An order's status, or a refusal's code. */
 export const stateOf = (result) => result.code ?? result.status;
 
@@ -63,6 +73,14 @@ export function moneyApi(node) {
         },
       }),
     refund: ({ id }, more) => call(REFUND, { id, restock: true, key: randomUUID(), ...more }),
+    block: (buyer) => call('mutation ($id: ID!) { result: blockBuyers(buyerIds: [$id]) }', { id: buyer.id }),
+    unblock: (buyer) =>
+      call('mutation ($id: ID!) { result: unblockBuyers(buyerIds: [$id]) }', { id: buyer.id }),
+    erase: ({ id }) =>
+      call(
+        'mutation ($id: ID!) { result: eraseBuyer(buyerId: $id) { addressesErased alias idKeptBecause } }',
+        { id },
+      ),
     problems: async (sale) =>
       (await call('query ($id: ID) { result: audit(saleId: $id) { problems } }', { id: sale?.id })).problems,
   };
