@@ -4,7 +4,7 @@ import { expect, it, onTestFinished } from 'vitest';
 import { ACCESS, ADMIN_TOKEN, newBuyer, outcomeOf, times } from './support/api.ts';
 import { photograph, seriousViolations, useBrowser } from './support/browser.ts';
 import { demoOf, launch, scratchFolder } from './support/command.ts';
-import { ADDRESS, heldOrder } from './support/money.ts';
+import { ADDRESS, expire, heldOrder, keyWith } from './support/money.ts';
 import { useShop } from './support/shop.ts';
 
 const shop = useShop({
@@ -38,10 +38,10 @@ async function signIn(page, token) {
   await press(page, 'Sign in');
 }
 
-async function openConsole(route, { node = shop.node, ...options } = {}) {
+async function openConsole(route, { node = shop.node, token = ADMIN_TOKEN, ...options } = {}) {
   const page = await browser.newPage(options);
   await page.goto(`${node.origin}/console#/${route}`);
-  await signIn(page, ADMIN_TOKEN);
+  await signIn(page, token);
   await page.getByRole('navigation', { name: 'Console' }).waitFor();
   return page;
 }
@@ -264,13 +264,15 @@ it('finds an order and its buyer, shows what happened, and refunds part of it', 
   await press(page.getByRole('dialog'), 'Refund');
   await see(page, '$25.80 is back in the wallet.');
   expect([await shop.money.balance(buyer), await shop.remaining(sale)]).toEqual([3710, [9]]);
-  await act(page, 'Mark as sent');
+  await press(page, 'Mark as sent');
+  await see(page.getByRole('dialog'), 'To send: 1 × SKU-0');
+  await press(page.getByRole('dialog'), 'Mark as sent');
   await see(card(page, 'What happened'), 'Order fulfilled');
   await review(page, 'order');
 
   await follow(page, MARKUP);
   await see(card(page, 'Wallet'), '$37.10');
-  await see(card(page, 'Their orders'), '3 × SKU-0');
+  await see(card(page, 'Their orders'), '1 × SKU-0 (2 refunded)');
   await review(page, 'buyer');
 
   await follow(page, 'Owed back');
@@ -278,6 +280,23 @@ it('finds an order and its buyer, shows what happened, and refunds part of it', 
   await review(page, 'owed-back');
   await act(page, 'Mark as given back');
   await see(page, 'You owe nothing back.');
+});
+
+it('cancels an expired order', async () => {
+  const { order } = await heldOrder(shop);
+  await expire(shop, order);
+  const page = await openConsole(`order?id=${order.id}`);
+  await act(page, 'Cancel order');
+  await see(card(page, 'What happened'), 'Order cancelled');
+});
+
+it('lets a PAYMENTS key refund a free order without seeing its address', async () => {
+  const order = await shop.node.purchase(await shop.node.enter(await shop.createSale({ price: 0 })));
+  await shop.money.setAddress(order, ADDRESS);
+  const page = await openConsole(`order?id=${order.id}`, { token: await keyWith(shop, 'PAYMENTS') });
+  await see(card(page, 'Address'), 'a key with the scope ORDERS');
+  await act(page, 'Refund', { 'Units of SKU-0': '1' });
+  await see(page, 'The units are refunded.');
 });
 
 it('pages through and filters orders, and deals with a flagged cluster', async () => {

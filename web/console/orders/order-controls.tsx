@@ -3,7 +3,7 @@ import { ask, REFUSAL } from '../api.js';
 import { money } from '../format.js';
 import { ActionButton } from '../parts/action-button.js';
 import { Check, Input, type Values } from '../parts/fields.js';
-import { type Order, refundedUnits } from './order.js';
+import { linesText, type Order } from './order.js';
 
 const REFUND = `mutation ($id: ID!, $lines: [LineInput!], $restock: Boolean!, $key: String!) {
   refundOrder(orderId: $id, lines: $lines, restock: $restock, idempotencyKey: $key) {
@@ -14,28 +14,42 @@ interface Props {
   refresh(): void;
 }
 
+/** Where the money of a refund goes: in words for beforehand, and for afterwards. */
+function refundWords({ total, paidFromWallet, buyerId }: Order): [string, (amount: string) => string] {
+  if (total === 0) return ['The order was free, so no money moves.', () => 'The units are refunded.'];
+  if (!paidFromWallet) {
+    return [
+      'This only records the refund. Send the money back with your payment provider.',
+      (amount) => `A refund of ${amount} is recorded.`,
+    ];
+  }
+  if (buyerId.startsWith('erased-')) {
+    return [
+      'The buyer has been erased and has no wallet, so you must send the money yourself.',
+      (amount) => `${amount} is listed under Owed back.`,
+    ];
+  }
+  return ["The money goes back to the buyer's wallet.", (amount) => `${amount} is back in the wallet.`];
+}
+
 function Refund({ order, refresh }: Props): JSX.Element {
+  const [explanation, report] = refundWords(order);
   async function refund(values: Values, key: string): Promise<string> {
     const lines = order.lines
       .map(({ itemId }) => ({ itemId, quantity: Number(values[itemId] ?? 0) }))
       .filter(({ quantity }) => quantity > 0);
     if (lines.length === 0) throw new Error('Enter at least one unit to refund.');
     const { refunds } = await ask<Order>(REFUND, { id: order.id, lines, restock: 'restock' in values, key });
-    const amount = money(refunds.at(-1)?.amount ?? 0, order.currency);
-    return order.paidFromWallet ? `${amount} is back in the wallet.` : `A refund of ${amount} is recorded.`;
+    return report(money(refunds.at(-1)?.amount ?? 0, order.currency));
   }
   return (
     <ActionButton label="Refund" question="Refund this order?" isGrave act={refund} refresh={refresh}>
-      <p>
-        {order.paidFromWallet
-          ? "The money goes back to the buyer's wallet."
-          : 'This only records the refund. Send the money back with your payment provider.'}
-      </p>
+      <p>{explanation}</p>
       {order.lines.map((line) => (
         <Input
           key={line.itemId}
           label={`Units of ${line.sku}`}
-          hint={`Up to ${line.quantity - refundedUnits(order, line)}, at ${money(line.unitPrice, order.currency)} each.`}
+          hint={`Up to ${line.netQuantity}, at ${money(line.unitPrice, order.currency)} each.`}
           name={line.itemId}
           type="number"
           min={0}
@@ -55,7 +69,7 @@ export function OrderControls({ order, refresh }: Props): JSX.Element {
   };
   return (
     <>
-      {order.status === 'HELD' && (
+      {(order.status === 'HELD' || order.status === 'EXPIRED') && (
         <ActionButton
           label="Cancel order"
           question="Cancel this order?"
@@ -63,7 +77,11 @@ export function OrderControls({ order, refresh }: Props): JSX.Element {
           act={change('cancelOrder', 'The order is cancelled.')}
           refresh={refresh}
         >
-          <p>Its units go back on sale.</p>
+          <p>
+            {order.status === 'HELD'
+              ? 'Its units go back on sale.'
+              : 'A late payment can then no longer revive it, and will be owed back.'}
+          </p>
         </ActionButton>
       )}
       {order.status === 'PAID' && !order.fulfilledAt && (
@@ -73,6 +91,7 @@ export function OrderControls({ order, refresh }: Props): JSX.Element {
           act={change('fulfillOrder', 'The order is marked as sent.')}
           refresh={refresh}
         >
+          <p>To send: {linesText(order.lines)}.</p>
           <p>Its address can then no longer change.</p>
         </ActionButton>
       )}

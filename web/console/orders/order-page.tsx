@@ -5,18 +5,36 @@ import { Badge, Card, Facts, Loaded, Page } from '../parts/page.js';
 import { Table } from '../parts/table.js';
 import { linkTo } from '../route.js';
 import { useQuery } from '../use-query.js';
-import { ORDER, type Order, refundedUnits } from './order.js';
+import { ORDER, type Order } from './order.js';
 import { OrderControls } from './order-controls.js';
 
 const ACTORS: Record<string, string> = { ADMIN: 'The shop', BUYER: 'The buyer', SYSTEM: 'Flashgate' };
+
+const ADDRESS = `query ($id: ID!) { order(id: $id) {
+  address { name line1 line2 city region postalCode country phone } } }`;
+
+/** Has a query of its own, since a key may be allowed the order and not its address. */
+function AddressCard({ order }: { order: Order }): JSX.Element {
+  const query = useQuery<{ address: Record<string, string | null> | null }>(ADDRESS, { id: order.id }, 5000);
+  return (
+    <Card title="Address">
+      <Loaded query={query}>
+        {({ address }) =>
+          address ? (
+            <p class="lines">{Object.values(address).filter(Boolean).join('\n')}</p>
+          ) : (
+            <p class="quiet">It has none.</p>
+          )
+        }
+      </Loaded>
+    </Card>
+  );
+}
 
 function Summary({ order }: { order: Order }): JSX.Element {
   const title = useQuery<{ title: string } | null>('query ($id: ID!) { sale(id: $id) { title } }', {
     id: order.saleId,
   }).data?.title;
-  const address = Object.values(order.address ?? {})
-    .filter(Boolean)
-    .join('\n');
   return (
     <div class="pair">
       <Card title="Summary">
@@ -31,9 +49,7 @@ function Summary({ order }: { order: Order }): JSX.Element {
           }}
         />
       </Card>
-      <Card title="Address">
-        <p class={address ? 'lines' : 'quiet'}>{address || 'It has none.'}</p>
-      </Card>
+      <AddressCard order={order} />
     </div>
   );
 }
@@ -44,11 +60,12 @@ const Details = ({ order }: { order: Order }): JSX.Element => (
       <Table
         rows={order.lines}
         keyOf={({ itemId }) => itemId}
-        figures={['Units', 'Refunded', 'Price']}
+        figures={['Ordered', 'Refunded', 'Net units', 'Price']}
         columns={{
           SKU: ({ sku }) => sku,
-          Units: ({ quantity }) => count(quantity),
-          Refunded: (line) => count(refundedUnits(order, line)),
+          Ordered: ({ quantity }) => count(quantity),
+          Refunded: ({ quantity, netQuantity }) => count(quantity - netQuantity),
+          'Net units': ({ netQuantity }) => count(netQuantity),
           Price: ({ unitPrice }) => money(unitPrice, order.currency),
         }}
       />
@@ -56,7 +73,7 @@ const Details = ({ order }: { order: Order }): JSX.Element => (
     <Card title="What happened">
       <Table
         rows={order.history}
-        keyOf={({ version }) => version}
+        keyOf={({ version, event }) => `${version} ${event}`}
         columns={{
           Event: ({ event }) => words(event),
           When: ({ at }) => time(at),

@@ -2,6 +2,7 @@ export interface Line {
   itemId: string;
   sku: string;
   quantity: number;
+  netQuantity: number;
   unitPrice: number;
 }
 
@@ -29,23 +30,25 @@ export interface Order {
   fulfilledAt: string | null;
   paidFromWallet: boolean;
   lines: Line[];
-  address: Record<string, string | null> | null;
   history: { version: number; at: string; event: string; actor: string; status: string }[];
   payments: Payment[];
-  refunds: { at: string; amount: number; restocked: boolean; lines: Pick<Line, 'itemId' | 'quantity'>[] }[];
+  refunds: { at: string; amount: number; restocked: boolean }[];
 }
 
 export const PAYMENT_FIELDS = 'id reference amount extraAmount currency outcome reason receivedAt settledAt';
 
 export const ORDER = `query ($id: ID!) { order(id: $id) {
   id saleId buyerId status total currency createdAt payBy fulfilledAt paidFromWallet
-  lines { itemId sku quantity unitPrice }
-  address { name line1 line2 city region postalCode country phone }
+  lines { itemId sku quantity netQuantity unitPrice }
   history { version at event actor status }
   payments { ${PAYMENT_FIELDS} }
-  refunds { at amount restocked lines { itemId quantity } } } }`;
+  refunds { at amount restocked } } }`;
 
-export const refundedUnits = ({ refunds }: Order, { itemId }: Line): number =>
-  refunds
-    .flatMap(({ lines }) => lines)
-    .reduce((units, line) => units + (line.itemId === itemId ? line.quantity : 0), 0);
+/** Such as "1 × CAP-1 (2 refunded)". */
+export const linesText = (lines: Line[]): string =>
+  lines
+    .map(({ sku, quantity, netQuantity }) => {
+      const refunded = quantity - netQuantity;
+      return `${netQuantity} × ${sku}${refunded > 0 ? ` (${refunded} refunded)` : ''}`;
+    })
+    .join(', ');

@@ -23,7 +23,7 @@ export function OwedBackPage(): JSX.Element {
   return (
     <Page
       title="Owed back"
-      about="Payments that your provider took, but that could not pay for their order. Amounts include tax and shipping."
+      about="Payments that your provider took, but that could not pay for their order, and wallet refunds of erased buyers. Amounts include tax and shipping."
     >
       <div class="card">
         <PagedTable
@@ -45,7 +45,12 @@ export function OwedBackPage(): JSX.Element {
               act={() => settle(payment)}
               refresh={payments.reload}
             >
-              <p>This moves no money. First refund {payment.reference} with your payment provider.</p>
+              <p>
+                This moves no money.{' '}
+                {payment.reason === 'WALLET_ERASED'
+                  ? 'First send the refund to the buyer yourself.'
+                  : `First refund ${payment.reference} with your payment provider.`}
+              </p>
             </ActionButton>
           )}
         />
