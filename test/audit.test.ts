@@ -1,5 +1,6 @@
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { queryOnce, throwawayDatabase } from '../dist/load/nodes.js';
+import { walletGateId } from '../dist/src/wallet/wallet-gate.js';
 import { errorOf, times } from './support/api.ts';
 import { launch, scratchFolder } from './support/command.ts';
 import { heldOrder } from './support/money.ts';
@@ -84,7 +85,7 @@ describe('the audit', () => {
     await shop.node.purchase(await shop.node.enter(sale));
     for (const key of [
       `${shop.keyPrefix}{${sale.id}}:gate`,
-      `${shop.keyPrefix}{wallet:USD:${buyer.id}}:gate`,
+      `${shop.keyPrefix}{${walletGateId({ buyerId: buyer.id, currency: 'USD' })}}:gate`,
     ]) {
       await expect.poll(() => shop.redis.hkeys(key)).toHaveLength(2);
       const good = await shop.redis.hgetall(key);

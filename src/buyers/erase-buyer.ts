@@ -107,7 +107,7 @@ async function readRulesNaming(db: Db, buyerId: string): Promise<string[]> {
   ];
 }
 
-/** Amounts, units and the ledger stay as they are, so the books still add up. */
+/** Amounts and units stay as they are, so the books still add up. */
 export async function eraseBuyer(
   { backOfficeDb: db, clock }: Stores,
   desk: OrderDesk,

@@ -19,7 +19,7 @@ export const ORDER_EVENTS = {
   ORDER_PAID: 'It was paid for, in time or late, or it is free.',
   ORDER_EXPIRED: 'Its deadline passed.',
   ORDER_CANCELLED: 'The buyer or the shop gave it up.',
-  ORDER_HOLD_EXTENDED: 'Its payBy moved, at the request of the shop or after a pause.',
+  ORDER_HOLD_EXTENDED: 'Its payBy moved, at the request of the shop or after a pause or an outage.',
   ORDER_ADDRESS_CHANGED: 'It was given another address.',
   ORDER_FULFILLED: 'The shop marked it as sent.',
   ORDER_PARTLY_REFUNDED: 'Some of its units were refunded.',
