@@ -114,7 +114,7 @@ describe('blocks', () => {
     ];
     for (const target of targets) expect(await admin(`block${target}`)).toBeTruthy();
     await shop.reach(inMs(1000));
-    expect(await outcomes()).toEqual(['BLOCKED', 'BLOCKED', 'BLOCKED', 'UNAVAILABLE']);
+    expect(await outcomes()).toEqual(['BLOCKED', 'BLOCKED', 'BLOCKED', 'ORDER']);
     expect([
       outcomeOf(await shop.node.challenge(buyers[1], sale)),
       stateOf(await shop.money.pay(buyers[0], held)),

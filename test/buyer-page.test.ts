@@ -360,8 +360,8 @@ describe("the buyer's page", () => {
     ['HCAPTCHA', 'hcaptcha', 'https://js.hcaptcha.com/**'],
   ])("passes on the token of a stand-in for %s's widget", async (kind, global, scriptUrl) => {
     const verifier = createServer(async (request, response) => {
-      const success = new URLSearchParams(await text(request)).get('response') === 'token-for-site-key';
-      response.end(JSON.stringify({ success }));
+      const [token, cdata] = new URLSearchParams(await text(request)).get('response').split('/');
+      response.end(JSON.stringify({ success: token === 'token-for-site-key', cdata }));
     }).listen(0, '127.0.0.1');
     await once(verifier, 'listening');
     onTestFinished(() => verifier.close().closeAllConnections());
@@ -377,7 +377,7 @@ describe("the buyer's page", () => {
     await page.route(scriptUrl, (route) =>
       route.fulfill({
         contentType: 'text/javascript',
-        body: `window.${global} = { render: (box, { sitekey, callback }) => callback('token-for-' + sitekey), remove() {} };
+        body: `window.${global} = { render: (box, { sitekey, cData, callback }) => callback('token-for-' + sitekey + '/' + cData), remove() {} };
           ${new URL(route.request().url()).searchParams.get('onload')}();`,
       }),
     );
@@ -515,7 +515,8 @@ describe("with the shop's sign-in and checkout", () => {
   it("signs in, in the link's language, asks again when the JWT runs out, and links only where it was told to", async () => {
     const node = await shop.addNode({ env });
     const [sale, page] = await Promise.all([shoeSale(), browser.newPage({ locale: 'zh-CN' })]);
-    const lifetimes = ['2s', '1h'];
+    // A JWT is accepted for 30 s past its `exp`.
+    const lifetimes = ['28s ago', '1h'];
     await page.route('**/shop/sign-in?*', async (route) => {
       const asked = new URL(route.request().url()).searchParams;
       const jwt = await new SignJWT({ sub: 'customer-7' })

@@ -112,7 +112,7 @@ describe('docs/add-a-drop.md', () => {
     const node = await shop.addNode({
       env: { FLASHGATE_SIGN_IN_URL: `${site}/sign-in`, FLASHGATE_CHECKOUT_URL: `${site}/checkout` },
     });
-    const { key, webhook } = await node.admin(blocksOf('add-a-drop', 'graphql')[0], {
+    const { key, warehouseKey, webhook } = await node.admin(blocksOf('add-a-drop', 'graphql')[0], {
       webhookUrl: `${site}/webhook`,
     });
     Object.assign(own, { dropOrigin: node.origin, apiKey: key.secret, webhookSecret: webhook.secret });
@@ -129,6 +129,10 @@ describe('docs/add-a-drop.md', () => {
     await see(page, 'Paid. It’s yours!');
     const [orderId] = await shop.orderIds(sale);
     await expect.poll(() => [queued, givenBack]).toEqual([[[orderId, 'SKU-0']], ['second']]);
+    expect(await guide.parcelFor(orderId, { ...own, warehouseKey: warehouseKey.secret })).toEqual({
+      address: null,
+      lines: [{ sku: 'SKU-0', netQuantity: 1 }],
+    });
     expect((await fetch(`${site}/webhook`, { method: 'POST', body: '{"type":"order.paid"}' })).status).toBe(
       400,
     );

@@ -69,7 +69,7 @@ describe('proof of work', () => {
 
 const UUID = /^[\da-f]{8}-[\da-f]{4}-4[\da-f]{3}-[89ab][\da-f]{3}-[\da-f]{12}$/;
 /** What a buyer is told when hCaptcha has spent their token and its yes is lost. */
-const LOST = 'UNAVAILABLE';
+const LOST = 'INVALID_CHALLENGE';
 const solved = ({ cData }, name = 'human') => `${name}/${cData ?? ''}`;
 
 describe.each([

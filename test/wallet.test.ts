@@ -82,7 +82,7 @@ describe('a wallet', () => {
       { amount: 1.5 },
       { amount: -1 },
       { amount: 11 },
-      { currency: 'usd' },
+      { currency: 'dollars' },
       { buyerId: '' },
       { buyerId: 'a\0' },
       { idempotencyKey: 'k'.repeat(10_000) },

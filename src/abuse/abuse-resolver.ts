@@ -1,7 +1,7 @@
 import { isIP } from 'node:net';
 import { Arg, Ctx, Int, Mutation, Query, Resolver } from 'type-graphql';
 import { z } from 'zod';
-import { BuyerIds, buyerIdsRule } from '../api/buyer-id.js';
+import { BuyerIds, buyerIdsRule, newBuyerIdsRule } from '../api/buyer-id.js';
 import type { Context } from '../api/context.js';
 import { checked, text, whole } from '../api/input.js';
 import { After, First, MAX_PAGE, type Page, PageRequest } from '../api/paging.js';
@@ -91,7 +91,7 @@ export class AbuseResolver {
   blockBuyers(@BuyerIds() buyerIds: string[], @Reason() reason: string): Promise<number> {
     return this.list.add(
       'BUYER',
-      checked('buyerIds', buyerIdsRule, buyerIds),
+      checked('buyerIds', newBuyerIdsRule, buyerIds),
       checked('reason', reasonRule, reason),
       'buyerIds',
     );

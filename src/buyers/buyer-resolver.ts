@@ -2,7 +2,7 @@ import { Arg, Ctx, ID, Mutation, Query, Resolver } from 'type-graphql';
 import { BuyerId } from '../api/buyer-id.js';
 import type { Context } from '../api/context.js';
 import { ApiError, badInput } from '../api/errors.js';
-import { buyerId as buyerIdRule, checked } from '../api/input.js';
+import { buyerId as buyerIdRule, checked, newBuyerId } from '../api/input.js';
 import { Allow } from '../api/roles.js';
 import { Address, addressRule } from '../orders/address.js';
 import type { OrderDesk } from '../orders/order-desk.js';
@@ -40,7 +40,7 @@ export class BuyerResolver {
     @Whose() named?: string | null,
   ): Promise<Address> {
     const address = checked('address', addressRule, input);
-    const buyerId = whose(context, named);
+    const buyerId = checked('buyerId', newBuyerId, whose(context, named));
     await this.stores.accountDb.defaultAddress.upsert({
       where: { buyerId },
       create: { buyerId, address },

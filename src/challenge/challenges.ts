@@ -8,7 +8,7 @@ import type { Clock } from '../platform/clock.js';
 import { Unavailable } from '../platform/errors.js';
 import type { Soon } from '../platform/soon.js';
 import { Challenge } from './challenge-types.js';
-import type { Puzzle } from './puzzle.js';
+import { LostVerdict, type Puzzle } from './puzzle.js';
 import type { Puzzles } from './puzzles.js';
 
 const FREE_GUESSES = 5;
@@ -84,10 +84,13 @@ export class Challenges {
     });
   }
 
-  /** Nothing for a challenge that is missing, forged, somebody else's or expired. */
+  /** Nothing for a challenge that is missing, forged, somebody else's or expired, or whose verdict was lost. */
   mark(entrant: Entrant, id?: string | null, answer?: string | null): Soon<Marked | undefined> {
     if (entrant.sale.challenge === 'NONE') return NOTHING_ASKED;
-    return id ? this.markTicket(entrant, id, answer ?? '') : undefined;
+    if (!id) return undefined;
+    return this.markTicket(entrant, id, answer ?? '').catch((error: unknown) =>
+      error instanceof LostVerdict ? undefined : Promise.reject(error),
+    );
   }
 
   private async markTicket(entrant: Entrant, id: string, answer: string): Promise<Marked | undefined> {
