@@ -1,5 +1,6 @@
-import type { Ask, Call } from './history.js';
+import type { Ask, Call, History, Told } from './history.js';
 import { KEYED_OPS } from './history.js';
+import { lostPlaces } from './lost-places.js';
 import { DEBIT, OPENING_BALANCE } from './market.js';
 import type { OrderRow, Records } from './records.js';
 
@@ -74,15 +75,17 @@ function* oversold({ sales, items, orders, wallets, debits }: Records): Iterable
   }
 }
 
-function* lostYeses(calls: Call[], { orders }: Records, effects: Effect[]): Iterable<string> {
+function* lostYeses({ calls, pushes }: History, { orders }: Records, effects: Effect[]): Iterable<string> {
+  const isStored = ({ id, version, status }: Told): boolean =>
+    orders
+      .find((order) => order.id === id)
+      ?.history.some((entry) => entry.version === version && entry.status === status) ?? false;
+  for (const pushed of pushes)
+    if (!isStored(pushed)) yield `A subscription showed ${JSON.stringify(pushed)}, which Postgres lacks.`;
   for (const call of calls.filter(
     ({ op, told }) => !told.code && (KEYED_OPS.includes(op) || op === 'join'),
   )) {
-    const { id, version, status } = call.told;
-    const order = orders.find((stored) => stored.id === id);
-    const isStored =
-      !id || order?.history.some((entry) => entry.version === version && entry.status === status);
-    if (!isStored || !effects.some(isAbout(call)))
+    if ((call.told.id && !isStored(call.told)) || !effects.some(isAbout(call)))
       yield `${call.op} ${call.subject} was told ${JSON.stringify(call.told)}, which Postgres lacks.`;
   }
 }
@@ -139,14 +142,17 @@ function* queueJumps({ sales, orders, entries }: Records): Iterable<string> {
 }
 
 /** Each broken promise, by its number. The fifth is tested by buying, in run.ts. */
-export function brokenPromises(calls: Call[], records: Records, startsAtMs: number): string[] {
+export function brokenPromises(history: History, records: Records, startsAtMs: number): string[] {
+  const { calls } = history;
   const effects = effectsOf(records);
   const faults = {
     P1: oversold(records),
-    P2: lostYeses(calls, records, effects),
+    P2: lostYeses(history, records, effects),
     P3: falseNoes(calls, effects),
     P4: unsafeRepeats(calls, effects),
     P6: headStarts(calls, effects, startsAtMs),
+    P7: lostPlaces(history, records),
+    Payments: effects.some(({ op }) => op === 'pay') ? [] : ['None was taken.'],
     Line: queueJumps(records),
     Error: calls.flatMap(({ op, told }) =>
       /^(INTERNAL|BAD_|NOT_FOUND|UNAUTH|UNKNOWN)/.test(told.code ?? '') ? `${op} gave ${told.code}.` : [],

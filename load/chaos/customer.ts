@@ -3,7 +3,7 @@ import { createClient } from 'graphql-ws';
 import { WebSocket } from 'ws';
 import { signBuyerJwt } from '../../src/crowd/buyer-jwt.js';
 import type { Dice } from './dice.js';
-import type { Ask, Told } from './history.js';
+import type { Ask, PushedOrder, Told } from './history.js';
 import { KEYED_OPS } from './history.js';
 import type { Market, Stall } from './market.js';
 import { DEBIT } from './market.js';
@@ -72,6 +72,10 @@ export class Customer {
     return this.ask('purchase', `${this.id} ${idempotencyKey}`, { input });
   }
 
+  pay(orderId: string): Promise<Told> {
+    return this.ask('pay', orderId, { orderId });
+  }
+
   /** Gives up a place, but leaves a turn to run out. True once that is done. */
   async goHome(stall: Stall): Promise<boolean> {
     const { state } = await this.ask('access', stall.id, { saleId: stall.id });
@@ -94,11 +98,10 @@ export class Customer {
     });
     let isOver = false;
     const subscribe = (): unknown =>
-      socket.subscribe<{ order: { id: string; version: number } }>(
-        { query: `subscription { order: orderUpdates(saleId: "${stall.id}") { id version } }` },
+      socket.subscribe<{ order: PushedOrder }>(
+        { query: `subscription { order: orderUpdates(saleId: "${stall.id}") { id version status } }` },
         {
-          next: ({ data }) =>
-            data && this.market.history.pushedVersions.set(data.order.id, data.order.version),
+          next: ({ data }) => data && this.market.history.pushes.push(data.order),
           error: () => sleep(400).then(() => isOver || subscribe()),
           complete: () => {},
         },
@@ -117,7 +120,7 @@ export class Customer {
     if (roll <= 15 && this.repeatable.length > 0) return this.send(dice.pick(this.repeatable));
     if (roll <= 55 && held) {
       held.isHeld = dice.between(0, 3) === 0;
-      return this.ask(roll <= 25 ? 'pay' : 'cancel', held.id, { orderId: held.id });
+      return roll <= 25 ? this.pay(held.id) : this.ask('cancel', held.id, { orderId: held.id });
     }
     if (roll > 97) return this.leave(market.stalls.find(({ kind }) => kind === 'line') as Stall);
     if (roll > 90) {
@@ -134,7 +137,7 @@ export class Customer {
   }
 
   private ask(op: Ask['op'], subject: string, variables: object, bearer = this.jwt): Promise<Told> {
-    const ask = { op, subject, variables, bearer };
+    const ask = { op, subject, variables, bearer, buyerId: bearer === this.jwt ? this.id : undefined };
     if (KEYED_OPS.includes(op)) this.repeatable.push(ask);
     return this.send(ask);
   }

@@ -3,8 +3,10 @@ import { queryOnce } from '../nodes.js';
 import type { StoreProxy } from '../proxy.js';
 import type { Topology } from '../stores/redis-farm.js';
 import type { RedisProcess } from '../stores/redis-process.js';
+import type { OldPrimary, ReplicatedPostgres } from '../stores/replicated-postgres.js';
 import { until } from '../until.js';
 import type { Dice } from './dice.js';
+import type { Market } from './market.js';
 import type { Rig, Seat } from './rig.js';
 
 /** Found in the statement that places orders, in every COMMIT, and in a claim. */
@@ -15,10 +17,18 @@ interface Fault {
   kind: 'process' | 'redis' | 'postgres' | 'wire' | 'clock';
   only?: Topology[];
   /** Resolves when all is reachable again. */
-  strike(rig: Rig, dice: Dice, forMs: number): Promise<unknown>;
+  strike?(rig: Rig, dice: Dice, forMs: number, market: Market): Promise<unknown>;
+  /** For a fault that begins before the sales are made, and lasts until they have ended. */
+  beforeSale?(rig: Rig): Promise<unknown>;
+  afterSale?(rig: Rig): Promise<unknown>;
 }
 
-const anApiSeat = ({ seats }: Rig, dice: Dice): Seat => seats[dice.between(0, 1)] as Seat;
+/** Longer than a hold or a turn, and than the shortest outage that is given back. */
+const outlastingMs = (forMs: number): number => Math.max(forMs, 3000);
+
+const apiSeats = ({ seats }: Rig): Seat[] => seats.slice(0, 2);
+
+const anApiSeat = (rig: Rig, dice: Dice): Seat => dice.pick(apiSeats(rig));
 
 const leaderOf = ({ postgres, seats }: Rig): Promise<Seat> =>
   until('a node leads', async () => {
@@ -59,13 +69,65 @@ async function loseReplies(
   for (const proxy of proxies) proxy?.disarm();
 }
 
+/** Stalls replication while `meanwhile` runs. No commit can be acknowledged, so that is an outage. */
+const stalling = (
+  meanwhile: (postgres: ReplicatedPostgres, forMs: number) => Promise<unknown>,
+  ending: OldPrimary | 'resumed',
+): Fault => ({
+  kind: 'postgres',
+  async strike({ postgres }, _dice, forMs, { history }) {
+    postgres.stallReplication();
+    await history.during('outages', () => meanwhile(postgres, forMs));
+    if (ending === 'resumed') postgres.resumeReplication();
+    else await postgres.failOver(ending);
+  },
+});
+
+const wait = (_postgres: ReplicatedPostgres, forMs: number): Promise<void> => sleep(forMs);
+
+const cancelCommits = (postgres: ReplicatedPostgres, forMs: number): Promise<void> =>
+  postgres.cancellingCommits(() => sleep(forMs));
+
+async function restart(postgres: ReplicatedPostgres, forMs: number): Promise<void> {
+  await sleep(300);
+  await postgres.crashPrimary();
+  await postgres.startPrimary();
+  await sleep(forMs);
+}
+
 export const FAULTS: Record<string, Fault> = {
   'API killed': { kind: 'process', strike: (rig, dice, forMs) => kill(anApiSeat(rig, dice), forMs) },
   'API frozen': { kind: 'process', strike: (rig, dice, forMs) => freeze(anApiSeat(rig, dice), forMs) },
   'leader killed': { kind: 'process', strike: async (rig, _dice, forMs) => kill(await leaderOf(rig), forMs) },
   // For longer than its lease, so that it wakes beside its successor.
   'leader frozen': { kind: 'process', strike: async (rig) => freeze(await leaderOf(rig), 4000) },
+  // The background node runs on, and must let nothing expire.
+  'every API frozen': {
+    kind: 'process',
+    strike: (rig, _dice, forMs, { history }) =>
+      history.during('outages', () =>
+        Promise.all(apiSeats(rig).map((seat) => freeze(seat, outlastingMs(forMs)))),
+      ),
+  },
+  'every node killed': {
+    kind: 'process',
+    async strike({ seats }, _dice, forMs, { history }) {
+      await Promise.all(seats.map(({ node }) => node.kill('SIGKILL')));
+      await history.during('outages', () => sleep(outlastingMs(forMs)));
+      await Promise.all(seats.map((seat) => seat.start()));
+    },
+  },
 
+  'Redis absent for the whole sale': {
+    kind: 'redis',
+    only: ['standalone'],
+    async beforeSale(rig) {
+      await rig.farm.primaries[0]?.kill();
+      // One node loses Redis, and the other starts without it.
+      await kill(apiSeats(rig)[0] as Seat, 0);
+    },
+    afterSale: async ({ farm }) => farm.primaries[0]?.start('--dbfilename', 'none.rdb'),
+  },
   'Redis killed': {
     kind: 'redis',
     only: ['standalone'],
@@ -121,10 +183,25 @@ export const FAULTS: Record<string, Fault> = {
 
   'Postgres crashed and restarted': {
     kind: 'postgres',
-    async strike({ postgres }, _dice, forMs) {
-      await postgres.crash();
-      await sleep(forMs / 4);
-      await postgres.start();
+    async strike({ postgres }, _dice, forMs, { history }) {
+      await postgres.crashPrimary();
+      await history.during('outages', () => sleep(forMs));
+      await postgres.startPrimary();
+    },
+  },
+  'replication stalled': stalling(wait, 'resumed'),
+  'commits cancelled': stalling((postgres, forMs) => cancelCommits(postgres, outlastingMs(forMs)), 'resumed'),
+  'commits cancelled, then a failover': stalling(cancelCommits, 'crashed'),
+  'primary restarted ahead of its standby, then a failover': stalling(restart, 'crashed'),
+  'failover from a silent primary': stalling(() => sleep(300), 'silent'),
+  'failover from a read-only primary': stalling(() => sleep(300), 'read-only'),
+  'entrance shut': {
+    // Nodes learn from Postgres who holds a turn, so this is not combined with its faults.
+    kind: 'postgres',
+    async strike(_rig, _dice, forMs, market) {
+      await market.setEntrance(0);
+      await market.history.during('shutEntrances', () => sleep(outlastingMs(forMs)));
+      await market.setEntrance(100);
     },
   },
 
@@ -163,25 +240,3 @@ export const FAULTS: Record<string, Fault> = {
     },
   },
 };
-
-export interface Strike {
-  name: string;
-  atMs: number;
-  forMs: number;
-}
-
-/** Two to four faults that overlap. */
-export function scheduleFor(dice: Dice, topology: Topology): Strike[] {
-  let choices = Object.entries(FAULTS).filter(([, { only }]) => only?.includes(topology) ?? true);
-  // A failover is what these topologies are run for.
-  choices.push(
-    ...choices
-      .filter(([, { only }]) => only && topology !== 'standalone')
-      .flatMap((choice) => [choice, choice, choice]),
-  );
-  return Array.from({ length: dice.between(2, 4) }, () => {
-    const [name, { kind }] = dice.pick(choices);
-    choices = choices.filter(([, other]) => other.kind !== kind);
-    return { name, atMs: dice.between(500, 3500), forMs: dice.between(800, 3500) };
-  }).sort((a, b) => a.atMs - b.atMs);
-}

@@ -1,5 +1,6 @@
-import { type RequestError, request } from '../../src/client/api.js';
+import { type Post, type RequestError, request } from '../../src/client/api.js';
 
+const TIMEOUT_MS = 15_000;
 const REFUSAL = '... on Refusal { code retryAfterMs }';
 const ORDER = `{ ... on Order { id status version } ${REFUSAL} }`;
 const ACCESS = 'state token';
@@ -21,6 +22,8 @@ export interface Ask {
   op: keyof typeof DOCUMENTS;
   /** Calls with the same `op` and subject are repeats of one another. */
   subject: string;
+  /** Who makes the call, unless it is the admin. */
+  buyerId?: string;
   variables: object;
   bearer: string;
 }
@@ -37,28 +40,59 @@ export interface Told {
 }
 
 export interface Call extends Ask {
+  url: string;
+  /** With a 503, before anything ran. */
+  wasTurnedAway: boolean;
   sentAtMs: number;
   doneAtMs: number;
   told: Told;
 }
 
-/** Everything that clients asked, and were told. */
+export interface Span {
+  fromMs: number;
+  toMs: number;
+}
+
+export interface PushedOrder {
+  id: string;
+  version: number;
+  status: string;
+}
+
+/** Everything that clients asked and were told, and when the faults kept them from being served. */
 export class History {
   readonly calls: Call[] = [];
-  /** The last version of each order that its buyer's subscription showed. */
-  readonly pushedVersions = new Map<string, number>();
+  /** What subscriptions showed, oldest first. */
+  readonly pushes: PushedOrder[] = [];
+  /** When no node could have served anyone. The real outages began no later, and ended no sooner. */
+  readonly outages: Span[] = [];
+  readonly shutEntrances: Span[] = [];
+
+  /** Records the time that `work` takes. */
+  async during(spans: 'outages' | 'shutEntrances', work: () => Promise<unknown>): Promise<void> {
+    const fromMs = Date.now();
+    await work();
+    this[spans].push({ fromMs, toMs: Date.now() });
+  }
 
   async ask(url: string, ask: Ask): Promise<Told> {
     const sentAtMs = Date.now();
+    let wasTurnedAway = false;
+    const post: Post = async (_url, headers, body) => {
+      const signal = AbortSignal.timeout(TIMEOUT_MS);
+      const response = await fetch(url, { method: 'POST', headers, body, signal });
+      wasTurnedAway = response.status === 503;
+      return { status: response.status, text: await response.text() };
+    };
     const told = await request<{ result: Told }>(
-      { url, bearer: () => ask.bearer },
+      { url, bearer: () => ask.bearer, post },
       DOCUMENTS[ask.op],
       ask.variables,
     ).then(
       ({ result }) => result,
       ({ code, retryAfterMs }: RequestError): Told => ({ code, retryAfterMs }),
     );
-    this.calls.push({ ...ask, sentAtMs, doneAtMs: Date.now(), told });
+    this.calls.push({ ...ask, url, wasTurnedAway, sentAtMs, doneAtMs: Date.now(), told });
     return told;
   }
 }

@@ -22,12 +22,17 @@ const options = program
   .option('--seed <n>', 'the first; its remainder by 4 picks the topology', wholeNumber(0, 1e9), 0)
   .option('--rigs <n>', 'deployments at work at once', wholeNumber(1, 4), 1)
   .addOption(
-    new Option('--plant <faults...>', 'bugs to plant in the servers, for the checker to catch').choices(
+    new Option('--plant <bugs...>', 'bugs to plant in the servers, for the checker to catch').choices(
       PLANT_NAMES,
     ),
   )
+  .addOption(
+    new Option('--fault <names...>', 'faults for every run, in place of those that the seed picks').choices(
+      Object.keys(FAULTS),
+    ),
+  )
   .parse()
-  .opts<{ runs: number; seed: number; rigs: number; plant?: Plant[] }>();
+  .opts<{ runs: number; seed: number; rigs: number; plant?: Plant[]; fault?: string[] }>();
 
 const reports: RunReport[] = [];
 
@@ -36,7 +41,7 @@ async function runAll(topology: Topology, seeds: number[]): Promise<void> {
     const rig = await startRig(topology, options.plant ?? [], onStop);
     for (const seed of seeds) {
       const limit = setTimeout(() => exitWith(new SetupError(`Seed ${seed} hung.`)), RUN_LIMIT_MS);
-      const report = await runOnce(rig, seed).catch((cause: unknown) =>
+      const report = await runOnce(rig, seed, options.fault).catch((cause: unknown) =>
         Promise.reject(new Error(`Seed ${seed} could not be run.`, { cause })),
       );
       clearTimeout(limit);

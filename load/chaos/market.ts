@@ -9,6 +9,8 @@ import type { Rig } from './rig.js';
 
 export const OPENING_BALANCE = 50_000;
 export const DEBIT = 7000;
+/** Of a hold, and of a turn. */
+export const DEADLINE_MS = 2000;
 const OPENS_IN_MS = 1000;
 
 export interface Stall extends SampleSale {
@@ -50,12 +52,16 @@ export class Market {
       endsAt: new Date(this.startsAtMs + 600_000),
       challenge: 'NONE',
       limitPerBuyer: 2,
-      holdSeconds: 2,
+      holdSeconds: DEADLINE_MS / 1000,
     };
     const kinds = {
       hold: { units: 24, sizes: 2, settings: common },
       wallet: { units: 50, sizes: 1, settings: { ...common, checkout: 'PAY_FROM_WALLET' } },
-      line: { units: 12, sizes: 2, settings: { ...common, admission: 'FAIR_LINE', turnSeconds: 2 } },
+      line: {
+        units: 12,
+        sizes: 2,
+        settings: { ...common, admission: 'FAIR_LINE', turnSeconds: DEADLINE_MS / 1000 },
+      },
     };
     const admin = { url: this.rig.urls[0] as string, bearer: () => this.adminToken };
     for (const [kind, options] of Object.entries(kinds))
@@ -69,6 +75,10 @@ export class Market {
         input: { buyerId, currency: 'USD', amount: OPENING_BALANCE, idempotencyKey: 'opening' },
       },
     );
+  }
+
+  setEntrance(percent: number): Promise<unknown> {
+    return this.admin(`mutation { setEntrance(percent: ${percent}) { __typename } }`);
   }
 
   /** Lets later orders keep their units. It touches no counts, so it cannot mend a gate. */

@@ -2,12 +2,15 @@ export const PLANT_NAMES = [
   'no-gate',
   'no-stock-check',
   'empty-yes',
+  'ignored-warning',
   'false-no',
   'forgotten-key',
   'stuck-line',
   'endless-turns',
   'endless-holds',
   'early-key',
+  'unnoticed-outage',
+  'holders-shut-out',
 ] as const;
 export type Plant = (typeof PLANT_NAMES)[number];
 

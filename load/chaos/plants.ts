@@ -5,6 +5,7 @@ import pg from 'pg';
 import { LineBook } from '../../src/admission/line/line-book.js';
 import { SaleKey, SaleKeys } from '../../src/admission/sale-keys.js';
 import { Refusal } from '../../src/api/refusal.js';
+import { Holders } from '../../src/entrance/holders.js';
 import { Gate } from '../../src/gate/gate.js';
 import { OrderBook } from '../../src/orders/order-book.js';
 import { Order } from '../../src/orders/order-types.js';
@@ -48,6 +49,12 @@ const PLANTS: Record<Plant, () => void> = {
       const result = await buy(input);
       return result instanceof Order ? Object.assign(result, { id: randomUUID() }) : result;
     }),
+  'ignored-warning'() {
+    const { emit } = pg.Client.prototype;
+    pg.Client.prototype.emit = function (event, ...args) {
+      return event !== 'notice' && emit.call(this, event, ...args);
+    };
+  },
   'false-no': () => tamper(4, (input, buy) => buy(input).then(() => new Refusal('SOLD_OUT'))),
   'forgotten-key': () => tamper(3, (input, buy) => buy({ ...input, idempotencyKey: randomUUID() })),
   'stuck-line'() {
@@ -64,6 +71,10 @@ const PLANTS: Record<Plant, () => void> = {
     SaleKeys.prototype.keyOf = async function (sale, nowMs) {
       return (await keyOf.call(this, sale, nowMs)) ?? new SaleKey(randomBytes(32));
     };
+  },
+  'unnoticed-outage': () => rewriteSql('SET served_at = clock_timestamp() WHERE', '$& true OR'),
+  'holders-shut-out'() {
+    Holders.prototype.has = () => false;
   },
 };
 

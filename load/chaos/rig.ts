@@ -3,13 +3,13 @@ import type { OnStop } from '../../src/platform/lifetime.js';
 import type { Node, Secrets } from '../nodes.js';
 import { newSecrets, queryOnce, startNode } from '../nodes.js';
 import { StoreProxy } from '../proxy.js';
-import type { PostgresServer } from '../stores/postgres-server.js';
-import { startPostgres } from '../stores/postgres-server.js';
 import type { Topology } from '../stores/redis-farm.js';
 import { RedisFarm } from '../stores/redis-farm.js';
+import { ReplicatedPostgres } from '../stores/replicated-postgres.js';
 import { until } from '../until.js';
 import type { Plant } from './planting.js';
 import { planting } from './planting.js';
+import { LOG_MISSED_TURNS } from './records.js';
 
 /** A node that keeps its port through restarts, behind proxies of its own. */
 export class Seat {
@@ -31,7 +31,7 @@ export class Seat {
 
 /** Stores and nodes that runs take turns to break. */
 export interface Rig {
-  postgres: PostgresServer;
+  postgres: ReplicatedPostgres;
   farm: RedisFarm;
   seats: Seat[];
   /** Of the seats that serve the API. */
@@ -42,13 +42,13 @@ export interface Rig {
 const ROLES = ['api', 'all', 'background'];
 
 export async function startRig(topology: Topology, plants: Plant[], onStop: OnStop): Promise<Rig> {
-  const postgres = await startPostgres(onStop);
+  const postgres = await ReplicatedPostgres.start(onStop);
   const farm = await RedisFarm.start(topology, onStop);
   const secrets = newSecrets();
   const planted = planting(plants);
   const seats: Seat[] = [];
   for (const role of ROLES) {
-    const toPostgres = await StoreProxy.start(postgres.url);
+    const toPostgres = await postgres.addAddress();
     const toRedis = topology === 'standalone' ? await StoreProxy.start(farm.url) : undefined;
     const env = {
       ...secrets,
@@ -67,12 +67,12 @@ export async function startRig(topology: Topology, plants: Plant[], onStop: OnSt
     );
     onStop(async () => {
       await seat.node?.kill('SIGKILL');
-      toPostgres.close();
       toRedis?.close();
     });
     await seat.start();
     seats.push(seat);
   }
+  await queryOnce(postgres.url, LOG_MISSED_TURNS);
   if (plants.includes('no-stock-check'))
     await queryOnce(postgres.url, 'ALTER TABLE sale_items DROP CONSTRAINT no_oversell');
   return { postgres, farm, seats, secrets, urls: seats.slice(0, 2).map((seat) => seat.node.url) };

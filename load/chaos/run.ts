@@ -5,8 +5,7 @@ import { until } from '../until.js';
 import { brokenPromises } from './checker.js';
 import { Customer } from './customer.js';
 import { Dice } from './dice.js';
-import type { Strike } from './faults.js';
-import { FAULTS, scheduleFor } from './faults.js';
+import { FAULTS } from './faults.js';
 import type { Call } from './history.js';
 import { KEYED_OPS } from './history.js';
 import type { Stall } from './market.js';
@@ -14,9 +13,15 @@ import { Market } from './market.js';
 import type { Records } from './records.js';
 import { readRecords } from './records.js';
 import type { Rig } from './rig.js';
+import type { Strike } from './schedule.js';
+import { scheduleFor } from './schedule.js';
 
 const CUSTOMERS = 30;
 const WATCHERS = 8;
+/** So that a run takes payments even if the faults left no room for one. */
+const LATE_PAYMENTS = 3;
+/** For each item. A line's units go in one round of turns, and the wallet sale has the most left. */
+const LATE_BUYERS_AT_ONCE = { hold: 5, wallet: 15, line: 6 };
 const MIN_STORM_MS = 5000;
 /** The fifth promise. */
 const SELL_OUT_MS = 10_000;
@@ -41,20 +46,25 @@ const unsoldItems = ({ items, orders }: Records): string[] => {
   return items.filter(({ id, stock }) => ordered(id) < stock).map(({ id }) => id);
 };
 
-/** New customers buy whatever no order has. Returns the items that still had such units at the deadline. */
+/** New customers buy whatever no order has, and a few pay. Returns the items that still had such units at the deadline. */
 async function sellOut(market: Market, dice: Dice, deadlineMs: number): Promise<string[]> {
   let unsold = market.stalls.flatMap(({ items }) => items.map(({ id }) => id));
   let isOver = false;
   let arrivals = 0;
+  const payments: Promise<unknown>[] = [];
   const keepBuying = async (stall: Stall, item: number): Promise<void> => {
-    for (let customer: Customer | undefined; !isOver; await sleep(100)) {
-      if (!unsold.includes(stall.items[item]?.id as string)) continue;
+    for (let customer: Customer | undefined; !isOver && unsold.includes(stall.items[item]?.id as string); ) {
       customer ??= await Customer.arrive(market, `late-${arrivals++}`, dice, item);
-      if ((await customer.buy(stall)).id) customer = undefined;
+      const { id, status } = await customer.buy(stall);
+      if (id && status === 'HELD' && payments.length < LATE_PAYMENTS) payments.push(customer.pay(id));
+      if (id) customer = undefined;
+      else await sleep(100);
     }
   };
   const lanes = market.stalls.flatMap((stall) =>
-    stall.items.flatMap((_, item) => [1, 2, 3, 4, 5].map(() => keepBuying(stall, item))),
+    stall.items.flatMap((_, item) =>
+      Array.from({ length: LATE_BUYERS_AT_ONCE[stall.kind] }, () => keepBuying(stall, item)),
+    ),
   );
   while (unsold.length > 0 && Date.now() < deadlineMs) {
     await sleep(150);
@@ -62,6 +72,7 @@ async function sellOut(market: Market, dice: Dice, deadlineMs: number): Promise<
   }
   isOver = true;
   await Promise.all(lanes);
+  await Promise.all(payments);
   return unsold;
 }
 
@@ -79,16 +90,19 @@ async function hasCaughtUp(market: Market, watcherIds: string[]): Promise<boolea
   const watched = (await readRecords(market)).orders.filter(
     (order) => order.sale_id === market.stalls[0]?.id && watcherIds.includes(order.buyer_id),
   );
-  const isShown = watched.every(({ id, version }) => market.history.pushedVersions.get(id) === version);
+  const isShown = watched.every(
+    ({ id, version }) => market.history.pushes.findLast((pushed) => pushed.id === id)?.version === version,
+  );
   return isShown && (await queryOnce(market.rig.postgres.url, 'SELECT FROM outbox LIMIT 1')).length === 0;
 }
 
 /** One storm of faults over fresh sales, and the reckoning. The seed fixes the faults and each customer's dice, but not the timing. */
-export async function runOnce(rig: Rig, seed: number): Promise<RunReport> {
+export async function runOnce(rig: Rig, seed: number, faultNames?: string[]): Promise<RunReport> {
   const dice = new Dice(String(seed));
-  const strikes = scheduleFor(dice, rig.farm.topology);
+  const strikes = scheduleFor(dice, rig.farm.topology, faultNames);
   const market = new Market(rig);
-  await rig.farm.untilWhole();
+  await Promise.all([rig.farm.untilWhole(), rig.postgres.ensureStandby()]);
+  for (const { name } of strikes) await FAULTS[name]?.beforeSale?.(rig);
   const customers = await Promise.all(
     Array.from({ length: CUSTOMERS }, (_, n) => Customer.arrive(market, String(n), new Dice(`${seed} ${n}`))),
   );
@@ -99,21 +113,22 @@ export async function runOnce(rig: Rig, seed: number): Promise<RunReport> {
   let isStorming = true;
   const shopping = Promise.all(customers.map((customer) => customer.shopWhile(() => isStorming)));
   const strike = async ({ name, atMs, forMs }: Strike): Promise<unknown> =>
-    sleep(atMs).then(() => FAULTS[name]?.strike(rig, new Dice(`${seed} ${name}`), forMs));
+    sleep(atMs).then(() => FAULTS[name]?.strike?.(rig, new Dice(`${seed} ${name}`), forMs, market));
   await Promise.all([sleep(MIN_STORM_MS), ...strikes.map(strike)]).finally(() => (isStorming = false));
   const healedAtMs = Date.now();
 
   await shopping;
   // Otherwise each of them would keep a unit for a turn of their own.
-  await Promise.all(
-    customers.map((customer) => until('they have gone', () => customer.goHome(market.stalls[2] as Stall))),
+  const leaving = customers.map((customer) =>
+    until('they have gone', () => customer.goHome(market.stalls[2] as Stall)),
   );
-  await market.lengthenHolds();
+  await Promise.all([...leaving, market.lengthenHolds()]);
   const buyingAfterMs = Date.now() - healedAtMs;
   const unsold = await sellOut(market, dice, healedAtMs + SELL_OUT_MS);
   const soldOutAfterMs = Date.now() - healedAtMs;
   await market.close();
   await repeatEverySuccess(market, dice);
+  for (const { name } of strikes) await FAULTS[name]?.afterSale?.(rig);
 
   const lateNews = await until(
     'subscribers have every change',
@@ -131,7 +146,7 @@ export async function runOnce(rig: Rig, seed: number): Promise<RunReport> {
   const { calls } = market.history;
   const records = await readRecords(market);
   const problems = [
-    ...brokenPromises(calls, records, market.startsAtMs),
+    ...brokenPromises(market.history, records, market.startsAtMs),
     ...unsold.map(
       (id) =>
         `P5: Item ${id} still had units that nobody could buy, ${SELL_OUT_MS} ms after the last fault. Buying began after ${buyingAfterMs} ms.`,
