@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process';
-import { chmodSync, readFileSync, rmSync } from 'node:fs';
+import { chmodSync, cpSync, readFileSync, rmSync } from 'node:fs';
 import { build } from 'esbuild';
 import { buildWeb } from './build-web.js';
 import { generateClient } from './generate-client.js';
@@ -46,6 +46,7 @@ await whenChanged(['src', 'load', 'scripts', 'tsconfig.json', 'package.json'], '
   rmSync('dist', { recursive: true, force: true });
   run('tsc');
   run('tsc', '--project', 'src/client');
+  cpSync('src', 'dist/src', { recursive: true, filter: (path) => !/\.(?!sql$)\w+$/.test(path) });
   await inlineRateLimiter();
   chmodSync('dist/src/cli/main.js', 0o755);
 });

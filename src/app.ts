@@ -49,8 +49,8 @@ import { log } from './platform/log.js';
 import { migrate } from './platform/migrate.js';
 import { News } from './platform/news.js';
 import { openStores, type StoreUrls } from './platform/stores.js';
+import { PurchaseBatchers } from './purchase/purchase-batcher.js';
 import { PurchaseResolver } from './purchase/purchase-resolver.js';
-import { Purchases } from './purchase/purchases.js';
 import type { Route } from './server/http-io.js';
 import { buildSchema } from './server/schema.js';
 import { listen } from './server/server.js';
@@ -114,17 +114,17 @@ export function startApp(
     const wallets = new WalletGate(db, gate);
     const desk = new OrderDesk(stores, wallets);
     const addressPolicy = new AddressPolicy(config.FLASHGATE_WEBHOOK_ALLOWED_NETWORKS);
-    const orderFeed = new OrderFeed(db);
+    const orderFeed = new OrderFeed(stores);
     onStop(() => orderFeed.stop());
     const accessFeed = new AccessFeed(catalog, tokens);
     const examiner = new Examiner(challenges, sightings);
     const sharedReplies = new SharedReplies(clock);
     const editor = new SaleEditor(backOfficeDb, catalog, postponeHoldsAndTurns, configuredKinds(config));
-    const purchases = new Purchases({ stores, catalog, tokens, examiner, rateLimit, gate, wallets, desk });
+    const batchers = new PurchaseBatchers({ stores, gate, wallets });
 
     clock.on('stepped', () => catalog.forget());
     primary.on('replaced', () => {
-      for (const cache of [catalog, controls, saleKeys, purchases, wallets]) cache.forget();
+      for (const cache of [catalog, controls, saleKeys, batchers, wallets]) cache.forget();
       views.forgetAll();
       orderFeed.refreshAll();
     });
@@ -134,8 +134,8 @@ export function startApp(
     catalog.on('edited', () => news.publish('catalogEdited', null));
     news.on('catalogEdited', () => catalog.forget());
     news.on('ordersChanged', (changes) => {
-      for (const [saleId, buyerIds] of changes) {
-        orderFeed.changed(saleId, buyerIds);
+      for (const [saleId, buyerIds, orderIds] of changes) {
+        orderFeed.changed(saleId, buyerIds, orderIds);
         accessFeed.lineChanged(saleId);
       }
     });
@@ -180,7 +180,10 @@ export function startApp(
         new DrawResolver(stores, catalog),
         new KeyResolver(apiKeys),
         new EntranceResolver(entrance, quota),
-        new PurchaseResolver(purchases, (saleId, outcome) => activity.notePurchase(saleId, outcome)),
+        new PurchaseResolver(
+          { stores, catalog, tokens, examiner, rateLimit, batchers, wallets, desk },
+          (saleId, outcome) => activity.notePurchase(saleId, outcome),
+        ),
       ],
       { rateLimit, blocks },
       durability,

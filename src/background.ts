@@ -20,7 +20,7 @@ import { startSenders } from './webhooks/senders.js';
 export interface Topics {
   catalogEdited: null;
   lineChanged: string;
-  ordersChanged: [saleId: string, buyerIds: string[]][];
+  ordersChanged: [saleId: string, buyerIds: string[], orderIds?: string[]][];
 }
 
 export interface BackgroundParts {
@@ -44,7 +44,9 @@ export function startBackground(
       await queueDeliveries(backOfficeDb, events);
       await news.publish(
         'ordersChanged',
-        events.flatMap((event) => ('orderIds' in event ? [[event.saleId, event.buyerIds]] : [])),
+        events.flatMap((event) =>
+          'orderIds' in event ? [[event.saleId, event.buyerIds, event.orderIds]] : [],
+        ),
       );
     }),
     startExpiry(backOfficeDb, desk),

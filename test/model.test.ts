@@ -10,6 +10,7 @@ const PRICE = 5;
 const STOCK = 5;
 const LIMIT = 3;
 const BUYERS = 3;
+const MAX_ABANDONED = 2;
 
 /** The rules as the docs give them, with no counters: everything is counted from the list of orders. */
 class Model {
@@ -50,6 +51,8 @@ class Model {
   }
 
   purchase(buyer, units) {
+    const abandoned = this.sum((order) => Number(order.buyer === buyer && order.isAbandoned === true));
+    if (abandoned >= MAX_ABANDONED) return 'LIMIT_REACHED';
     const refusal =
       this.obstacle(buyer, units) ?? (this.paysFromWallet ? this.move(buyer, -units * PRICE) : undefined);
     if (refusal) return refusal;
@@ -77,7 +80,7 @@ class Model {
     const isPayable =
       order.status === 'HELD' || (order.status === 'EXPIRED' && !this.obstacle(order.buyer, order.units));
     if (!isPayable || !isRightAmount) return 'OWED_BACK';
-    order.status = 'PAID';
+    Object.assign(order, { status: 'PAID', isAbandoned: false });
     return 'APPLIED';
   }
 
@@ -121,7 +124,13 @@ const step = fc.record({
 async function play(paysFromWallet, steps, seen) {
   const { money, node } = shop;
   const checkout = paysFromWallet ? 'PAY_FROM_WALLET' : 'HOLD_THEN_PAY';
-  const sale = await shop.createSale({ checkout, price: PRICE, stock: STOCK, limitPerBuyer: LIMIT });
+  const sale = await shop.createSale({
+    checkout,
+    price: PRICE,
+    stock: STOCK,
+    limitPerBuyer: LIMIT,
+    maxAbandonedHolds: MAX_ABANDONED,
+  });
   const buyers = await times(BUYERS, () => node.enter(sale));
   const lines = (quantity) => [{ itemId: sale.items[0].id, quantity }];
   const model = new Model(paysFromWallet);
@@ -160,7 +169,9 @@ async function play(paysFromWallet, steps, seen) {
           await makeDue(shop, order);
           // Any command finds it overdue, which saves waiting for the sweep.
           await money.extend(order, 1);
-          if (modelled.status === 'HELD') modelled.status = 'EXPIRED';
+          // The model has no time, so the wait in which other buyers come first is skipped.
+          await shop.sql('UPDATE holdings SET others_first_until = NULL');
+          if (modelled.status === 'HELD') Object.assign(modelled, { status: 'EXPIRED', isAbandoned: true });
           return [(await money.order(order)).status, modelled.status];
         },
       }),

@@ -80,7 +80,7 @@ describe('cancelling', () => {
     const key = `${shop.keyPrefix}{${sale.id}}:gate`;
     await expect.poll(() => shop.redis.hkeys(key)).toHaveLength(2);
     const stale = await shop.redis.hgetall(key);
-    await shop.money.cancel(order, buyer);
+    await shop.money.cancel(order);
     await shop.redis.hset(key, stale);
     expect(outcomeOf(await shop.node.purchase(buyer, { idempotencyKey: 'again' }))).toBe('ORDER');
   });
@@ -125,7 +125,7 @@ describe('expiry', () => {
     );
     expect(eventsOf(await shop.money.order(order))).toEqual(['ORDER_CREATED BUYER', 'ORDER_EXPIRED SYSTEM']);
     await shop.reach(inMs(1000));
-    expect(outcomeOf(await other.purchase(buyer, { idempotencyKey: 'again' }))).toBe('ORDER');
+    expect(outcomeOf(await buyOne(sale, other))).toBe('ORDER');
   });
 
   it('does not depend on the process that took the order', async () => {

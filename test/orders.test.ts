@@ -95,6 +95,19 @@ describe('orderUpdates', () => {
     expect(movedMs).toBeLessThanOrEqual(atMostMs);
   });
 
+  it('starts with the 100 newest orders of a buyer who has more, and still sends changes to older ones', async () => {
+    const node = await shop.addNode({ env: { FLASHGATE_RATE_LIMIT: '1000' } });
+    const sale = await shop.createSale({ stock: 200, limitPerBuyer: 200 });
+    const buyer = await node.enter(sale);
+    const ids = [];
+    for (let n = 0; n < 103; n++) ids.push((await node.purchase(buyer, { idempotencyKey: `key-${n}` })).id);
+    await expect.poll(outboxSize).toBe(0);
+    const feed = watchOrders(shop.node, buyer, sale);
+    await expect.poll(() => feed.events.map(({ id }) => id)).toEqual(ids.slice(3));
+    await shop.money.cancel({ id: ids[0] });
+    await expect.poll(() => feed.events.slice(100)).toMatchObject([{ id: ids[0], status: 'CANCELLED' }]);
+  });
+
   it('catches up on what it missed while cut off from Redis', async () => {
     const cutOff = await shop.addNode({ proxied: true });
     const sale = await shop.createSale({ limitPerBuyer: 2 });

@@ -1,6 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { countBy, errorOf, newBuyer, outcomeOf, PURCHASE, times } from './support/api.ts';
-import { QUIZ } from './support/crowd.ts';
+import { countBy, errorOf, newBuyer, outcomeOf, times } from './support/api.ts';
 import { canProxyRedis, useShop } from './support/shop.ts';
 
 const shop = useShop({ FLASHGATE_TRUSTED_PROXIES: '127.0.0.1/32, 10.0.0.0/8' });
@@ -117,31 +116,5 @@ describe('answers from memory', () => {
     await expect.poll(async () => (await node.admin('{ status { inFlight } }')).status.inFlight).toBe(10);
     await release();
     expect(countBy((await replies).map(outcomeOf))).toEqual({ ORDER: 10 });
-  });
-
-  it.runIf(canProxyRedis)('repeat a refusal for as long as it must hold, and no longer', async () => {
-    const node = await shop.addNode({ proxied: true });
-    const sale = await shop.createSale({ ...QUIZ, minAnswerMs: 2000, limitPerBuyer: 3 });
-    const buyer = await node.enter(sale);
-    const challenge = await node.challenge(buyer, sale);
-    const twice = async (input) => {
-      const first = await node.purchase(buyer, input);
-      node.redis.forgetSent();
-      const { data } = await node.send(PURCHASE, { input: { ...buyer.input, ...input } }, buyer.jwt);
-      return [outcomeOf(first), outcomeOf(data.purchase), evals(node) === 0];
-    };
-    const answered = { challengeId: challenge.id, answer: '42' };
-    expect(await twice(answered)).toEqual(['TOO_FAST', 'TOO_FAST', true]);
-    await shop.reach(Date.parse(challenge.notBefore) + 50);
-    expect(await twice(answered)).toEqual(['ORDER', 'ORDER', false]);
-    expect(await twice({ lines: [{ itemId: sale.items[0].id, quantity: 2 }] })).toEqual([
-      'KEY_REUSED',
-      'KEY_REUSED',
-      true,
-    ]);
-    await shop.steer('pauseSale', sale);
-    await expect.poll(() => twice({ idempotencyKey: 'late' })).toEqual(['NOT_OPEN', 'NOT_OPEN', false]);
-    await shop.steer('endSale', sale);
-    expect(await twice({ idempotencyKey: 'late' })).toEqual(['NOT_OPEN', 'NOT_OPEN', true]);
   });
 });

@@ -23,6 +23,8 @@ export const planting = (plants: readonly Plant[]): { env: NodeJS.ProcessEnv; no
           '--import',
           import.meta.resolve('reflect-metadata'),
           '--import',
+          new URL('./plant-in-sql.js', import.meta.url).href,
+          '--import',
           new URL('./plants.js', import.meta.url).href,
         ],
       }

@@ -9,9 +9,9 @@ import { Holders } from '../../src/entrance/holders.js';
 import { Gate } from '../../src/gate/gate.js';
 import { OrderBook } from '../../src/orders/order-book.js';
 import { Order } from '../../src/orders/order-types.js';
+import { PurchaseBatcher } from '../../src/purchase/purchase-batcher.js';
 import type { PurchaseInput } from '../../src/purchase/purchase-input.js';
-import { Purchases } from '../../src/purchase/purchases.js';
-import { Till } from '../../src/purchase/till.js';
+import { PurchaseResolver } from '../../src/purchase/purchase-resolver.js';
 import type { Plant } from './planting.js';
 
 /** Changes the text of each statement on its way to Postgres. */
@@ -30,10 +30,10 @@ function tamper(
   nth: number,
   act: (input: PurchaseInput, buy: (input: PurchaseInput) => Promise<Result>) => Promise<Result>,
 ): void {
-  const { purchase } = Purchases.prototype;
+  const { purchase } = PurchaseResolver.prototype;
   let calls = 0;
-  Purchases.prototype.purchase = function (context, input) {
-    const buy = async (given: PurchaseInput): Promise<Result> => purchase.call(this, context, given);
+  PurchaseResolver.prototype.purchase = function (input, context) {
+    const buy = async (given: PurchaseInput): Promise<Result> => purchase.call(this, given, context);
     return ++calls % nth === 0 ? act(input, buy) : buy(input);
   };
 }
@@ -41,9 +41,10 @@ function tamper(
 const PLANTS: Record<Plant, () => void> = {
   'no-gate'() {
     Gate.prototype.claim = async (_batch, _snapshot, requests) => requests.map(() => 'granted');
-    Till.prototype.soldOut = () => undefined;
+    PurchaseBatcher.prototype.soldOut = () => undefined;
   },
-  'no-stock-check': () => rewriteSql('w.running_total > coalesce(t.units, 0)', 'false'),
+  // See plant-in-sql.ts.
+  'no-stock-check'() {},
   'empty-yes': () =>
     tamper(5, async (input, buy) => {
       const result = await buy(input);

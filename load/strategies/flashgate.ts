@@ -1,13 +1,11 @@
+import { Refusal } from '../../src/api/refusal.js';
 import { readSale } from '../../src/catalog/read-sales.js';
 import { CLAIM_MS, Gate } from '../../src/gate/gate.js';
 import { Order } from '../../src/orders/order-types.js';
 import { migrate } from '../../src/platform/migrate.js';
 import { openStores } from '../../src/platform/stores.js';
-import type { Attempt } from '../../src/purchase/attempt.js';
-import { toAttempt } from '../../src/purchase/attempt.js';
-import type { Outcome } from '../../src/purchase/till.js';
-import { Till } from '../../src/purchase/till.js';
-import { verdictOn } from '../../src/purchase/verdict.js';
+import { type Price, priceOf } from '../../src/purchase/pricing.js';
+import { PurchaseBatcher } from '../../src/purchase/purchase-batcher.js';
 import { WalletGate } from '../../src/wallet/wallet-gate.js';
 import type { Strategy } from './strategy.js';
 
@@ -30,25 +28,28 @@ export const flashgate: Strategy = {
     const { db, clock } = stores;
     const sale = await readSale(db, (await db.sale.findFirstOrThrow()).id);
     const gate = new Gate(stores);
-    const till = new Till(stores, gate, new WalletGate(db, gate), sale.id, sale.stock);
-    const input = {
-      saleId: sale.id,
-      token: '',
-      lines: sale.items.map(({ id }) => ({ itemId: id, quantity: 1 })),
-      idempotencyKey: 'only',
-    };
+    const batcher = new PurchaseBatcher(
+      { stores, gate, wallets: new WalletGate(db, gate) },
+      sale.id,
+      sale.stock,
+    );
+    const price = priceOf(
+      sale,
+      sale.items.map(({ id }) => ({ itemId: id, quantity: 1 })),
+    ) as Price;
     return async (buyerId) => {
       for (; ; await retry()) {
-        const attempt = toAttempt(
+        const attempt = {
           sale,
-          { role: 'buyer', buyerId, claims: {}, expiresAtMs: 0 },
-          input,
-          clock.nowMs() + CLAIM_MS,
-        ) as Attempt;
-        if (await till.soldOut(attempt)) return false;
-        const outcome: Outcome = await till.submit(attempt);
+          buyerId,
+          idempotencyKey: 'only',
+          price,
+          deadlineMs: clock.nowMs() + CLAIM_MS,
+        };
+        if (await batcher.soldOut(attempt)) return false;
+        const outcome = await batcher.submit(attempt);
         if (outcome instanceof Order) return true;
-        if (outcome === 'short' && verdictOn(attempt, await till.standingOf(attempt))) return false;
+        if (outcome === 'short' && (await batcher.check(attempt)) instanceof Refusal) return false;
       }
     };
   },

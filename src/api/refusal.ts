@@ -16,7 +16,8 @@ const MESSAGES = {
   TOO_FAST: "The answer came before the challenge's notBefore.",
   ALL_HELD: 'Too few units are free now, but unpaid orders may still give some back.',
   SOLD_OUT: 'Too few units are left.',
-  LIMIT_REACHED: "This would take the buyer past the sale's limit.",
+  LIMIT_REACHED:
+    "This would take the buyer past the sale's limit on units, or they have left too many orders unpaid.",
   INSUFFICIENT_BALANCE: 'The wallet holds too little.',
   KEY_REUSED: 'The idempotency key already succeeded with other input.',
   ORDER_CLOSED: 'The order is not in a state that allows this.',
@@ -58,8 +59,8 @@ export class Refusal {
 export const retrySoonMs = (): number => 250 + Math.floor(Math.random() * 500);
 
 /** What the failure of a statement that commits by itself means for an entry whose deadline is `leftMs` away. */
-export function outcomeOfFailure(error: unknown, leftMs: number): Refusal | 'declined' | Error {
-  if (changedNothing(error)) return isConflict(error) ? 'declined' : (error as Error);
+export function outcomeOfFailure(error: unknown, leftMs: number): Refusal | 'wait' | Error {
+  if (changedNothing(error)) return isConflict(error) ? 'wait' : (error as Error);
   warnSparingly('The outcome of a commit is unknown', error);
   return new Refusal('OUTCOME_UNKNOWN', leftMs);
 }

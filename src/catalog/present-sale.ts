@@ -20,6 +20,7 @@ export function presentSale(sale: SaleRecord, nowMs: number, audience: 'public' 
     seedHash: sale.admission === 'FAIR_LINE' ? sale.seedHash : null,
     checkout: sale.checkout,
     holdSeconds: sale.holdSeconds,
+    maxAbandonedHolds: sale.maxAbandonedHolds,
     challenge: sale.challenge,
     allowProofOfWork: sale.allowProofOfWork,
     isPresale: sale.presale !== null,

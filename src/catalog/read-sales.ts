@@ -3,15 +3,11 @@ import { isId } from '../api/input.js';
 import type { Page, PageRequest } from '../api/paging.js';
 import { msOf } from '../platform/clock.js';
 import { PREPARED, Prisma, type Tx } from '../platform/database.js';
+import { sqlName } from '../platform/sql-functions.js';
 import type { SaleRecord, SaleState, Stock } from './records.js';
 
-/** `Stock.items`, as an aggregate over rows named `i`. */
-export const ITEM_COUNTS_JSON = Prisma.sql`
-  jsonb_object_agg(i.id, jsonb_build_object('stock', i.stock, 'held', i.held, 'sold', i.sold))`;
-
 /** A `Stock`, from a row of `sales` named `s`. */
-export const STOCK_JSON = Prisma.sql`jsonb_build_object(
-  'version', s.stock_version, 'items', (SELECT ${ITEM_COUNTS_JSON} FROM sale_items i WHERE i.sale_id = s.id))`;
+export const STOCK_JSON = Prisma.sql`${sqlName('stock_json')}(s.id)`;
 
 /** `expiryClockMs`, for a row of `sales`. */
 export const EXPIRY_CLOCK = Prisma.sql`least(paused_at, (SELECT served_at FROM uptime WHERE id))`;
@@ -33,7 +29,8 @@ export async function readSales(tx: Tx, ids: string[]): Promise<Map<string, Sale
   const rows = await tx.$queryRaw<{ sale: SaleRecord }[]>`${PREPARED}
     SELECT ${SALE_STATE_JSON} || jsonb_build_object(
       'id', s.id, 'title', s.title, 'hideCounts', s.hide_counts, 'currency', s.currency,
-      'checkout', s.checkout, 'holdSeconds', s.hold_seconds, 'challenge', s.challenge, 'minAnswerMs', s.min_answer_ms,
+      'checkout', s.checkout, 'holdSeconds', s.hold_seconds, 'maxAbandonedHolds', s.max_abandoned_holds,
+      'challenge', s.challenge, 'minAnswerMs', s.min_answer_ms,
       'answerSpreadMs', s.answer_spread_ms, 'quizVersion', s.quiz_version,
       'isRehearsal', s.is_rehearsal, 'turnSeconds', s.turn_seconds, 'turnsPerSecond', s.turns_per_second,
       'seedHash', encode(sha256(s.draw_seed::text::bytea), 'hex'),

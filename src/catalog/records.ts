@@ -55,6 +55,7 @@ export interface SaleRecord extends SaleState {
   currency: string;
   checkout: 'HOLD_THEN_PAY' | 'PAY_FROM_WALLET';
   holdSeconds: number;
+  maxAbandonedHolds: number;
   turnSeconds: number;
   turnsPerSecond: number | null;
   seedHash: string;

@@ -9,6 +9,7 @@ import { outageStartMs, phaseOf, type SaleRecord, type Standstill } from './reco
 import type { SaleChanges, SaleInput } from './sale-inputs.js';
 import { withSaleLock } from './sale-lock.js';
 import {
+  DEFAULT_ABANDONED_HOLDS,
   type ItemTerms,
   requireFairToBuyers,
   requireFairToEntrants,
@@ -74,8 +75,10 @@ export class SaleEditor {
       items: { createMany: { data: positioned(items) } },
       questions: { createMany: { data: positioned(questions ?? []) } },
     };
+    // Stored digests of the input predate this setting, and a repeat must still match them.
+    const isDefault = terms.maxAbandonedHolds === DEFAULT_ABANDONED_HOLDS;
     const { id } = await this.catalog.edit(
-      createOnce(key, terms, {
+      createOnce(key, isDefault ? { ...terms, maxAbandonedHolds: undefined } : terms, {
         find: (idempotencyKey) => this.db.sale.findUnique({ where: { idempotencyKey } }),
         create: (columns) => this.db.sale.create({ data: { ...data, ...columns } }),
       }),

@@ -1,5 +1,6 @@
 import { Field, ID, InputType, Int } from 'type-graphql';
 import { DateTime, Money } from '../api/scalars.js';
+import { DEFAULT_ABANDONED_HOLDS } from './sale-rules.js';
 import { Admission, ChallengeKind, Checkout, PresaleRule } from './sale-types.js';
 
 @InputType({ description: 'One thing to sell.' })
@@ -92,6 +93,13 @@ export class SaleInput {
     description: 'The time from a new order to its payBy; at most 30 days.',
   })
   holdSeconds!: number;
+
+  @Field(() => Int, {
+    defaultValue: DEFAULT_ABANDONED_HOLDS,
+    description:
+      'How many unpaid orders one buyer or person may cancel or let expire. After that, they get LIMIT_REACHED.',
+  })
+  maxAbandonedHolds!: number;
 
   @Field(() => Admission, { defaultValue: Admission.FIRST_COME, description: 'How buyers get their tokens.' })
   admission!: keyof typeof Admission;
@@ -192,6 +200,9 @@ export class SaleChanges {
 
   @Field(() => Int, { nullable: true, description: 'Applies to later orders.' })
   holdSeconds?: number;
+
+  @Field(() => Int, { nullable: true, description: 'May change at any time.' })
+  maxAbandonedHolds?: number;
 
   @Field(() => Admission, {
     nullable: true,

@@ -1,30 +1,17 @@
 import { notFound } from '../api/errors.js';
 import { isId } from '../api/input.js';
 import { NOW_MS } from '../platform/clock.js';
-import { type Db, PREPARED, Prisma, type Tx } from '../platform/database.js';
+import { type Db, PREPARED, type Tx } from '../platform/database.js';
+import { sqlName } from '../platform/sql-functions.js';
 import { transact } from '../platform/transact.js';
 import { readSaleState } from './read-sales.js';
 import type { SaleState } from './records.js';
 
-const fenceKey = (saleId: Prisma.Sql | string): Prisma.Sql =>
-  Prisma.sql`hashtextextended(${saleId}::text, 0)`;
-
-/**
- * The sale's lock, which comes before that of any of its items, holdings or orders. These are CTEs:
- * `sale` is those `columns` of the latest row, and `clock.now_ms` is read once the lock is held. The advisory "fence"
- * lets a reader wait for the holder to commit without writing anything itself.
- */
-export const lockedSale = (saleId: Prisma.Sql | string, columns = Prisma.sql`id`): Prisma.Sql => Prisma.sql`
-  sale AS MATERIALIZED (SELECT ${columns} FROM sales WHERE id = ${saleId}::uuid FOR NO KEY UPDATE),
-  fence AS MATERIALIZED (SELECT pg_advisory_xact_lock(${fenceKey(Prisma.sql`id`)}) FROM sale),
-  clock AS MATERIALIZED (SELECT ${NOW_MS} AS now_ms FROM fence)`;
-
 /** Takes the sale's lock until the end of the transaction, and returns the time once it is held. */
 export async function takeSaleLock(tx: Tx, saleId: string): Promise<number> {
   const [clock] = isId(saleId)
-    ? await tx.$queryRaw<
-        { nowMs: number }[]
-      >`${PREPARED} WITH ${lockedSale(saleId)} SELECT now_ms AS "nowMs" FROM clock`
+    ? await tx.$queryRaw<{ nowMs: number }[]>`${PREPARED}
+        SELECT ${NOW_MS} AS "nowMs" FROM ${sqlName('lock_sale')}(${saleId}::uuid) WHERE id IS NOT NULL`
     : [];
   if (!clock) throw notFound('saleId', 'sale');
   return clock.nowMs;
@@ -54,7 +41,7 @@ export function withSaleLock<Result>(
  * read its clock after this call began: a deadline that had passed by then is final.
  */
 export async function awaitSaleLock(db: Db, saleId: string): Promise<void> {
-  await db.$executeRaw`${PREPARED} SELECT pg_advisory_xact_lock_shared(${fenceKey(saleId)})`;
+  await db.$executeRaw`${PREPARED} SELECT pg_advisory_xact_lock_shared(${sqlName('sale_lock_key')}(${saleId}::uuid))`;
 }
 
 export async function readSettledState(db: Db, saleId: string): Promise<SaleState> {

@@ -16,6 +16,7 @@ import { questionRule } from './questions.js';
 import type { SaleRecord } from './records.js';
 import { ChallengeKind } from './sale-types.js';
 
+export const DEFAULT_ABANDONED_HOLDS = 3;
 export const MAX_ITEMS = 100;
 export const MAX_QUESTIONS = 2000;
 
@@ -39,6 +40,7 @@ export const saleRule = z.object({
   limitPerBuyer: whole(1, MAX_INT),
   checkout: z.enum(['HOLD_THEN_PAY', 'PAY_FROM_WALLET']),
   holdSeconds: whole(1, 30 * 86_400),
+  maxAbandonedHolds: whole(1, MAX_INT),
   admission: z.enum(['FIRST_COME', 'FAIR_LINE']),
   turnSeconds: whole(1, 30 * 86_400),
   turnsPerSecond: whole(1, 100_000).nullish(),

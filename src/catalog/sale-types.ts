@@ -146,6 +146,12 @@ export class Sale {
   @Field(() => Int, { description: 'The time from a new order to its payBy.' })
   holdSeconds!: number;
 
+  @Field(() => Int, {
+    description:
+      'How many unpaid orders one buyer or person may cancel or let expire. After that, they get LIMIT_REACHED.',
+  })
+  maxAbandonedHolds!: number;
+
   @Field(() => ChallengeKind, { description: 'What buyers must answer.' })
   challenge!: keyof typeof ChallengeKind;
 

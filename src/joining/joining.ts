@@ -16,7 +16,7 @@ import { CLAIM_MS } from '../gate/gate.js';
 import { unitsOf } from '../orders/footprint.js';
 import type { Clock } from '../platform/clock.js';
 import { OutcomeUnknown } from '../platform/errors.js';
-import { linesRule, strangerIn } from '../stock/line-input.js';
+import { findItems, linesRule } from '../stock/line-input.js';
 import { sameLines } from '../stock/stock.js';
 import type { JoinLineInput } from './join-line-input.js';
 import type { LineDesk, LineErrand } from './line-desk.js';
@@ -42,8 +42,8 @@ export class Joining {
     const deadlineMs = clock.nowMs() + CLAIM_MS;
     const { lines } = checked('input', inputRule, input);
     const sale = requireLine((await catalog.sale(input.saleId)).value, 'input.saleId');
-    const stranger = strangerIn(sale, lines);
-    if (stranger) throw stranger;
+    const items = findItems(sale, lines);
+    if (!Array.isArray(items)) throw items;
     const key = await tokens.challengeKey(sale, buyer);
     if (key instanceof Refusal) return key;
 

@@ -5,12 +5,12 @@ import { LineBook } from '../admission/line/line-book.js';
 import type { Buyer } from '../api/context.js';
 import { Refusal } from '../api/refusal.js';
 import type { Marked } from '../challenge/challenges.js';
-import { holdersOf, unitsOf } from '../orders/footprint.js';
+import { unitsOf } from '../orders/footprint.js';
 import { Batcher, ROW_LIMITS } from '../platform/batcher.js';
 import type { Db } from '../platform/database.js';
 import { Unavailable } from '../platform/errors.js';
 import { metrics } from '../platform/metrics.js';
-import { readAllowancesUsed } from '../stock/move-stock.js';
+import { type Allowance, holdersOf, readAllowances } from '../stock/allowances.js';
 import type { Line } from '../stock/stock.js';
 import { sameLines } from '../stock/stock.js';
 
@@ -27,12 +27,12 @@ interface Standings {
   book: LineBook;
   /** By buyer, with the batch's changes so far. */
   entries: Map<string, LineEntry>;
-  allowancesUsed: Map<string, number>;
+  allowances: Map<string, Allowance>;
 }
 
 /** The entry as it is afterwards. */
 function decideJoin({ buyer, answer }: LineErrand, lines: Line[], standings: Standings): LineEntry | Refusal {
-  const { book, entries, allowancesUsed } = standings;
+  const { book, entries, allowances } = standings;
   const { buyerId, personId = null } = buyer;
   const entry = entries.get(buyerId);
   if (entry && isInLine(entry) && sameLines(entry.lines, lines)) return entry;
@@ -41,8 +41,9 @@ function decideJoin({ buyer, answer }: LineErrand, lines: Line[], standings: Sta
   if (!sale.published || sale.admission !== 'FAIR_LINE' || nowMs >= sale.endsAtMs)
     return new Refusal('NOT_OPEN');
   if (entry?.state === 'GRANTED') return new Refusal('TURN_UNDER_WAY');
-  const used = Math.max(...holdersOf(buyer).map((holder) => allowancesUsed.get(holder) ?? 0));
-  if (used + unitsOf(lines) > sale.limitPerBuyer) return new Refusal('LIMIT_REACHED');
+  const theirs = holdersOf(buyer).map((holder) => allowances.get(holder) as Allowance);
+  if (theirs.some(({ unitsLeft, abandonsLeft }) => unitsOf(lines) > unitsLeft || abandonsLeft <= 0))
+    return new Refusal('LIMIT_REACHED');
   if (entry?.state === 'WAITING') return book.switchTo(entry, lines);
 
   if (personId && [...entries.values()].some((other) => other.personId === personId && isInLine(other)))
@@ -96,7 +97,7 @@ export class LineDesk {
           buyers.map(({ buyerId }) => buyerId),
           buyers.flatMap(({ personId }) => personId ?? []),
         ),
-        allowancesUsed: await readAllowancesUsed(tx, saleId, buyers.flatMap(holdersOf)),
+        allowances: await readAllowances(tx, saleId, buyers.flatMap(holdersOf)),
       };
       return errands.map((errand) => decide(errand, standings));
     });

@@ -21,20 +21,25 @@ export const unrefundedLines = ({ lines, refunds }: Order): Line[] =>
 
 export const unitsOf = (lines: Line[]): number => lines.reduce((units, line) => units + line.quantity, 0);
 
-/** Whose allowances it uses: its buyer's, and the person's behind the account, if that is known. */
-export const holdersOf = ({ buyerId, personId }: { buyerId: string; personId?: string | null }): string[] =>
-  personId ? [buyerId, personId] : [buyerId];
+/** Whether its buyer cancelled it or let it expire. An order that the shop cancelled, or that was paid late, does not count. */
+export const isAbandoned = ({ status, history }: Order): boolean =>
+  (status === 'EXPIRED' || status === 'CANCELLED') &&
+  history.some(
+    ({ event, actor }) => event === 'ORDER_EXPIRED' || (event === 'ORDER_CANCELLED' && actor === 'BUYER'),
+  );
 
 export function allowanceUsedBy(order: Order): number {
   return order.status === 'HELD' || order.status === 'PAID' ? unitsOf(unrefundedLines(order)) : 0;
 }
 
 /** Units that were refunded but not restocked still count as sold: they are gone. */
-export function stockUsedBy({ status, lines, refunds }: Order): ItemMove[] {
+export function stockUsedBy(order: Order): Required<Omit<ItemMove, 'stock'>>[] {
+  const { status, lines, refunds } = order;
   const restocks = refunds.filter((refund) => refund.restocked);
   return lines.map(({ itemId, quantity }) => ({
     itemId,
     held: status === 'HELD' ? quantity : 0,
     sold: status === 'PAID' || status === 'REFUNDED' ? quantity - unitsIn(restocks, itemId) : 0,
+    abandoned: isAbandoned(order) ? quantity : 0,
   }));
 }

@@ -1,8 +1,15 @@
 import { isInLine, readAwaitedItems, readEntries } from '../admission/line/entries.js';
-import { type Counts, freeUnits, type SaleState } from '../catalog/records.js';
+import {
+  type Counts,
+  deadlineClockMs,
+  expiryClockMs,
+  freeUnits,
+  type SaleState,
+} from '../catalog/records.js';
 import type { Tx } from '../platform/database.js';
-import { type ItemMove, moveStock } from '../stock/move-stock.js';
-import { allowanceUsedBy, holdersOf, stockUsedBy, unitsOf } from './footprint.js';
+import { type Allowance, holdersOf } from '../stock/allowances.js';
+import { type HoldingMove, moveStock } from '../stock/move-stock.js';
+import { allowanceUsedBy, isAbandoned, stockUsedBy, unitsOf } from './footprint.js';
 import type { Actor, HistoryEntry } from './order-types.js';
 import { type Revision, saveOrders } from './save-orders.js';
 import { type StoredOrder, toOrder } from './stored-order.js';
@@ -10,18 +17,21 @@ import { allows, TRANSITIONS, type Transition } from './transitions.js';
 
 /** Some orders of one locked sale. Changes are decided in memory, one after another, and saved together. */
 export class OrderBook {
-  /** The time by which deadlines are judged, which stands still during a pause. */
+  /** The time by which deadlines are judged, which stands still during a pause or an outage. */
   readonly holdClockMs: number;
+  /** The background job expires no deadline after this. */
+  readonly expiryClockMs: number;
   private readonly revisions = new Map<string, Revision>();
-  private readonly itemMoves = new Map<string, ItemMove>();
-  private readonly allowanceMoves = new Map<string, number>();
+  private readonly itemMoves = new Map<string, ReturnType<typeof stockUsedBy>[number]>();
+  private readonly holdingMoves = new Map<string, HoldingMove>();
 
   constructor(
     private readonly saleId: string,
     private readonly sale: SaleState,
     readonly nowMs: number,
   ) {
-    this.holdClockMs = sale.pausedAtMs ?? nowMs;
+    this.holdClockMs = deadlineClockMs(sale, nowMs);
+    this.expiryClockMs = Math.min(expiryClockMs(sale), this.holdClockMs);
   }
 
   /** The order as it stands now: with this book's changes, and expired if its time is up. */
@@ -65,16 +75,16 @@ export class OrderBook {
   }
 
   /** Whether an order that holds nothing could have its units again. `stored` has its holders' allowances from before this book. */
-  hasRoomFor(order: StoredOrder, stored: Map<string, number>): boolean {
+  hasRoomFor(order: StoredOrder, stored: Map<string, Allowance>): boolean {
     const { lines } = order;
-    const allowanceUsed = Math.max(
-      ...holdersOf(order).map((holder) => (stored.get(holder) ?? 0) + (this.allowanceMoves.get(holder) ?? 0)),
-    );
+    const isAllowed = (holder: string): boolean =>
+      unitsOf(lines) <=
+      (stored.get(holder) as Allowance).unitsLeft - (this.holdingMoves.get(holder)?.units ?? 0);
     const isFree = ({ itemId, quantity }: StoredOrder['lines'][number]): boolean => {
       const { held = 0, sold = 0 } = this.itemMoves.get(itemId) ?? {};
       return quantity <= freeUnits(this.sale.stock.items[itemId] as Counts) - held - sold;
     };
-    return allowanceUsed + unitsOf(lines) <= this.sale.limitPerBuyer && lines.every(isFree);
+    return holdersOf(order).every(isAllowed) && lines.every(isFree);
   }
 
   /** The ids of those that a line keeps from being revived: someone waits for their units, or their buyer has a new place. */
@@ -98,11 +108,11 @@ export class OrderBook {
 
   async save(tx: Tx): Promise<void> {
     const items = [...this.itemMoves.values()].filter(({ held, sold }) => held !== 0 || sold !== 0);
-    const allowances = [...this.allowanceMoves]
-      .filter(([, units]) => units !== 0)
-      .map(([buyerId, units]) => ({ buyerId, units }));
+    const holdings = [...this.holdingMoves.values()].filter(
+      ({ units, abandoned }) => units !== 0 || abandoned !== 0,
+    );
     await saveOrders(tx, [...this.revisions.values()]);
-    await moveStock(tx, this.saleId, this.nowMs, items, allowances);
+    await moveStock(tx, this.saleId, this.nowMs, items, holdings);
   }
 
   private revise(order: StoredOrder, after: StoredOrder): void {
@@ -110,12 +120,18 @@ export class OrderBook {
   }
 
   private count(order: StoredOrder, sign: 1 | -1): void {
-    for (const { itemId, held, sold } of stockUsedBy(order)) {
-      const move = this.itemMoves.get(itemId) ?? { itemId, held: 0, sold: 0 };
-      this.itemMoves.set(itemId, { itemId, held: move.held + sign * held, sold: move.sold + sign * sold });
+    for (const { itemId, held, sold, abandoned } of stockUsedBy(order)) {
+      const move = this.itemMoves.get(itemId) ?? { itemId, held: 0, sold: 0, abandoned: 0 };
+      move.held += sign * held;
+      move.sold += sign * sold;
+      move.abandoned += sign * abandoned;
+      this.itemMoves.set(itemId, move);
     }
-    for (const holder of holdersOf(order)) {
-      this.allowanceMoves.set(holder, (this.allowanceMoves.get(holder) ?? 0) + sign * allowanceUsedBy(order));
+    for (const holderId of holdersOf(order)) {
+      const move = this.holdingMoves.get(holderId) ?? { holderId, units: 0, abandoned: 0 };
+      move.units += sign * allowanceUsedBy(order);
+      move.abandoned += sign * Number(isAbandoned(order));
+      this.holdingMoves.set(holderId, move);
     }
   }
 }

@@ -10,10 +10,9 @@ import type { Tx } from '../platform/database.js';
 import { Unavailable } from '../platform/errors.js';
 import { metrics } from '../platform/metrics.js';
 import type { Stores } from '../platform/stores.js';
-import { readAllowancesUsed } from '../stock/move-stock.js';
+import { type Allowance, holdersOf, readAllowances } from '../stock/allowances.js';
 import { WalletBook } from '../wallet/wallet-book.js';
 import type { WalletGate } from '../wallet/wallet-gate.js';
-import { holdersOf } from './footprint.js';
 import { storedFormsOf } from './masked-keys.js';
 import { OrderBook } from './order-book.js';
 import { type BuyerQuery, readBuyersOrders, readOrders, readOverdueOrders } from './read-orders.js';
@@ -26,9 +25,9 @@ const MAX_ORDERS_PER_LOCK = ROW_LIMITS.maxBatch;
 export interface Books {
   orders: OrderBook;
   wallets: WalletBook;
-  /** For the buyers of commands that name a `reference`. */
-  allowancesUsed: Map<string, number>;
-  /** Those commands' lapsed orders that a fair line keeps from being revived. */
+  /** For the holders of lapsed orders that a command pays for. */
+  allowances: Map<string, Allowance>;
+  /** Those lapsed orders that a fair line keeps from being revived. */
   keptByLine: Set<string>;
   /** The buyers of those lapsed orders who are blocked. */
   blockedBuyers: Set<string>;
@@ -100,7 +99,7 @@ export class OrderDesk {
   /** Expires one batch of a sale's overdue orders. They are picked under the lock, so no two nodes pick the same. */
   expireOverdue(saleId: string): Promise<void> {
     return this.withBook(saleId, async (tx, book) => {
-      for (const order of await readOverdueOrders(tx, saleId, book.holdClockMs, MAX_ORDERS_PER_LOCK))
+      for (const order of await readOverdueOrders(tx, saleId, book.expiryClockMs, MAX_ORDERS_PER_LOCK))
         book.current(order);
       await book.save(tx);
     });
@@ -126,7 +125,7 @@ export class OrderDesk {
       const latePayers = payers.filter((order) => orders.hasLapsed(order));
       const books: Books = {
         orders,
-        allowancesUsed: await readAllowancesUsed(tx, saleId, payers.flatMap(holdersOf)),
+        allowances: await readAllowances(tx, saleId, latePayers.flatMap(holdersOf)),
         keptByLine: await orders.readKeptByLine(tx, latePayers),
         blockedBuyers: await readBlockedBuyers(
           tx,

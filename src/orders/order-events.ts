@@ -1,5 +1,5 @@
-import { CHUNK, storeEvents } from '../outbox/outbox.js';
 import { Prisma } from '../platform/database.js';
+import { sqlName } from '../platform/sql-functions.js';
 import type { HistoryEntry } from './order-types.js';
 
 export interface OrderEvent extends HistoryEntry {
@@ -16,12 +16,11 @@ export interface OrderNews {
   buyerIds: string[];
 }
 
-/** A statement that puts the CTE `orders` (id, sale_id, buyer_id, new_history) in the outbox, as `OrderNews`. */
-export const storeOrderEvents = (orders: string): Prisma.Sql =>
-  storeEvents(Prisma.sql`
-    SELECT chunk, json_build_object(
-      'saleId', sale_id, 'entries', new_history, 'orderIds', array_agg(id), 'buyerIds', array_agg(buyer_id)) AS event
-    FROM (SELECT *, ${CHUNK} FROM ${Prisma.raw(orders)} WHERE new_history <> '[]') o GROUP BY chunk, sale_id, new_history`);
+/** An expression that puts the rows of the CTE `orders` (id, sale_id, buyer_id, new_history) in the outbox. */
+export const publishChangesOf = (
+  orders: string,
+): Prisma.Sql => Prisma.sql`${sqlName('publish_order_changes')}(ARRAY(
+  SELECT ROW(id, sale_id, buyer_id, new_history)::${sqlName('order_change')} FROM ${Prisma.raw(orders)}))`;
 
 export const eventsIn = ({ saleId, entries, orderIds }: OrderNews): OrderEvent[] =>
   orderIds.flatMap((orderId) => entries.map((entry) => ({ ...entry, orderId, saleId })));

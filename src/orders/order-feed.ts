@@ -1,11 +1,13 @@
 import { Feed, type Outlet } from '../broadcast/feed.js';
 import { Hub, type Room } from '../broadcast/hub.js';
-import type { Db } from '../platform/database.js';
 import { Loop } from '../platform/loop.js';
+import type { Stores } from '../platform/stores.js';
 import type { Order } from './order-types.js';
-import { readBuyersOrders } from './read-orders.js';
+import { readBuyersOrders, readOrders } from './read-orders.js';
 
-const MAX_BUYERS_PER_READ = 500;
+const MAX_PER_READ = 500;
+/** A buyer can have any number of orders, and each subscription would be sent them all. */
+const MAX_ORDERS_AT_FIRST = 100;
 const IDLE_REST_MS = 60_000;
 
 interface Watcher {
@@ -23,7 +25,9 @@ const roomKey = (saleId: string, buyerId: string): string => saleId + buyerId;
 
 /** Events only say whose orders to read again, so one that comes twice or out of turn does no harm. */
 export class OrderFeed {
+  /** Rooms to read afresh. */
   private readonly outdated = new Set<BuyerRoom>();
+  private readonly changedIds = new Set<string>();
   private readonly loop = new Loop('Sending order updates', () => this.sendUpdates());
   private readonly hub = new Hub<Watcher, BuyerRoom>((key, watchers) => {
     const room: BuyerRoom = {
@@ -36,17 +40,20 @@ export class OrderFeed {
     return room;
   });
 
-  constructor(private readonly db: Db) {}
+  constructor(private readonly stores: Pick<Stores, 'db' | 'durability'>) {}
 
   open(saleId: string, buyerId: string): Feed<Order> {
     return new Feed((outlet) => this.hub.join(roomKey(saleId, buyerId), { outlet, sentVersions: new Map() }));
   }
 
-  changed(saleId: string, buyerIds: string[]): void {
-    for (const buyerId of buyerIds) {
-      const room = this.hub.room(roomKey(saleId, buyerId));
-      if (room) this.refresh(room);
-    }
+  /** Without `orderIds`, the buyers' newest orders are read. */
+  changed(saleId: string, buyerIds: string[], orderIds: string[] = []): void {
+    buyerIds.forEach((buyerId, index) => {
+      const [room, orderId] = [this.hub.room(roomKey(saleId, buyerId)), orderIds[index]];
+      if (room && orderId) this.changedIds.add(orderId);
+      else if (room) this.outdated.add(room);
+    });
+    if (this.changedIds.size + this.outdated.size > 0) this.loop.wake();
   }
 
   /** For when events may have been missed. */
@@ -64,26 +71,41 @@ export class OrderFeed {
   }
 
   private async sendUpdates(): Promise<number> {
-    const rooms: BuyerRoom[] = [];
-    for (const room of this.outdated) {
-      this.outdated.delete(room);
-      if (rooms.push(room) === MAX_BUYERS_PER_READ) break;
-    }
-    if (rooms.length === 0) return IDLE_REST_MS;
+    const [rooms, ids] = [takeSome(this.outdated), takeSome(this.changedIds)];
+    if (rooms.length + ids.length === 0) return IDLE_REST_MS;
     try {
-      const orders = await readBuyersOrders(
-        this.db,
-        rooms.map(({ saleId, buyerId }) => ({ saleId, buyerId })),
+      const orders = await this.stores.durability.replicated(
+        () => this.read(rooms, ids),
+        ({ length }) => length > 0,
       );
-      rooms.forEach((room, index) => {
-        for (const order of orders[index]?.reverse() ?? []) sendIfNewer(room, order);
-      });
+      for (const order of orders) {
+        const room = this.hub.room(roomKey(order.saleId, order.buyerId));
+        if (room) sendIfNewer(room, order);
+      }
     } catch (error) {
       for (const room of rooms) if (room.watchers.size > 0) this.outdated.add(room);
+      for (const id of ids) this.changedIds.add(id);
       throw error;
     }
     return 0;
   }
+
+  private async read(rooms: BuyerRoom[], ids: string[]): Promise<Order[]> {
+    const { db } = this.stores;
+    const queries = rooms.map(({ saleId, buyerId }) => ({ saleId, buyerId, limit: MAX_ORDERS_AT_FIRST }));
+    const newest = rooms.length > 0 ? await readBuyersOrders(db, queries) : [];
+    const changed = ids.length > 0 ? await readOrders(db, ids) : [];
+    return [...newest.flatMap((orders) => orders.reverse()), ...changed.flatMap((order) => order ?? [])];
+  }
+}
+
+function takeSome<Entry>(entries: Set<Entry>): Entry[] {
+  const taken: Entry[] = [];
+  for (const entry of entries) {
+    entries.delete(entry);
+    if (taken.push(entry) === MAX_PER_READ) break;
+  }
+  return taken;
 }
 
 function sendIfNewer({ watchers }: BuyerRoom, order: Order): void {

@@ -1,4 +1,5 @@
 import { Arg, Ctx, Int, Mutation, Resolver } from 'type-graphql';
+import { AwaitsReplication } from '../api/awaits-replication.js';
 import type { Context } from '../api/context.js';
 import { checked, idempotencyKey, whole } from '../api/input.js';
 import type { Refusal } from '../api/refusal.js';
@@ -16,6 +17,7 @@ export class OrderLifeResolver {
   constructor(private readonly desk: OrderDesk) {}
 
   @Allow('buyer', 'ORDERS')
+  @AwaitsReplication()
   @Mutation(() => OrderResult, {
     description:
       'Buyer: their own held order. Its units go back on sale. Admin: any held order, or an expired one, which no late payment can then revive.',

@@ -138,7 +138,10 @@ export class OrderResolver {
   }
 
   @Allow('buyer')
-  @Live(() => Order, 'Buyer. Their orders in this sale at once, then every change, never an older version.')
+  @Live(
+    () => Order,
+    'Buyer. Their 100 newest orders in this sale at once, then every change, never an older version.',
+  )
   async orderUpdates(@SaleId() saleId: string, @Ctx() { buyerId }: Context): Promise<Feed<Order>> {
     await this.catalog.requireSale(saleId);
     return this.feed.open(saleId, buyerId);

@@ -1,7 +1,7 @@
 import type { Standstill } from '../catalog/records.js';
 import { NOW_MS, timeOf } from '../platform/clock.js';
 import type { Tx } from '../platform/database.js';
-import { storeOrderEvents } from './order-events.js';
+import { publishChangesOf } from './order-events.js';
 
 /** Gives the held orders of a locked sale back the time in which they stood still. One statement, as there may be very many. */
 export async function postponeDeadlines(
@@ -19,5 +19,5 @@ export async function postponeDeadlines(
           'event', 'ORDER_HOLD_EXTENDED', 'actor', ${actor}::text, 'at', now_ms, 'version', version + 1, 'status', status)
       FROM clock WHERE sale_id = ${saleId}::uuid AND pay_by > ${from}::timestamptz
       RETURNING id, sale_id, buyer_id, jsonb_build_array(history -> -1) AS new_history)
-    ${storeOrderEvents('postponed')}`;
+    SELECT ${publishChangesOf('postponed')}`;
 }

@@ -42,6 +42,7 @@ export async function readOverdueOrders(
 export interface BuyerQuery {
   buyerId: string;
   saleId?: string | null;
+  idempotencyKey?: string;
   /** Only orders older than this one. */
   afterId?: string | null;
   limit?: number;
@@ -55,11 +56,12 @@ export async function readBuyersOrders(tx: Tx, queries: BuyerQuery[]): Promise<S
     SELECT (
       SELECT json_agg(${ORDER_JSON} ORDER BY o.seq DESC) FROM (
         SELECT * FROM (SELECT * FROM orders WHERE buyer_id = q.buyer_id OFFSET 0) theirs
-        WHERE (q.sale_id IS NULL OR sale_id::text = q.sale_id) AND (q.after_id IS NULL OR seq < (SELECT seq FROM orders WHERE id = q.after_id))
+        WHERE (q.sale_id IS NULL OR sale_id::text = q.sale_id) AND (q.key IS NULL OR idempotency_key = q.key)
+          AND (q.after_id IS NULL OR seq < (SELECT seq FROM orders WHERE id = q.after_id))
         ORDER BY seq DESC LIMIT q.max_rows) o) AS orders
     FROM ROWS FROM (json_to_recordset(${JSON.stringify(queries)}::json)
-      AS ("buyerId" text, "saleId" text, "afterId" uuid, "limit" int))
-      WITH ORDINALITY q(buyer_id, sale_id, after_id, max_rows, n)
+      AS ("buyerId" text, "saleId" text, "idempotencyKey" text, "afterId" uuid, "limit" int))
+      WITH ORDINALITY q(buyer_id, sale_id, key, after_id, max_rows, n)
     ORDER BY n`;
   return rows.map(({ orders }) => orders?.map(toOrder) ?? []);
 }

@@ -1,6 +1,6 @@
 import { timeOf } from '../platform/clock.js';
 import { PREPARED, type Tx } from '../platform/database.js';
-import { storeOrderEvents } from './order-events.js';
+import { publishChangesOf } from './order-events.js';
 import type { StoredOrder } from './stored-order.js';
 
 export interface Revision {
@@ -50,8 +50,7 @@ export async function saveOrders(tx: Tx, revisions: Revision[]): Promise<void> {
       FROM json_to_recordset(${JSON.stringify(payments)}::json) p(
         id uuid, "orderId" uuid, reference text, currency text, amount bigint, "extraAmount" bigint,
         outcome payment_outcome, reason text, "receivedAt" float8, "settledAt" float8)
-      ON CONFLICT (id) DO UPDATE SET settled_at = excluded.settled_at),
-    events AS (${storeOrderEvents('changed')})
-    SELECT count(*)::int AS saved FROM changed`;
+      ON CONFLICT (id) DO UPDATE SET settled_at = excluded.settled_at)
+    SELECT (SELECT count(*)::int FROM changed) AS saved FROM ${publishChangesOf('changed')}`;
   if (saved !== changes.length) throw new Error("An order was changed without its sale's lock.");
 }

@@ -1,4 +1,4 @@
-import { type Db, PREPARED, Prisma } from '../platform/database.js';
+import { type Db, PREPARED, Prisma, type Tx } from '../platform/database.js';
 import { Loop } from '../platform/loop.js';
 
 /** A relay that dies holding rows delays them by this much. */
@@ -7,15 +7,11 @@ const MAX_ROWS = 100;
 const IDLE_REST_MS = 100;
 const BUSY_REST_MS = 50;
 
-/** Numbers a query's rows into the outbox rows that they will share. */
-export const CHUNK = Prisma.sql`(row_number() OVER () - 1) / 500 AS chunk`;
-
-/**
- * A statement that stores `events`, a query with a `CHUNK` and a JSON column named `event`. Run it in the
- * statement or transaction that makes the change, so that neither commits without the other.
- */
-export const storeEvents = (events: Prisma.Sql): Prisma.Sql => Prisma.sql`
-  INSERT INTO outbox (events) SELECT json_agg(event) FROM (${events}) e GROUP BY chunk`;
+/** Call it in the transaction that makes the change, so that neither commits without the other. */
+export async function storeEvents(tx: Tx, events: object[]): Promise<void> {
+  if (events.length > 0)
+    await tx.$executeRaw`INSERT INTO outbox (events) VALUES (${JSON.stringify(events)}::json)`;
+}
 
 /** Hands every stored event to `deliver` at least once, in no set order. Every process runs one. */
 export function startRelay<Event>(db: Db, deliver: (events: Event[]) => Promise<void>): Loop {

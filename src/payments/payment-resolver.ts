@@ -1,5 +1,6 @@
 import { Arg, Ctx, ID, Mutation, Query, Resolver } from 'type-graphql';
 import { z } from 'zod';
+import { AwaitsReplication } from '../api/awaits-replication.js';
 import type { Context } from '../api/context.js';
 import { notFound } from '../api/errors.js';
 import * as rules from '../api/input.js';
@@ -38,6 +39,7 @@ export class PaymentResolver {
   }
 
   @Allow('PAYMENTS')
+  @AwaitsReplication()
   @Mutation(() => Payment, {
     description: "Admin. Records a payment that the shop's own provider took. Safe to repeat.",
   })

@@ -17,7 +17,7 @@ const awaitsExtras = ({ status, total, paidFromWallet, payments }: StoredOrder):
 function obstacleTo(
   input: PaymentInput,
   order: StoredOrder,
-  { orders, allowancesUsed, keptByLine, blockedBuyers }: Books,
+  { orders, allowances, keptByLine, blockedBuyers }: Books,
 ): OrderPayment['reason'] {
   const isRightAmount = input.amount === order.total && input.currency === order.currency;
   if (awaitsExtras(order)) return isRightAmount ? null : 'WRONG_AMOUNT';
@@ -27,7 +27,7 @@ function obstacleTo(
   if (!isRightAmount) return 'WRONG_AMOUNT';
   if (order.status !== 'EXPIRED') return null;
   if (blockedBuyers.has(order.buyerId)) return 'BUYER_BLOCKED';
-  return keptByLine.has(order.id) || !orders.hasRoomFor(order, allowancesUsed) ? 'TOO_LATE' : null;
+  return keptByLine.has(order.id) || !orders.hasRoomFor(order, allowances) ? 'TOO_LATE' : null;
 }
 
 /** The money has been taken, so it is always recorded: as applied, or as owed back. */

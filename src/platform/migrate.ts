@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import pg from 'pg';
 import { SetupError } from './errors.js';
 import { packageFile } from './package-files.js';
+import { createSqlFunctions, hasSqlFunctions } from './sql-functions.js';
 
 // The lock, table and checksums are Prisma's own, so `prisma migrate` works on the same database.
 const PRISMA_MIGRATE_LOCK = 72707369;
@@ -73,10 +74,13 @@ async function connect(url: string): Promise<pg.Client> {
 /** For commands that only read, and must not turn a wrong database into an empty right one. */
 export async function requireMigrated(url: string): Promise<void> {
   const client = await connect(url);
-  const pending = await readPending(client)
-    .catch(readMigrations)
+  const isMigrated = await readPending(client)
+    .then(
+      (pending) => pending.length === 0 && hasSqlFunctions(client),
+      () => false,
+    )
     .finally(() => client.end());
-  if (pending.length > 0)
+  if (!isMigrated)
     throw new SetupError('DATABASE_URL names a database that this version of Flashgate has not run on.');
 }
 
@@ -91,6 +95,7 @@ export async function migrate(url: string): Promise<void> {
       `BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock(${PRISMA_MIGRATE_LOCK})`,
     );
     await applyPending(client);
+    if (!(await hasSqlFunctions(client))) await createSqlFunctions(client);
     await client.query('COMMIT');
   } finally {
     await client.end();

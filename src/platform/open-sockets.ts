@@ -1,4 +1,5 @@
 import { Socket } from 'node:net';
+import { setImmediate as nextTick, setTimeout as sleep } from 'node:timers/promises';
 
 /** The sockets under some Postgres connections. Closing one fails its statement at once, whatever the server does. */
 export class OpenSockets {
@@ -14,13 +15,22 @@ export class OpenSockets {
     for (const socket of this.sockets) close(socket);
   }
 
-  /** Closes those that are open now and receive nothing in the next `ms`. */
+  /** Watches those that are open now until they receive something. Closes each that does nothing at all for `ms`. */
   closeIfSilentFor(ms: number): void {
-    const before = Array.from(this.sockets, (socket) => ({ socket, bytes: socket.bytesRead }));
-    setTimeout(() => {
-      for (const { socket, bytes } of before) if (socket.bytesRead === bytes) close(socket);
-    }, ms).unref();
+    for (const socket of this.sockets) void closeIfSilent(socket, ms);
   }
+}
+
+async function closeIfSilent(socket: Socket, ms: number): Promise<void> {
+  const { bytesRead } = socket;
+  for (let bytesWritten = -1; bytesWritten !== socket.bytesWritten; ) {
+    bytesWritten = socket.bytesWritten;
+    await sleep(ms, undefined, { ref: false });
+    // If this process was the one that stalled, a reply is waiting to be read.
+    await nextTick();
+    if (socket.destroyed || socket.bytesRead !== bytesRead) return;
+  }
+  close(socket);
 }
 
 function close(socket: Socket): void {

@@ -9,7 +9,7 @@ const PROBE_MS = 500;
 /** The first few only sharpen the clock. */
 const FIRST_PROBES = 5;
 /** After a failed probe, how long the other connections have to show that they still work. */
-const SILENCE_MS = 3000;
+const SILENCE_MS = 2000;
 
 /** Differs after a restart or a failover, which are the only times that Postgres can go back. */
 export const SERVER_ID = Prisma.sql`extract(epoch FROM pg_postmaster_start_time())::text`;

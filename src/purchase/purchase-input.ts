@@ -1,5 +1,8 @@
 import { Field, ID, InputType } from 'type-graphql';
-import { LineInput } from '../stock/line-input.js';
+import { z } from 'zod';
+import { answeredRules } from '../abuse/examiner.js';
+import { checked, idempotencyKey, text } from '../api/input.js';
+import { LineInput, linesRule } from '../stock/line-input.js';
 
 @InputType({ description: 'One attempt to buy.' })
 export class PurchaseInput {
@@ -26,4 +29,12 @@ export class PurchaseInput {
       'Chosen by the client; scoped to the buyer and the sale; at most 200 characters. A refusal does not use it up.',
   })
   idempotencyKey!: string;
+}
+
+const inputRule = z.compile(
+  z.object({ token: text(200), lines: linesRule, ...answeredRules, idempotencyKey }),
+);
+
+export function checkInput(input: PurchaseInput): void {
+  checked('input', inputRule, input);
 }

@@ -3,9 +3,11 @@ import type { Stock } from '../catalog/records.js';
 import { Batcher } from '../platform/batcher.js';
 import { type Db, PREPARED } from '../platform/database.js';
 import type { Soon } from '../platform/soon.js';
-import { SOLD_OUT_VIEW_MS, shortageOf } from '../stock/stock.js';
+import { shortageOf } from '../stock/stock.js';
 import type { Attempt } from './attempt.js';
 
+/** How long one reading is used. It must stay below `release_delay_ms` in stock.sql. */
+const SOLD_OUT_VIEW_MS = 250;
 const MAX_ORDERS_PER_READ = 20_000;
 
 /**
@@ -47,8 +49,8 @@ export class SoldOutView {
     if (this.isInUse) this.buyersWithOrders.add(buyerId);
   }
 
-  private judge({ buyerId, lines }: Attempt): Refusal | undefined {
-    const shortage = this.stock && shortageOf(this.stock, lines);
+  private judge({ buyerId, price }: Attempt): Refusal | undefined {
+    const shortage = this.stock && shortageOf(this.stock, price.lines);
     return shortage && !this.buyersWithOrders.has(buyerId) ? new Refusal(shortage) : undefined;
   }
 

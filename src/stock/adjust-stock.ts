@@ -3,8 +3,8 @@ import { checked, idempotencyKey as idempotencyKeyRule, isId, MAX_INT } from '..
 import { readSale } from '../catalog/read-sales.js';
 import { type Counts, freeUnits, type SaleRecord } from '../catalog/records.js';
 import { withSaleLock } from '../catalog/sale-lock.js';
-import { type Db, Prisma } from '../platform/database.js';
-import { coolingWith } from './stock.js';
+import type { Db } from '../platform/database.js';
+import { moveStock } from './move-stock.js';
 
 export interface Adjustment {
   itemId: string;
@@ -35,12 +35,8 @@ export async function adjustStock(db: Db, adjustment: Adjustment): Promise<SaleR
       throw badInput('units', `can withdraw only free units, and there are ${freeUnits(counts)}`);
     if (counts.stock + units > MAX_INT) throw badInput('units', `would take the stock past ${MAX_INT}`);
 
-    const freed = Prisma.sql`${Math.max(units, 0)}::int`;
     await tx.stockAdjustment.create({ data: adjustment });
-    await tx.$executeRaw`
-      WITH new_version AS (UPDATE sales SET stock_version = stock_version + 1 WHERE id = ${sale.id}::uuid)
-      UPDATE sale_items i SET stock = stock + ${units}, cooling = ${coolingWith(freed, Prisma.sql`${nowMs}::float8`)}
-      WHERE id = ${itemId}::uuid`;
+    await moveStock(tx, sale.id, nowMs, [{ itemId, stock: units }]);
     return readSale(tx, sale.id);
   });
 }

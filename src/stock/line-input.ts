@@ -2,7 +2,7 @@ import { Field, ID, InputType, Int } from 'type-graphql';
 import { z } from 'zod';
 import { type ApiError, badInput } from '../api/errors.js';
 import { distinctBy, listOf, MAX_INT, whole } from '../api/input.js';
-import type { SaleRecord } from '../catalog/records.js';
+import type { ItemRecord, SaleRecord } from '../catalog/records.js';
 import { MAX_ITEMS } from '../catalog/sale-rules.js';
 
 @InputType({ description: 'Some units of one item.' })
@@ -20,8 +20,11 @@ export const linesRule = listOf(
   MAX_ITEMS,
 ).superRefine(distinctBy('itemId'));
 
-/** The error for the first of `input.lines` that names an item which the sale lacks. */
-export function strangerIn({ items }: SaleRecord, lines: LineInput[]): ApiError | undefined {
-  const index = lines.findIndex(({ itemId }) => !items.some(({ id }) => id === itemId));
-  return index < 0 ? undefined : badInput(`input.lines[${index}].itemId`, 'names no item of this sale');
+/** The item of each of `input.lines`, or the error for the first that the sale lacks. */
+export function findItems({ items }: SaleRecord, lines: LineInput[]): ItemRecord[] | ApiError {
+  const found = lines.map(({ itemId }) => items.find(({ id }) => id === itemId));
+  const index = found.indexOf(undefined);
+  return index < 0
+    ? (found as ItemRecord[])
+    : badInput(`input.lines[${index}].itemId`, 'names no item of this sale');
 }

@@ -1,14 +1,8 @@
 import { NOW_MS } from '../platform/clock.js';
 import { PREPARED, Prisma, type Tx } from '../platform/database.js';
 import { groupBy } from '../platform/groups.js';
-import {
-  BALANCE_COLUMNS,
-  type Balance,
-  LOCK_ORDER,
-  POST_TO_LEDGER,
-  type WalletId,
-  walletKey,
-} from './wallet-book.js';
+import { sqlName } from '../platform/sql-functions.js';
+import { BALANCE_COLUMNS, type Balance, LOCK_ORDER, type WalletId, walletKey } from './wallet-book.js';
 import { ERASED_AMOUNT, earlierAmount, keyRows } from './wallet-keys.js';
 
 /** One of the shop's own credits and debits. */
@@ -49,13 +43,15 @@ const STATEMENT = Prisma.sql`${PREPARED}
     WINDOW in_turn AS (PARTITION BY k.wallet_id ORDER BY k.n ROWS UNBOUNDED PRECEDING)),
   postings AS MATERIALIZED (
     SELECT n, wallet_id, seq, CASE WHEN amount < 0 THEN 'DEBIT' ELSE 'CREDIT' END::ledger_kind AS kind, amount,
-      balance_after::bigint, key AS idempotency_key, NULL::uuid AS order_id
+      balance_after::bigint, key AS idempotency_key
     FROM (
       SELECT *, bool_and(balance_after BETWEEN 0 AND ${Prisma.raw(String(Number.MAX_SAFE_INTEGER))})
         OVER (PARTITION BY wallet_id ORDER BY n ROWS UNBOUNDED PRECEDING) AS all_fit
       FROM fresh) judged
     WHERE all_fit),
-  ${POST_TO_LEDGER}
+  balances AS (
+    SELECT ${BALANCE_COLUMNS} FROM ${sqlName('post_to_ledger')}(ARRAY(
+      SELECT ROW(wallet_id, seq, kind, amount, balance_after, idempotency_key, NULL)::${sqlName('ledger_posting')} FROM postings)) w)
   SELECT json_build_object(
     'posted', ARRAY(SELECT ARRAY[n, balance_after] FROM postings),
     'before', ARRAY(SELECT b FROM (SELECT ${BALANCE_COLUMNS} FROM locked w) b),

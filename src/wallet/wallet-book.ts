@@ -1,4 +1,5 @@
 import { PREPARED, Prisma, type Tx } from '../platform/database.js';
+import { sqlArray, sqlName } from '../platform/sql-functions.js';
 
 export interface WalletId {
   buyerId: string;
@@ -33,23 +34,6 @@ export const BALANCE_COLUMNS = Prisma.sql`w.buyer_id AS "buyerId", w.currency, w
 
 /** Every statement that locks several wallets does so in this order, so that no two deadlock. */
 export const LOCK_ORDER = Prisma.sql`buyer_id COLLATE "C", currency COLLATE "C"`;
-
-/**
- * CTEs that follow one named `postings` (wallet_id, seq, kind, amount, balance_after, idempotency_key,
- * order_id), whose wallets are locked. They write the ledger and the balances together, and give
- * the new `balances`. A wallet's CHECK refuses a sum below zero.
- */
-export const POST_TO_LEDGER = Prisma.sql`
-  entries_made AS (
-    INSERT INTO ledger (wallet_id, seq, kind, amount, balance_after, idempotency_key, order_id, created_at)
-    SELECT wallet_id, seq, kind, amount, balance_after, idempotency_key, order_id, clock_timestamp() FROM postings
-    RETURNING wallet_id, amount, seq),
-  balances AS (
-    UPDATE wallets w SET balance = w.balance + e.amount, last_seq = e.seq, version = DEFAULT
-    FROM (SELECT wallet_id, sum(amount) AS amount, max(seq) AS seq FROM entries_made GROUP BY wallet_id) e
-    -- The list keeps a plan made for a small table from reading all of it.
-    WHERE w.id = e.wallet_id AND w.id = ANY (ARRAY(SELECT wallet_id FROM entries_made))
-    RETURNING ${BALANCE_COLUMNS})`;
 
 /** One result for each id, in order. A wallet that has never been used is empty. */
 export async function readBalances(tx: Tx, wallets: WalletId[]): Promise<Balance[]> {
@@ -110,11 +94,7 @@ export class WalletBook {
   async save(tx: Tx): Promise<Balance[]> {
     if (this.postings.length === 0) return [...this.wallets.values()];
     const changed = await tx.$queryRaw<Balance[]>`${PREPARED}
-      WITH postings AS (
-        SELECT * FROM json_to_recordset(${JSON.stringify(this.postings)}::json) p(
-          wallet_id bigint, seq bigint, kind ledger_kind, amount bigint, balance_after bigint, idempotency_key text, order_id uuid)),
-      ${POST_TO_LEDGER}
-      SELECT * FROM balances`;
+      SELECT ${BALANCE_COLUMNS} FROM ${sqlName('post_to_ledger')}(${sqlArray('ledger_posting', this.postings)}) w`;
     for (const balance of changed) Object.assign(this.locked(balance), balance);
     return [...this.wallets.values()];
   }

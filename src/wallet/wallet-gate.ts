@@ -18,8 +18,6 @@ const UNSEEN: Snapshot = { version: -1, free: { balance: 0 } };
 
 export interface Debit extends WalletId {
   amount: number;
-  /** For a debit that the gate let through in vain before: its balance may be out of date, so Postgres is read. */
-  isInDoubt?: boolean;
 }
 
 interface Screening {
@@ -70,10 +68,7 @@ export class WalletGate {
 
   private async screen(debits: Debit[]): Promise<Screening[]> {
     const screenings = debits.map((debit): Screening => ({ debit, isAffordable: false }));
-    const byWallet = groupBy(
-      screenings.filter(({ debit }) => !debit.isInDoubt),
-      ({ debit }) => walletKey(debit),
-    );
+    const byWallet = groupBy(screenings, ({ debit }) => walletKey(debit));
     await Promise.all([...byWallet].map(([key, ofWallet]) => this.claim(key, ofWallet)));
 
     const doubted = screenings.filter((screening) => !screening.isAffordable);

@@ -1,5 +1,6 @@
 import { Arg, Ctx, Mutation, Query, Resolver } from 'type-graphql';
 import { z } from 'zod';
+import { AwaitsReplication } from '../api/awaits-replication.js';
 import { BuyerId } from '../api/buyer-id.js';
 import type { Context } from '../api/context.js';
 import * as rules from '../api/input.js';
@@ -84,6 +85,7 @@ export class WalletResolver {
   }
 
   @Allow('WALLETS')
+  @AwaitsReplication()
   @Mutation(() => WalletResult, {
     description: 'Admin. Puts money in. A repeat returns the current balance.',
   })
@@ -92,6 +94,7 @@ export class WalletResolver {
   }
 
   @Allow('WALLETS')
+  @AwaitsReplication()
   @Mutation(() => WalletResult, {
     description: 'Admin. Takes money out, all or none. A repeat returns the current balance.',
   })

@@ -12,7 +12,7 @@ import { readEarlierAmounts } from './wallet-keys.js';
 import { Wallet, type WalletChangeInput } from './wallet-types.js';
 
 /** Of a change that was not posted: its wallet cannot bear it, or something else stood in its way. */
-type Outcome = Wallet | Refusal | 'unbearable' | 'declined';
+type Outcome = Wallet | Refusal | 'unbearable' | 'wait';
 
 const toWallet = ({ buyerId, currency }: WalletId, balance: number): Wallet =>
   Object.assign(new Wallet(), { buyerId, currency, balance });
@@ -65,7 +65,7 @@ export class Wallets {
       const earlierAmount = await this.repeats.add(change);
       if (earlierAmount !== null)
         return earlierAmount === amount ? this.read(input) : new Refusal('KEY_REUSED');
-      if (outcome === 'declined') continue;
+      if (outcome === 'wait') continue;
       if (amount < 0) return new Refusal('INSUFFICIENT_BALANCE');
       throw badInput('input.amount', 'would take the balance above 2^53 - 1');
     }
@@ -86,7 +86,7 @@ export class Wallets {
         const balanceAfter = balancesAfter[index];
         if (balanceAfter !== undefined) return toWallet(change, balanceAfter);
         return isBalance((balances.get(walletKey(change))?.balance ?? 0) + change.amount)
-          ? 'declined'
+          ? 'wait'
           : 'unbearable';
       });
     } catch (error) {

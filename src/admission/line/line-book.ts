@@ -2,9 +2,9 @@ import { randomUUID } from 'node:crypto';
 import { SALE_STATE_JSON } from '../../catalog/read-sales.js';
 import type { SaleState } from '../../catalog/records.js';
 import { withSaleLock } from '../../catalog/sale-lock.js';
-import { CHUNK, storeEvents } from '../../outbox/outbox.js';
+import { storeEvents } from '../../outbox/outbox.js';
 import type { Db, Tx } from '../../platform/database.js';
-import { PREPARED, Prisma } from '../../platform/database.js';
+import { PREPARED } from '../../platform/database.js';
 import { moveStock } from '../../stock/move-stock.js';
 import type { Line } from '../../stock/stock.js';
 import { snapshotOf } from '../../stock/stock.js';
@@ -139,14 +139,9 @@ export class LineBook {
   private async save(tx: Tx): Promise<void> {
     await saveEntries(tx, this.saleId, [...this.changed.values()]);
     const items = Object.entries(snapshotOf(this.sale.stock).free)
-      .map(([itemId, units]) => ({ itemId, held: units - (this.free[itemId] as number), sold: 0 }))
+      .map(([itemId, units]) => ({ itemId, held: units - (this.free[itemId] as number) }))
       .filter(({ held }) => held !== 0);
-    await moveStock(tx, this.saleId, this.nowMs, items, []);
-    if (this.events.length === 0) return;
-    await tx.$executeRaw(
-      storeEvents(
-        Prisma.sql`SELECT ${CHUNK}, event FROM json_array_elements(${JSON.stringify(this.events)}::json) event`,
-      ),
-    );
+    await moveStock(tx, this.saleId, this.nowMs, items);
+    await storeEvents(tx, this.events);
   }
 }

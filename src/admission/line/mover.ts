@@ -7,6 +7,7 @@ import { msOf, NOW_MS } from '../../platform/clock.js';
 import type { Db, Tx } from '../../platform/database.js';
 import { PREPARED, Prisma } from '../../platform/database.js';
 import type { Stoppable } from '../../platform/lifetime.js';
+import { sqlName } from '../../platform/sql-functions.js';
 import type { Stores } from '../../platform/stores.js';
 import { startSweeps } from '../../platform/sweeps.js';
 import { snapshotOf } from '../../stock/stock.js';
@@ -44,9 +45,13 @@ async function readServable(
 async function readBarred(tx: Tx, saleId: string, entries: LineEntry[]): Promise<Set<string>> {
   if (entries.length === 0) return new Set();
   const rows = await tx.$queryRaw<{ id: string }[]>`${PREPARED}
-    SELECT buyer AS id FROM unnest(${entries.map(({ buyerId }) => buyerId)}::text[]) buyer, sales s
+    SELECT buyer AS id
+    FROM sales s,
+      unnest(${entries.map(({ buyerId }) => buyerId)}::text[], ${entries.map(({ personId }) => personId ?? '')}::text[]) e(buyer, person),
+      ${sqlName('allowance_of')}(s, buyer, nullif(person, ''))
     WHERE s.id = ${saleId}::uuid AND (
-      (SELECT true FROM blocks WHERE kind = 'BUYER' AND value = buyer)
+      abandons_left <= 0
+      OR (SELECT true FROM blocks WHERE kind = 'BUYER' AND value = buyer)
       -- One who came in by a claim of their JWT cannot be checked without it.
       OR (presale IS NOT NULL AND presale ->> 'claim' IS NULL
         AND (SELECT true FROM presale_buyers WHERE sale_id = s.id AND buyer_id = buyer) IS NULL))`;

@@ -29,6 +29,7 @@ export interface Sale {
   limitPerBuyer: number;
   checkout: string;
   holdSeconds: number;
+  maxAbandonedHolds: number;
   admission: string;
   turnSeconds: number;
   turnsPerSecond: number | null;
@@ -51,7 +52,7 @@ export interface Question {
 export const AS_ADMIN = 'products(first: 1) { nextCursor }';
 
 export const SALE = `query ($id: ID!) { sale(id: $id) {
-  id title phase published startsAt endsAt currency limitPerBuyer checkout holdSeconds
+  id title phase published startsAt endsAt currency limitPerBuyer checkout holdSeconds maxAbandonedHolds
   admission turnSeconds turnsPerSecond
   challenge allowProofOfWork minAnswerMs answerSpreadMs hideCounts presale { claim values }
   items { id sku label price stock remaining availability product { id name description imageUrl } } } }`;

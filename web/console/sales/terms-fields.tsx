@@ -75,7 +75,15 @@ export function BuyingFields({ draft, hasOpened }: Props): JSX.Element {
         <Input label="Units per buyer" {...positive} {...draft.text('limitPerBuyer')} />
         <Select label="Checkout" options={CHECKOUTS} disabled={hasOpened} {...draft.text('checkout')} />
         {draft.value.checkout === 'HOLD_THEN_PAY' && (
-          <Input label="Seconds to pay" {...positive} {...draft.text('holdSeconds')} />
+          <>
+            <Input label="Seconds to pay" {...positive} {...draft.text('holdSeconds')} />
+            <Input
+              label="Unpaid orders per buyer"
+              hint="How many they may cancel or let expire."
+              {...positive}
+              {...draft.text('maxAbandonedHolds')}
+            />
+          </>
         )}
       </div>
       <Check

@@ -1,0 +1,24 @@
+-- Takes the sale's lock until the end of the transaction, and returns its row. Take it before the lock of any
+-- item, holding, order or wallet. The advisory lock lets a reader wait for this commit without writing anything.
+CREATE FUNCTION lock_sale(wanted_id uuid) RETURNS sales LANGUAGE plpgsql AS $$
+DECLARE
+  sale sales;
+BEGIN
+  SELECT * INTO sale FROM sales WHERE id = wanted_id FOR NO KEY UPDATE;
+  PERFORM pg_advisory_xact_lock(sale_lock_key(wanted_id));
+  RETURN sale;
+END $$;
+
+CREATE FUNCTION sale_lock_key(sale_id uuid) RETURNS bigint LANGUAGE sql STABLE AS $$
+  SELECT hashtextextended(sale_id::text, 0)
+$$;
+
+-- A sale's counts, as the `Stock` of records.ts.
+CREATE FUNCTION stock_json(wanted_id uuid) RETURNS jsonb LANGUAGE plpgsql STABLE AS $$
+BEGIN
+  RETURN (
+    SELECT jsonb_build_object(
+      'version', (SELECT stock_version FROM sales WHERE id = wanted_id),
+      'items', jsonb_object_agg(id, jsonb_build_object('stock', stock, 'held', held, 'sold', sold)))
+    FROM sale_items WHERE sale_id = wanted_id);
+END $$;

@@ -1,0 +1,48 @@
+-- By how much an item's counters change. `abandoned` is the part of `-held` that buyers cancelled or let expire.
+CREATE TYPE item_move AS (item_id uuid, stock int, held int, sold int, abandoned int);
+
+-- Units that become free cannot be taken at once. A process may answer "sold out" from counts that are 250 ms old
+-- (SOLD_OUT_VIEW_MS). Without this delay, a buyer could win such a unit, repeat the call there, and be refused.
+CREATE FUNCTION release_delay_ms() RETURNS int LANGUAGE sql IMMUTABLE AS $$ SELECT 260 $$;
+
+-- The entries of `sale_items.cooling`, each `{units, untilMs}`, that are still in their release delay.
+-- The upper bound drops entries from a clock that has been set back since.
+CREATE FUNCTION pending_releases(releases jsonb, instant timestamptz) RETURNS jsonb LANGUAGE sql STABLE AS $$
+  SELECT jsonb_path_query_array(releases, '$[*] ? (@.untilMs > $now && @.untilMs <= $now + $delay)',
+    jsonb_build_object('now', epoch_ms(instant), 'delay', release_delay_ms()))
+$$;
+
+-- Until when abandoned units are kept for other buyers: long enough to notice them, and to answer a challenge.
+CREATE FUNCTION others_first_deadline(sale sales, instant timestamptz) RETURNS timestamptz LANGUAGE sql STABLE AS $$
+  SELECT instant + interval '15 s' + (sale.min_answer_ms + sale.answer_spread_ms) * interval '1 ms'
+$$;
+
+-- The free units of each item. Of those, `delayed` are in their release delay, and `abandoned` go to other buyers first.
+CREATE FUNCTION free_units(wanted_id uuid, instant timestamptz)
+RETURNS TABLE (item_id uuid, free int, delayed int, abandoned int) LANGUAGE sql STABLE AS $$
+  SELECT id, stock - held - sold,
+    (SELECT coalesce(sum(units), 0)::int FROM jsonb_to_recordset(pending_releases(cooling, instant)) pending(units int)),
+    CASE WHEN others_first_until > instant THEN abandoned_units ELSE 0 END
+  FROM sale_items WHERE sale_id = wanted_id
+$$;
+
+-- The one writer of the items' counters. The caller holds the sale's lock. Returns the sale's new stock version.
+CREATE FUNCTION move_stock(sale sales, instant timestamptz, moves item_move[]) RETURNS bigint LANGUAGE plpgsql AS $$
+DECLARE
+  new_version bigint;
+BEGIN
+  UPDATE sale_items i SET
+    stock = i.stock + m.stock,
+    held = i.held + m.held,
+    sold = i.sold + m.sold,
+    cooling = CASE WHEN m.stock - m.held - m.sold <= 0 THEN i.cooling ELSE pending_releases(i.cooling, instant)
+      || jsonb_build_object('units', m.stock - m.held - m.sold, 'untilMs', epoch_ms(instant) + release_delay_ms()) END,
+    abandoned_units = greatest(m.abandoned, 0)
+      + CASE WHEN i.others_first_until > instant THEN least(i.abandoned_units, i.stock - i.held - i.sold) ELSE 0 END,
+    others_first_until = CASE WHEN m.abandoned > 0 THEN others_first_deadline(sale, instant) ELSE i.others_first_until END
+  FROM unnest(moves) m
+  WHERE i.id = m.item_id AND i.sale_id = sale.id;
+
+  UPDATE sales SET stock_version = stock_version + 1 WHERE id = sale.id RETURNING stock_version INTO new_version;
+  RETURN new_version;
+END $$;
