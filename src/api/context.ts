@@ -31,6 +31,15 @@ export interface ClientAddress {
   network?: string;
 }
 
+/** The terms on which a request was let in. */
+export interface Pass {
+  readonly caller: { readonly id: string | undefined };
+  /** Let past a shut entrance in order to pay, and for nothing else. */
+  readonly mayOnlyPay: boolean;
+  /** Takes milliseconds of the node's time from the caller's budget. */
+  charge(ms: number): void;
+}
+
 /** What every resolver gets, on HTTP, the compiled path and the socket alike. */
 export class Context {
   // An object of its own, because Apollo gives resolvers a shallow copy of the context.
@@ -42,8 +51,7 @@ export class Context {
     private whence: ClientAddress | (() => ClientAddress),
     /** Names the request, or the socket, in the log. */
     readonly requestId: string,
-    /** Let past a shut entrance in order to pay, and for nothing else. */
-    readonly mayOnlyPay = false,
+    readonly pass: Pass,
   ) {}
 
   get address(): ClientAddress {

@@ -14,6 +14,8 @@ export interface Cached<Value> {
 /** Reads through memory, then Redis, then Postgres, with one batch of misses in flight. */
 export class ReadCache<Value> {
   private readonly memory = new LRUCache<string, Cached<Value>>({ max: 10_000 });
+  /** Keys that name nothing are kept apart, so that made-up ones evict no value. */
+  private readonly unknown = new LRUCache<string, Cached<Value>>({ max: 10_000 });
   private readonly misses = new Batcher<string, Cached<Value>>({
     maxBatch: 500,
     maxQueue: 50_000,
@@ -28,12 +30,12 @@ export class ReadCache<Value> {
   ) {}
 
   get(key: string): Cached<Value> | Promise<Cached<Value>> {
-    return this.ifFresh(this.memory.get(key)) ?? this.misses.add(key);
+    return this.fromMemory(key) ?? this.misses.add(key);
   }
 
   /** Whether the key named something when it was last read here. */
   knows(key: string): boolean {
-    return Boolean(this.memory.peek(key)?.value);
+    return this.memory.has(key);
   }
 
   /** Distrusts everything read until now, here or by another process, and any read still under way. */
@@ -50,17 +52,28 @@ export class ReadCache<Value> {
   }
 
   private async load(keys: string[]): Promise<Cached<Value>[]> {
-    const found = new Map(keys.map((key) => [key, this.ifFresh(this.memory.get(key))]));
+    const found = new Map(keys.map((key) => [key, this.fromMemory(key)]));
     for (const layer of [this.fromRedis, this.fromPostgres]) {
       const missing = [...found.keys()].filter((key) => !found.get(key));
       if (missing.length === 0) break;
       const entries = await layer.call(this, missing);
       missing.forEach((key, index) => {
-        found.set(key, entries[index]);
-        this.memory.set(key, entries[index]);
+        const entry = entries[index];
+        found.set(key, entry);
+        if (entry) this.remember(key, entry);
       });
     }
     return keys.map((key) => found.get(key) as Cached<Value>);
+  }
+
+  private remember(key: string, entry: Cached<Value>): void {
+    const [kept, other] = entry.value === null ? [this.unknown, this.memory] : [this.memory, this.unknown];
+    kept.set(key, entry);
+    other.delete(key);
+  }
+
+  private fromMemory(key: string): Cached<Value> | undefined {
+    return this.ifFresh(this.memory.get(key) ?? this.unknown.get(key));
   }
 
   private async fromRedis(keys: string[]): Promise<(Cached<Value> | undefined)[]> {

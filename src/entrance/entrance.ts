@@ -10,6 +10,8 @@ const TARGET_DELAY_MS = 4;
 /** Enough for full batches. Many more would live long enough to slow every garbage collection. */
 const MIN_IN_FLIGHT = 256;
 const CALM_AFTER_MS = 1000;
+const BUSY_UTILIZATION = 0.6;
+const UTILIZATION_WINDOW_MS = 200;
 
 /** The share of visitors let in: `from` at `sinceMs`, moving evenly to `to` over `rampMs`. */
 type Opening = { from: number; to: number; sinceMs: number; rampMs: number };
@@ -31,7 +33,7 @@ const drawFor = (buyerId: string | undefined): number =>
  * Who is served first when a node is short. Each is let in until the load reaches this share of the node's limits.
  * Those above 1 are held only to the configured number in flight.
  */
-const LOAD_LIMITS = { payer: 2, holder: 1.5, buyer: 1 };
+const LOAD_LIMITS = { payer: 2, holder: 1.5, purchase: 1, buyer: 0.8, visitor: 0.5, heavy: 0.25 };
 export type Priority = keyof typeof LOAD_LIMITS;
 
 /** Decides, before anything is executed, whether this node takes on more work. */
@@ -46,6 +48,9 @@ export class Entrance {
   /** Below the configured limit only while load is being shed. */
   private inFlightLimit: number;
   private overloadedAtMs = Number.NEGATIVE_INFINITY;
+  private loopUse = performance.eventLoopUtilization();
+  /** The share of recent time in which the event loop was not idle. */
+  private utilization = 0;
   private opening = WIDE_OPEN;
 
   constructor(
@@ -62,12 +67,16 @@ export class Entrance {
     });
   }
 
+  get isBusy(): boolean {
+    return this.utilization > BUSY_UTILIZATION;
+  }
+
   get isOverloaded(): boolean {
     return this.isLoadedTo(1);
   }
 
   /** Whether it has been overloaded within the last second. */
-  get isShedding(): boolean {
+  private get isShedding(): boolean {
     return this.inFlight >= this.inFlightLimit || this.tickedAtMs - this.overloadedAtMs <= CALM_AFTER_MS;
   }
 
@@ -119,6 +128,11 @@ export class Entrance {
     const nowMs = performance.now();
     this.loopDelayMs = Math.max(nowMs - this.tickedAtMs - TICK_MS, 0);
     this.tickedAtMs = nowMs;
+    const loopUse = performance.eventLoopUtilization();
+    const { active, idle } = performance.eventLoopUtilization(loopUse, this.loopUse);
+    this.loopUse = loopUse;
+    const weight = Math.min((active + idle) / UTILIZATION_WINDOW_MS, 1);
+    this.utilization += weight * (active / (active + idle || 1) - this.utilization);
     const most = this.config.FLASHGATE_MAX_IN_FLIGHT;
     // Refusing takes time too. What is let in gets the time that is left, and no more.
     const wanted =

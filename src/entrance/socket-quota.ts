@@ -1,4 +1,6 @@
-export const MAX_SOCKETS_PER_BUYER = 10;
+const MAX_SOCKETS_PER_BUYER = 10;
+/** Of a process's sockets. The rest are kept for buyers. */
+const VISITORS_SHARE = 1 / 3;
 
 /** How many of something each holder has, up to a limit. It keeps nothing for a holder with none. */
 export class Quota {
@@ -22,10 +24,11 @@ export class Quota {
   }
 }
 
-/** The sockets of one process: in all, from each address, and of each buyer. */
+/** The sockets of one process: in all, from each address, of each buyer, and of all visitors. */
 export class SocketQuota {
   open = 0;
-  readonly byBuyer = new Quota(MAX_SOCKETS_PER_BUYER);
+  private readonly byBuyer = new Quota(MAX_SOCKETS_PER_BUYER);
+  private readonly ofVisitors: Quota;
   private readonly byAddress: Quota;
 
   constructor(
@@ -33,6 +36,13 @@ export class SocketQuota {
     maxPerAddress: number,
   ) {
     this.byAddress = new Quota(maxPerAddress);
+    this.ofVisitors = new Quota(maxOpen * VISITORS_SHARE);
+  }
+
+  /** Counts an open socket against its buyer, or else the visitors. If there is room, it returns what undoes that. */
+  assign(buyerId = ''): (() => void) | undefined {
+    const quota = buyerId ? this.byBuyer : this.ofVisitors;
+    return quota.take(buyerId) ? () => quota.giveBack(buyerId) : undefined;
   }
 
   take(address: string | undefined): boolean {

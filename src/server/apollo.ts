@@ -9,11 +9,12 @@ import {
 import { GraphQLError, type GraphQLSchema } from 'graphql';
 import type { Context } from '../api/context.js';
 import { log } from '../platform/log.js';
+import { startStopwatch } from './costs.js';
 import { PARSE_OPTIONS, VALIDATION_RULES } from './document-limits.js';
 import { formatError } from './format-error.js';
 import { type Operations, persistedSource } from './operations.js';
 
-/** Hands each operation that Apollo has validated to the compiled path. */
+/** Hands each operation that Apollo has validated to `Operations`, which runs it from then on. */
 const rememberOperations = (operations: Operations): ApolloServerPlugin<Context> => ({
   requestDidStart: async () => ({
     async didResolveOperation({ source, queryHash, document, operation, request }) {
@@ -27,6 +28,15 @@ const rememberOperations = (operations: Operations): ApolloServerPlugin<Context>
   }),
 });
 
+async function startCharging({ contextValue }: { contextValue: Context }): Promise<() => Promise<void>> {
+  const elapsedMs = startStopwatch();
+  return async () => contextValue.pass.charge(elapsedMs());
+}
+
+const chargeForDocuments: ApolloServerPlugin<Context> = {
+  requestDidStart: async () => ({ parsingDidStart: startCharging, validationDidStart: startCharging }),
+};
+
 export async function startApollo(
   schema: GraphQLSchema,
   operations: Operations,
@@ -39,12 +49,15 @@ export async function startApollo(
     stopOnTerminationSignals: false,
     // Credentials are bearer tokens, which a browser never adds to a forged request.
     csrfPrevention: false,
+    // `Operations` keeps documents and persisted queries, where strangers cannot evict the crowd's.
+    documentStore: null,
     parseOptions: PARSE_OPTIONS,
     validationRules: VALIDATION_RULES,
     formatError: (_formatted, error) => formatError(error),
     stringifyResult: (result) => JSON.stringify(result),
     plugins: [
       rememberOperations(operations),
+      chargeForDocuments,
       // It would wrap every resolver. graphql-http.ts sets Cache-Control on every reply instead.
       ApolloServerPluginCacheControlDisabled(),
       ApolloServerPluginInlineTraceDisabled(),

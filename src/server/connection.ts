@@ -1,28 +1,54 @@
 import type { Duplex } from 'node:stream';
-import type { ExecutionResult } from 'graphql';
 import { CloseCode } from 'graphql-ws';
 import type { WebSocket } from 'ws';
-import type { Context } from '../api/context.js';
-import type { Outlet } from '../broadcast/feed.js';
-import { BLANK } from '../broadcast/feed.js';
-import { countRequest } from '../platform/turn.js';
-import { formatError } from './format-error.js';
-import { type Operation, resultText, type Variables } from './operations.js';
+import type { ClientAddress, Viewer } from '../api/context.js';
+import { Refusal } from '../api/refusal.js';
+import type { Entrance } from '../entrance/entrance.js';
+import type { SocketQuota } from '../entrance/socket-quota.js';
+import type { Callers } from './callers.js';
+import type { ClientAddresses } from './client-address.js';
+import { COST_MS, COST_MS_PER_BYTE } from './costs.js';
+import type { LoadShedder, Meter } from './load-shedder.js';
+import type { Origins } from './origins.js';
 import type { SignIn } from './sign-in.js';
 
+const TRY_AGAIN_LATER = 1013;
+const ANONYMOUS: Viewer = { role: 'public' };
 const MAX_SHORT_FRAME = 65_535;
 const SUBSCRIPTION_BURST = 40;
 const SUBSCRIPTIONS_PER_BEAT = 3;
 
+export interface SocketParts {
+  signIn: SignIn;
+  origins: Origins;
+  addresses: ClientAddresses;
+  entrance: Entrance;
+  quota: SocketQuota;
+  callers: Callers;
+  shedder: LoadShedder;
+}
+
+/** What the handshake says of a socket. */
+export interface Peer {
+  address: ClientAddress;
+  payingAddress: ClientAddress;
+  requestId: string;
+  /** Pays for the socket unless its caller does: one who says who they are, and has budget left. */
+  waste: Meter;
+}
+
 /** One client's socket. */
 export class Connection {
-  /** Set while it counts against its buyer's quota. */
-  countedBuyerId?: string;
+  /** Anonymous until the client has said who it is. */
+  viewer = ANONYMOUS;
+  meter: Meter;
+  private leaveQuota?: () => void;
   answeredPing = true;
   /** Of the heartbeat, counted up each second. It starts anywhere, which spreads the pings. */
   beats = Math.floor(Math.random() * 1000);
   private subscribedAtBeat = 0;
   private recentSubscriptions = 0;
+  private framesReceived = 0;
   lastMessageBytes = 0;
   /** The size of the message that opened each subscription, which is kept for as long as that lasts. */
   readonly keptBytes = new Map<string, number>();
@@ -32,15 +58,62 @@ export class Connection {
   constructor(
     readonly socket: WebSocket,
     private readonly stream: Duplex,
-    private readonly signIn: SignIn,
-    /** Anonymous until the client has said who it is. */
-    public context: Context,
-  ) {}
+    private readonly parts: SocketParts,
+    readonly peer: Peer,
+  ) {
+    this.meter = peer.waste;
+  }
 
-  read(message: Buffer): string {
-    countRequest();
-    this.lastMessageBytes = message.length;
-    return message.toString();
+  get isOpen(): boolean {
+    return this.socket.readyState === this.socket.OPEN;
+  }
+
+  /** Signs the client in, and closes the socket unless there is room for them. */
+  async admit(authorization: string | undefined): Promise<void> {
+    const { signIn, callers, shedder, quota } = this.parts;
+    const addressOf = (): ClientAddress => this.peer.payingAddress;
+    const viewer = signIn.adminOf(authorization) ?? (await callers.identify(authorization, addressOf));
+    if (viewer instanceof Refusal) return this.turnAway('Too busy');
+    const meter = shedder.meterFor(callers.budgets.callerOf(viewer, addressOf));
+    if (!this.canAfford(meter)) return;
+    this.viewer = viewer;
+    this.meter = meter;
+    const refusal = shedder.admit(viewer, meter);
+    meter.charge(COST_MS.socket);
+    if (refusal) return this.turnAway('Too busy');
+    if (viewer.role === 'admin' || !this.isOpen) return;
+    this.leaveQuota = quota.assign(viewer.role === 'buyer' ? viewer.buyerId : undefined);
+    if (!this.leaveQuota) this.turnAway('Too many sockets');
+  }
+
+  /** Call once it has closed. */
+  release(): void {
+    this.leaveQuota?.();
+    if (this.meter === this.peer.waste) this.meter.charge(COST_MS.socket);
+  }
+
+  /** Charges for a frame, and says whether to act on it. */
+  receive({ length }: Buffer): boolean {
+    const { meter } = this;
+    this.lastMessageBytes = length;
+    // The first says who the caller is, and is paid for with the socket.
+    if (this.framesReceived++ === 0) return true;
+    meter.charge(COST_MS.message + length * COST_MS_PER_BYTE.received);
+    if (this.isOpen) return this.canAfford(meter);
+    // A closing socket is still read, for as long as the client cares to send.
+    if (this.parts.shedder.checkBudget(meter)) this.socket.terminate();
+    return false;
+  }
+
+  /** Closes the socket if its caller has had their share. Skipping an event instead would leave them out of date. */
+  canAfford(meter: Meter): boolean {
+    if (this.isOpen && this.parts.shedder.checkBudget(meter)) this.turnAway('Over budget');
+    return this.isOpen;
+  }
+
+  turnAway(reason: string): void {
+    this.parts.entrance.turnedAway++;
+    this.socket.close(TRY_AGAIN_LATER, reason);
   }
 
   /** Each subscription is validated, and may read a store, so a socket cannot churn through them. */
@@ -55,7 +128,7 @@ export class Connection {
 
   /** Closes the socket of a buyer whose JWT has expired. graphql-ws clients then connect again. */
   closeIfExpired(): boolean {
-    const expired = this.signIn.hasExpired(this.context.viewer);
+    const expired = this.parts.signIn.hasExpired(this.viewer);
     if (expired) this.socket.close(CloseCode.Forbidden, 'The JWT has expired');
     return expired;
   }
@@ -84,7 +157,7 @@ export class Connection {
   /** One write for the usual short frame, where ws would make a buffer for its header, and then two. */
   private write(text: string): void {
     const { length } = text;
-    if (this.socket.readyState !== this.socket.OPEN) return;
+    if (!this.isOpen) return;
     if (length > MAX_SHORT_FRAME || Buffer.byteLength(text) !== length) return void this.socket.send(text);
     const size =
       length < 126 ? String.fromCharCode(length) : String.fromCharCode(126, length >> 8, length & 255);
@@ -92,60 +165,4 @@ export class Connection {
   }
 }
 
-const framePrefix = (id: string): string => `{"id":${JSON.stringify(id)},"type":"next","payload":`;
-
-/** For each shared event, its text under each operation and set of variables. */
-const sharedPayloads = new WeakMap<object, Map<Operation, Map<string, string>>>();
-
-function entryOf<Key, Value>(
-  map: { get(key: Key): Value | undefined; set(key: Key, value: Value): unknown },
-  key: Key,
-  make: () => Value,
-): Value {
-  let value = map.get(key);
-  if (value === undefined) {
-    value = make();
-    map.set(key, value);
-  }
-  return value;
-}
-
-/** Writes one subscription's `next` frames, in graphql-ws's format. */
-export class SocketOutlet implements Outlet<object> {
-  private readonly prefix: string;
-  private readonly variablesJson: string;
-
-  constructor(
-    private readonly connection: Connection,
-    id: string,
-    private readonly operation: Operation,
-    private readonly variables: Variables,
-  ) {
-    this.prefix = framePrefix(id);
-    this.variablesJson = JSON.stringify(variables ?? {});
-  }
-
-  send(event: object, slot = ''): void {
-    if (!this.connection.closeIfExpired()) this.connection.sendLatest(this.prefix, slot, this.render(event));
-  }
-
-  share(event: object, filling?: string): void {
-    if (filling && this.connection.closeIfExpired()) return;
-    const byOperation = entryOf(sharedPayloads, event, () => new Map());
-    const byVariables = entryOf(byOperation, this.operation, () => new Map<string, string>());
-    const payload = entryOf(byVariables, this.variablesJson, () => this.render(event));
-    this.connection.sendLatest(this.prefix, '', filling ? payload.replaceAll(BLANK, filling) : payload);
-  }
-
-  private render(event: object): string {
-    try {
-      // An event is plain data, so nothing in it is awaited.
-      return resultText(
-        this.operation.run(event, this.connection.context, this.variables) as ExecutionResult,
-      );
-    } catch (error) {
-      // A throw would cost everyone after this subscriber their event.
-      return JSON.stringify({ errors: [formatError(error)] });
-    }
-  }
-}
+export const framePrefix = (id: string): string => `{"id":${JSON.stringify(id)},"type":"next","payload":`;

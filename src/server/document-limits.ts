@@ -20,6 +20,9 @@ export const PARSE_OPTIONS: ParseOptions = { maxTokens: 5000 };
 const MOST: Size = { fields: 1500, aliases: 100, depth: 16, cost: 20_000 };
 /** Checking that fields of one name can be merged takes time for each pair of them. */
 const MAX_REPEATS = 20;
+const MAX_LOCATED_BYTES = 8000;
+/** A line break takes as long to pass as this many other bytes. */
+const BYTES_PER_LINE_BREAK = 10;
 const LIST_FACTOR = 10;
 /** Fields whose one value is large. Any other costs 1. */
 const COSTS: Record<string, number> = {
@@ -141,5 +144,15 @@ function repeatFaultOf(document: DocumentNode): string | undefined {
   return fault;
 }
 
+/** An error finds the line of each node that it names by reading the source, which in a long one can take seconds in all. */
+const dropLocationsIfLong: ValidationRule = () => ({
+  Document(document) {
+    const { end = 0, endToken } = document.loc ?? {};
+    if (end + BYTES_PER_LINE_BREAK * (endToken?.line ?? 0) <= MAX_LOCATED_BYTES) return;
+    for (const definition of document.definitions)
+      visit(definition, { enter: (node) => void Object.assign(node, { loc: undefined }) });
+  },
+});
+
 /** On top of the specification's own. */
-export const VALIDATION_RULES: ValidationRule[] = [limitSize];
+export const VALIDATION_RULES: ValidationRule[] = [dropLocationsIfLong, limitSize];

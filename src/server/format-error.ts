@@ -1,6 +1,6 @@
 import { GraphQLError, type GraphQLFormattedError, isValueNode, TokenKind } from 'graphql';
 import { ApiError } from '../api/errors.js';
-import { retrySoonMs } from '../api/refusal.js';
+import { type Refusal, retrySoonMs } from '../api/refusal.js';
 import { isOutage } from '../platform/database-errors.js';
 import { log, warnSparingly } from '../platform/log.js';
 
@@ -20,6 +20,10 @@ function describeRequestError(error: GraphQLError): Description {
   if (field) return { message: `${field}: ${error.message}`, extensions: { code: 'BAD_USER_INPUT' } };
   return { message: error.message, extensions: { code: error.extensions.code ?? 'BAD_USER_INPUT' } };
 }
+
+/** For a passing refusal where the reply has no place for a `Refusal`. */
+export const errorOf = ({ code, message, retryAfterMs }: Refusal): ApiError =>
+  new ApiError(code as 'RATE_LIMITED' | 'UNAVAILABLE', message, { retryAfterMs: retryAfterMs ?? 0 });
 
 /** What a client may be told of a failure. One that is not expected is logged, and masked. */
 export function toApiError(cause: unknown, requestId?: string): ApiError {

@@ -1,14 +1,17 @@
 import type { IncomingMessage } from 'node:http';
 import { type ApolloServer, HeaderMap } from '@apollo/server';
 import { LRUCache } from 'lru-cache';
-import { Context } from '../api/context.js';
+import { type ClientAddress, Context } from '../api/context.js';
+import { Refusal } from '../api/refusal.js';
 import type { Entrance } from '../entrance/entrance.js';
 import { andThen, type Soon } from '../platform/soon.js';
 import { atEndOfTurn } from '../platform/turn.js';
+import type { Callers } from './callers.js';
 import type { ClientAddresses } from './client-address.js';
-import { JSON_TYPE, type Response, readBody, sendError, sendPrivate, sendUnavailable } from './http-io.js';
-import type { LoadShedder } from './load-shedder.js';
-import type { Operations } from './operations.js';
+import { COST_MS, COST_MS_PER_BYTE } from './costs.js';
+import { JSON_TYPE, type Response, readBody, sendError, sendPrivate, sendRefusal } from './http-io.js';
+import { type LoadShedder, type Meter, SMALL_REQUEST_BYTES, tooBusy } from './load-shedder.js';
+import type { Operation, Operations, Variables } from './operations.js';
 import { resultText } from './operations.js';
 import { hasMoreValuesThan, paramsOfBody, paramsOfSearch, parseJson } from './request-params.js';
 import type { SharedReplies, SharedReply } from './shared-replies.js';
@@ -20,6 +23,10 @@ const MAX_BODY_BYTES = 100_000;
 const MAX_ADMIN_BODY_BYTES = 4_000_000;
 /** Each one that is wrong costs an error object. */
 const MAX_JSON_VALUES = 1000;
+/** Bodies are read before the entrance, so only so many of visitors' large ones may be arriving at once. */
+const MAX_LARGE_BODIES = 500;
+/** Sending a ready reply of this size costs about as much as refusing it. */
+const FREE_REPLY_BYTES = 16_000;
 const IS_JSON = /^application\/json\s*(;|$)/i;
 
 export interface HttpParts {
@@ -29,13 +36,13 @@ export interface HttpParts {
   signIn: SignIn;
   addresses: ClientAddresses;
   entrance: Entrance;
+  callers: Callers;
   shedder: LoadShedder;
 }
 
 /** A request that has been read. */
-interface Asked {
+interface Received {
   request: IncomingMessage;
-  context: Context;
   search: string;
   /** Whether `key` is the body of a POST in JSON. */
   hasJson: boolean;
@@ -43,6 +50,21 @@ interface Asked {
   key: string;
   /** Of the reply. Set only for a request that is plain enough to take the short cuts. */
   type?: string;
+}
+
+interface Parsed {
+  body: unknown;
+  /** Set if it is known already. */
+  operation?: Operation;
+  variables: Variables;
+}
+
+/** A request that has been let in. */
+interface Asked {
+  received: Received;
+  parsed: Parsed;
+  context: Context;
+  meter: Meter;
 }
 
 interface Reply {
@@ -59,36 +81,32 @@ const badRequest = (code: string, message: string): Reply => ({
   text: JSON.stringify({ errors: [{ message, extensions: { code } }] }),
 });
 
-const areSame = (a: Asked, b: Asked): boolean =>
+const areSame = ({ received: a, context }: Asked, { received: b, context: other }: Asked): boolean =>
   a.key === b.key &&
   a.type !== undefined &&
   a.type === b.type &&
   a.request.method === b.request.method &&
-  a.context.viewer === b.context.viewer;
+  context.viewer === other.viewer;
 
-/** Answers from ready bytes if it can, else from a compiled operation, else through Apollo. */
+/** Answers from ready bytes if it can, else from a known operation, else through Apollo. */
 export class GraphqlHttp {
   /** The media type that Apollo chose for each Accept header. */
   private readonly replyTypes = new LRUCache<string, string>({ max: 200 });
   private readonly twins = new Twins<Asked, Reply>(areSame, (asked) => this.execute(asked));
+  private largeBodies = 0;
 
   constructor(private readonly parts: HttpParts) {}
 
   async handle(request: IncomingMessage, response: Response, search: string): Promise<void> {
-    const { signIn, sharedReplies, entrance, shedder, addresses } = this.parts;
+    const { signIn, sharedReplies, entrance, callers, shedder, addresses } = this.parts;
     const { method, headers } = request;
     const admin = signIn.adminOf(headers.authorization);
-    if (method === 'POST' && !admin && !shedder.hasRoomForBody(request)) return this.turnAway(response);
+    if (method === 'POST' && !admin && !this.hasRoomForBody(request)) return this.refuse(response, tooBusy());
     const maxBytes = admin ? MAX_ADMIN_BODY_BYTES : MAX_BODY_BYTES;
     const key = method === 'POST' ? await readBody(request, maxBytes) : search;
     if (key === undefined)
       return sendError(response, 413, 'BAD_USER_INPUT', `The body is over ${maxBytes} bytes.`);
 
-    const found = admin ?? signIn.visitorOf(headers.authorization);
-    const viewer = found instanceof Promise ? await found : found;
-    const pass = shedder.passFor(viewer, key);
-    if (pass === 'none') return this.turnAway(response);
-    const mayOnlyPay = pass === 'payment';
     const sentType = headers['content-type'];
     const isJson = sentType !== undefined && IS_JSON.test(sentType);
     const hasJson = method === 'POST' && isJson;
@@ -96,13 +114,30 @@ export class GraphqlHttp {
     const type = isPlain ? this.replyTypes.get(headers.accept ?? '') : undefined;
     // Looking a body up means hashing all of it.
     const mayBeShared = method === 'GET' || (key[0] !== '?' && !key.startsWith('{"query":"mutation'));
-    const shared = type && !admin && mayBeShared && sharedReplies.find(key);
-    if (shared) return send(request, response, { status: 200, type, text: '', shared });
+    const shared = type && !admin && mayBeShared ? sharedReplies.find(key) : undefined;
+    const ready = shared && { status: 200, type: type as string, text: '', shared };
+    if (ready && shared.body.length <= FREE_REPLY_BYTES && entrance.openPercent === 100)
+      return send(request, response, ready);
+
+    const payingAddress = (): ClientAddress => callers.addressOf(request);
+    const found = admin ?? callers.identify(headers.authorization, payingAddress);
+    const viewer = found instanceof Promise ? await found : found;
+    if (viewer instanceof Refusal) return this.refuse(response, viewer);
+    const received: Received = { request, search, hasJson, key, type };
+    // A large one is parsed only once it has been let in.
+    const parsed = key.length <= SMALL_REQUEST_BYTES ? this.parse(received) : undefined;
+    const caller = callers.budgets.callerOf(viewer, payingAddress);
+    const meter = shedder.meterFor(caller, parsed?.operation?.isEstablished === true);
+    const refusal = shedder.admit(viewer, meter, key, parsed?.operation);
+    if (refusal) return this.refuse(response, refusal);
+    const readyMs = (shared?.body.length ?? 0) * COST_MS_PER_BYTE.ready;
+    meter.charge(COST_MS.request + key.length * COST_MS_PER_BYTE.received + readyMs);
+    if (ready) return send(request, response, ready);
 
     if (!admin) entrance.inFlight++;
     try {
-      const context = new Context(viewer, () => addresses.of(request), response.requestId, mayOnlyPay);
-      const asked: Asked = { request, context, search, hasJson, key, type };
+      const context = new Context(viewer, () => addresses.of(request), response.requestId, meter);
+      const asked: Asked = { received, parsed: parsed ?? this.parse(received), context, meter };
       const reply = viewer.role === 'buyer' ? this.twins.answer(viewer.buyerId, asked) : this.execute(asked);
       send(request, response, reply instanceof Promise ? await reply : reply);
     } finally {
@@ -110,38 +145,64 @@ export class GraphqlHttp {
     }
   }
 
-  private turnAway(response: Response): void {
+  private hasRoomForBody(request: IncomingMessage): boolean {
+    if (Number(request.headers['content-length']) <= SMALL_REQUEST_BYTES) return true;
+    if (this.largeBodies >= MAX_LARGE_BODIES) return false;
+    this.largeBodies++;
+    request.once('close', () => this.largeBodies--);
+    return true;
+  }
+
+  private refuse(response: Response, refusal: Refusal): void {
     this.parts.entrance.turnedAway++;
-    sendUnavailable(response);
+    sendRefusal(response, refusal);
+  }
+
+  private parse({ hasJson, search, type, key }: Received): Parsed {
+    const body = hasJson ? parseJson(key) : undefined;
+    const params = type ? (hasJson ? paramsOfBody(body) : paramsOfSearch(search)) : undefined;
+    const operation = params && this.parts.operations.find(params.source, params.operationName);
+    return { body, operation, variables: params?.variables };
   }
 
   private execute(asked: Asked): Soon<Reply> {
     const { sharedReplies, operations } = this.parts;
-    const { context, hasJson, search, type, key } = asked;
-    const body = hasJson ? parseJson(key) : undefined;
+    const { received, parsed, context, meter } = asked;
+    const { hasJson, type, key } = received;
+    const { body, operation, variables } = parsed;
     if (hasJson && body === undefined) return badRequest('BAD_REQUEST', 'The body is not JSON.');
     if (!context.isAdmin && key.length > MAX_JSON_VALUES && hasMoreValuesThan(MAX_JSON_VALUES, body)) {
       return badRequest('BAD_USER_INPUT', `The body has more than ${MAX_JSON_VALUES} JSON values.`);
     }
     const { generation } = sharedReplies;
-    const keepIfPublic = (reply: Reply): Reply => {
+    const finish = (reply: Reply, msPerByte: number): Reply => {
+      const { text } = reply;
+      meter.charge(text.length * msPerByte);
       // Errors come first in a reply, so this one has none.
-      if (context.shareableUntilMs > 0 && reply.text.startsWith('{"data"'))
-        reply.shared = sharedReplies.keep(key, reply.text, context.shareableUntilMs, generation);
+      if (context.shareableUntilMs > 0 && text.startsWith('{"data"')) {
+        const isHeavy = meter.caller.isHeavyAt(performance.now());
+        reply.shared = sharedReplies.keep(key, text, context.shareableUntilMs, generation, isHeavy);
+      }
       return reply;
     };
-    const params = type ? (hasJson ? paramsOfBody(body) : paramsOfSearch(search)) : undefined;
-    const operation = params && operations.find(params.source, params.operationName);
-    const mayRun = operation?.kind === 'query' || (operation?.kind === 'mutation' && hasJson);
-    return andThen(mayRun ? operation.run(undefined, context, params?.variables) : undefined, (result) =>
+    const throughApollo = async (): Promise<Reply> =>
+      finish(await this.runApollo(asked), COST_MS_PER_BYTE.interpreted);
+    if (!(operation?.kind === 'query' || (operation?.kind === 'mutation' && hasJson))) return throughApollo();
+    operations.noteUse(operation, context);
+    return andThen(operation.run(undefined, context, variables), (result) =>
       // Only a request of which nothing ran may go on to Apollo: any other would run twice.
-      result && 'data' in result
-        ? keepIfPublic({ status: 200, type: type as string, text: resultText(result) })
-        : this.runApollo(asked, body).then(keepIfPublic),
+      'data' in result
+        ? finish({ status: 200, type: type as string, text: resultText(result) }, operation.msPerByte)
+        : throughApollo(),
     );
   }
 
-  private async runApollo({ request, context, search }: Asked, body: unknown): Promise<Reply> {
+  private async runApollo({
+    received: { request, search },
+    parsed: { body },
+    context,
+  }: Asked): Promise<Reply> {
+    context.pass.charge(COST_MS.apollo);
     const headers = new HeaderMap(
       Object.entries(request.headers).map(([name, value]) => [name, String(value)]),
     );

@@ -1,12 +1,14 @@
 import { type GraphQLField, getNamedType, isUnionType } from 'graphql';
 import type { Blocks } from '../abuse/blocks.js';
 import type { Context } from '../api/context.js';
-import { ApiError } from '../api/errors.js';
 import { requireStorable } from '../api/input.js';
+import { MAX_PAGE } from '../api/paging.js';
 import type { RateLimit } from '../api/rate-limit.js';
 import { Refusal } from '../api/refusal.js';
 import { authorise, type FieldRules, scopesAmong } from '../api/roles.js';
 import { retryLaterMs } from '../entrance/entrance.js';
+import { COST_MS } from './costs.js';
+import { errorOf } from './format-error.js';
 import { observed } from './observe.js';
 
 export type RootField = GraphQLField<unknown, Context>;
@@ -22,21 +24,21 @@ export function guard(field: RootField, kind: 'Query' | 'Mutation' | 'Subscripti
   const { roles = [], shareable, buys, pays, limitsItself } = (field.extensions.rules ?? {}) as FieldRules;
   const resolve = field.resolve as Resolve;
   const isCounted = roles.includes('buyer') && kind !== 'Subscription' && !limitsItself;
+  const costMs = roles.includes('buyer') && !limitsItself ? COST_MS.buyerField : COST_MS.cheapField;
   const returnsRefusals = isUnionType(getNamedType(field.type));
   const scopes = scopesAmong(roles);
   if (scopes.length > 0) field.description += ` Key scope: ${scopes.join(' or ')}.`;
 
   const refuse = (refusal: Refusal): Refusal => {
     if (returnsRefusals) return refusal;
-    throw new ApiError(refusal.code as 'RATE_LIMITED' | 'UNAVAILABLE', refusal.message, {
-      retryAfterMs: refusal.retryAfterMs ?? 0,
-    });
+    throw errorOf(refusal);
   };
 
   const run: Resolve = (root, args, context, info) => {
+    context.pass.charge(costMs + COST_MS.row * Math.min(Math.max(args.first ?? 0, 0), MAX_PAGE));
     if (!shareable || context.isAdmin) context.shareUntil(0);
     authorise(context.viewer, roles, field.name);
-    if (context.mayOnlyPay && !pays) return refuse(new Refusal('UNAVAILABLE', retryLaterMs()));
+    if (context.pass.mayOnlyPay && !pays) return refuse(new Refusal('UNAVAILABLE', retryLaterMs()));
     if (buys && guards.blocks.applyTo(context)) return new Refusal('BLOCKED');
     requireStorable(args);
     return isCounted && !context.isAdmin

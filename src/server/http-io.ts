@@ -1,5 +1,5 @@
 import { type IncomingMessage, ServerResponse } from 'node:http';
-import { retryLaterMs } from '../entrance/entrance.js';
+import type { Refusal } from '../api/refusal.js';
 
 export const JSON_TYPE = 'application/json; charset=utf-8';
 
@@ -38,11 +38,15 @@ export function sendError(response: Response, status: number, code: string, mess
   sendPrivate(response, status, JSON_TYPE, JSON.stringify({ errors: [{ message, extensions: { code } }] }));
 }
 
-/** Written out by hand, since under overload this is most of what a node does. */
-export function sendUnavailable(response: Response): void {
-  const ms = retryLaterMs();
-  const body = `{"errors":[{"message":"Too busy, and nothing was done. Try again after retryAfterMs.","extensions":{"code":"UNAVAILABLE","retryAfterMs":${ms}}}]}`;
-  sendPrivate(response, 503, JSON_TYPE, body, ['retry-after', String(Math.ceil(ms / 1000))]);
+export const statusOf = ({ code }: Refusal): number => (code === 'RATE_LIMITED' ? 429 : 503);
+export const retryAfterOf = ({ retryAfterMs }: Refusal): string =>
+  String(Math.ceil((retryAfterMs ?? 0) / 1000));
+
+/** For a request that was not let in. Written out by hand, since under overload this is most of what a node does. */
+export function sendRefusal(response: Response, refusal: Refusal): void {
+  const { code, message, retryAfterMs } = refusal;
+  const body = `{"errors":[{"message":"${message}","extensions":{"code":"${code}","retryAfterMs":${retryAfterMs}}}]}`;
+  sendPrivate(response, statusOf(refusal), JSON_TYPE, body, ['retry-after', retryAfterOf(refusal)]);
 }
 
 /** Resolves to nothing, at once, when the body passes `maxBytes`; the rest is dropped as it arrives. */

@@ -1,49 +1,96 @@
-import type { IncomingMessage } from 'node:http';
-import type { Viewer } from '../api/context.js';
-import type { Entrance } from '../entrance/entrance.js';
+import type { Pass, Viewer } from '../api/context.js';
+import { Refusal } from '../api/refusal.js';
+import type { Caller } from '../entrance/budgets.js';
+import { type Entrance, type Priority, retryLaterMs } from '../entrance/entrance.js';
 import type { Holders } from '../entrance/holders.js';
-import type { Operations } from './operations.js';
-import { paramsOfBody, parseJson } from './request-params.js';
+import { LeakyBucket } from '../entrance/leaky-bucket.js';
+import type { Operation } from './operations.js';
 
-/** Bodies are read before the entrance, so only a few of a visitor's large ones may be arriving at once. */
-const SMALL_BODY_BYTES = 4000;
-const MAX_LARGE_BODIES = 500;
-const PAYING_FIELD = 'payOrder';
+/** A larger request may take long to parse and validate, whoever sends it. */
+export const SMALL_REQUEST_BYTES = 4000;
 
-/** Decides which requests and sockets a node takes on. */
+/** What all heavy callers together get: once for established documents, and once for the rest. */
+const POOL_MS_PER_SECOND = 150;
+const POOL_BURST_MS = 500;
+/** Ordinary callers' large requests may go further, so that heavy callers cannot keep them out. */
+const POOL_RESERVE_MS = 1000;
+const POOL_MAX_MS = 1200;
+
+/** Cheap guesses. A buyer let in only to pay is still refused by the guard of every other field. */
+const PAYS = /payOrder/;
+const BUYS = /\b(?:purchase|requestChallenge|joinLine)\b/;
+
+export const tooBusy = (): Refusal =>
+  new Refusal('UNAVAILABLE', retryLaterMs(), 'Too busy, and nothing was done. Try again after retryAfterMs.');
+
+const overBudget = (waitMs: number): Refusal =>
+  new Refusal(
+    'RATE_LIMITED',
+    waitMs + retryLaterMs(),
+    "This caller has used its share of the server's time, and nothing was done. Try again after retryAfterMs.",
+  );
+
+/** Charges one request, subscription or socket to its caller, and a heavy caller's to a pool as well. */
+export class Meter implements Pass {
+  mayOnlyPay = false;
+
+  constructor(
+    readonly caller: Caller,
+    readonly pool: LeakyBucket,
+  ) {}
+
+  charge(ms: number): void {
+    const nowMs = performance.now();
+    this.caller.charge(ms, nowMs);
+    if (this.caller.isHeavyAt(nowMs)) this.pool.add(ms, nowMs);
+  }
+}
+
+/** Decides what work a node takes on, over HTTP and sockets alike. */
 export class LoadShedder {
-  private largeBodies = 0;
+  private readonly routinePool = new LeakyBucket(POOL_MS_PER_SECOND, POOL_MAX_MS);
+  private readonly unusualPool = new LeakyBucket(POOL_MS_PER_SECOND, POOL_MAX_MS);
 
   constructor(
     private readonly entrance: Entrance,
     private readonly holders: Holders,
-    private readonly operations: Operations,
   ) {}
 
-  hasRoomForBody(request: IncomingMessage): boolean {
-    if (Number(request.headers['content-length']) <= SMALL_BODY_BYTES) return true;
-    if (this.largeBodies >= MAX_LARGE_BODIES) return false;
-    this.largeBodies++;
-    request.once('close', () => this.largeBodies--);
-    return true;
+  /** Routine work is what any crowd causes: established documents, sockets and sign-ins. */
+  meterFor(caller: Caller, isRoutine = true): Meter {
+    return new Meter(caller, isRoutine ? this.routinePool : this.unusualPool);
   }
 
-  /** What a caller is let in to do. `text` is the body or the query string. */
-  passFor(viewer: Viewer, text: string): 'anything' | 'payment' | 'none' {
+  /** Refuses more work if the caller has had their share. `bytes` is the size of the request that asks for it. */
+  checkBudget({ caller, pool }: Meter, bytes = 0): Refusal | undefined {
+    const nowMs = performance.now();
+    const waitMs = caller.waitMs(nowMs);
+    if (waitMs > 0) return overBudget(waitMs);
+    const isHeavy = caller.isHeavyAt(nowMs);
+    if (!isHeavy && (bytes <= SMALL_REQUEST_BYTES || caller.id === undefined)) return undefined;
+    // A large office is heavy too, and may have all the time that is going spare.
+    if (pool === this.routinePool && !this.entrance.isBusy) return undefined;
+    return pool.levelAt(nowMs) > (isHeavy ? POOL_BURST_MS : POOL_RESERVE_MS) ? tooBusy() : undefined;
+  }
+
+  /** For a query, a mutation or a new socket. `text` is the request, and `operation` what it runs, if that is known. */
+  admit(viewer: Viewer, meter: Meter, text = '', operation?: Operation): Refusal | undefined {
+    if (viewer.role === 'admin') return undefined;
+    const refusal = this.checkBudget(meter, text.length);
+    if (refusal) return refusal;
     const { entrance, holders } = this;
     const buyerId = viewer.role === 'buyer' ? viewer.buyerId : undefined;
-    if (viewer.role === 'admin' || (entrance.hasRoomFor('buyer') && entrance.isOpenTo(buyerId)))
-      return 'anything';
-    if (!buyerId) return 'none';
-    if (holders.has(buyerId) && entrance.hasRoomFor('holder')) return 'anything';
-    return entrance.hasRoomFor('payer') && this.mayBePayment(text) ? 'payment' : 'none';
-  }
+    const isOpen = entrance.isOpenTo(buyerId);
+    if (isOpen && entrance.hasRoomFor('heavy')) return undefined;
 
-  /** A cheap guess. A buyer whom it lets past is still refused by the guard of every other field. */
-  private mayBePayment(text: string): boolean {
-    if (text.includes(PAYING_FIELD)) return true;
-    const params = text.includes('persistedQuery') ? paramsOfBody(parseJson(text)) : undefined;
-    const operation = params && this.operations.find(params.source, params.operationName);
-    return operation?.document.loc?.source.body.includes(PAYING_FIELD) ?? false;
+    // One account can come by a token or an order too, so neither lifts a heavy caller's priority.
+    const isHeavy = meter.caller.isHeavyAt(performance.now());
+    const hasRoomFor = (priority: Priority): boolean => entrance.hasRoomFor(isHeavy ? 'heavy' : priority);
+    if (!buyerId) return isOpen && hasRoomFor('visitor') ? undefined : tooBusy();
+    const source = operation?.source ?? text;
+    if (isOpen && hasRoomFor(BUYS.test(source) ? 'purchase' : 'buyer')) return undefined;
+    if (holders.has(buyerId) && hasRoomFor('holder')) return undefined;
+    meter.mayOnlyPay = PAYS.test(source) && hasRoomFor('payer');
+    return meter.mayOnlyPay ? undefined : tooBusy();
   }
 }

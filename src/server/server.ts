@@ -14,13 +14,14 @@ import { log } from '../platform/log.js';
 import type { Stores } from '../platform/stores.js';
 import { countRequest } from '../platform/turn.js';
 import { startApollo } from './apollo.js';
+import { Callers } from './callers.js';
 import { ClientAddresses } from './client-address.js';
 import { declineUpgrade } from './decline-upgrade.js';
 import { GraphqlHttp } from './graphql-http.js';
 import { healthRoutes } from './health.js';
-import { Response, type Route, sendError, sendUnavailable } from './http-io.js';
+import { Response, type Route, sendError, sendRefusal } from './http-io.js';
 import { loadJwtKeys } from './jwt-keys.js';
-import { LoadShedder } from './load-shedder.js';
+import { LoadShedder, tooBusy } from './load-shedder.js';
 import { metricsRoute } from './metrics-route.js';
 import { Operations } from './operations.js';
 import { Origins } from './origins.js';
@@ -68,7 +69,7 @@ function dispatch(routes: Map<string, Route>, request: IncomingMessage, response
   else if (request.method === 'OPTIONS') allowPreflight(request, response);
   else {
     route(request, response, mark < 0 ? '' : url.slice(mark)).catch((error: unknown) => {
-      if (error instanceof Unavailable) return sendUnavailable(response);
+      if (error instanceof Unavailable) return sendRefusal(response, tooBusy());
       log.error({ requestId: response.requestId, err: error }, 'A request failed');
       if (response.headersSent) response.destroy();
       else sendError(response, 500, 'INTERNAL_SERVER_ERROR', 'Internal server error.');
@@ -102,9 +103,10 @@ export async function listen(
   const addresses = new ClientAddresses(config.FLASHGATE_TRUSTED_PROXIES);
   const apollo = await startApollo(schema, operations);
   onStop(() => apollo.stop());
-  const holders = new Holders(stores.backOfficeDb, () => entrance.openPercent < 100 || entrance.isShedding);
+  const holders = new Holders(stores.backOfficeDb, () => entrance.openPercent < 100);
   onStop(() => holders.stop());
-  const shedder = new LoadShedder(entrance, holders, operations);
+  const shedder = new LoadShedder(entrance, holders);
+  const callers = new Callers(config, addresses, signIn, entrance, shedder);
   const graphql = new GraphqlHttp({
     apollo,
     operations,
@@ -112,15 +114,11 @@ export async function listen(
     signIn,
     addresses,
     entrance,
+    callers,
     shedder,
   });
-  const sockets = new Sockets(subscriptionServer(schema, operations, signIn, quota, shedder), {
-    signIn,
-    origins,
-    addresses,
-    entrance,
-    quota,
-  });
+  const socketParts = { signIn, origins, addresses, entrance, quota, callers, shedder };
+  const sockets = new Sockets(subscriptionServer(schema, operations, socketParts), socketParts);
   const isApi = config.FLASHGATE_ROLE !== 'background';
   const routes: Map<string, Route> = new Map(
     Object.entries({

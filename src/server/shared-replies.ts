@@ -14,24 +14,28 @@ export interface SharedReply {
   expiresAtMs: number;
 }
 
-/** Public responses as ready bytes, by the exact text of their request. */
-export class SharedReplies {
-  private readonly cache = new LRUCache<string, SharedReply>({
-    max: 5000,
-    maxSize: 32_000_000,
+const replyCache = (): LRUCache<string, SharedReply> =>
+  new LRUCache({
+    max: 2500,
+    maxSize: 16_000_000,
     sizeCalculation: (reply, request) => reply.body.length + request.length,
   });
+
+/** Public responses as ready bytes, by the exact text of their request. */
+export class SharedReplies {
+  private readonly cache = replyCache();
+  /** Those made for heavy callers, who can thus evict only each other's. */
+  private readonly heavyCache = replyCache();
   /** Grows with each `forget`, so that a reply which was under way at the time is not kept. */
   generation = 0;
 
   constructor(private readonly clock: Clock) {}
 
   find(request: string): SharedReply | undefined {
-    const reply = this.cache.get(request);
-    return reply && reply.expiresAtMs > this.clock.nowMs() ? reply : undefined;
+    return this.ifFresh(this.cache.get(request)) ?? this.ifFresh(this.heavyCache.get(request));
   }
 
-  keep(request: string, text: string, untilMs: number, generation: number): SharedReply {
+  keep(request: string, text: string, untilMs: number, generation: number, isHeavy: boolean): SharedReply {
     const expiresAtMs = Math.min(untilMs, this.clock.nowMs() + READ_LIFETIME_MS);
     const reply = {
       body: Buffer.from(text),
@@ -39,12 +43,17 @@ export class SharedReplies {
       date: new Date(expiresAtMs - READ_LIFETIME_MS).toUTCString(),
       expiresAtMs,
     };
-    if (generation === this.generation) this.cache.set(request, reply);
+    if (generation === this.generation) (isHeavy ? this.heavyCache : this.cache).set(request, reply);
     return reply;
   }
 
   forget(): void {
     this.generation++;
     this.cache.clear();
+    this.heavyCache.clear();
+  }
+
+  private ifFresh(reply: SharedReply | undefined): SharedReply | undefined {
+    return reply && reply.expiresAtMs > this.clock.nowMs() ? reply : undefined;
   }
 }

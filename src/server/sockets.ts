@@ -1,18 +1,16 @@
-import type { IncomingMessage } from 'node:http';
+import { type IncomingMessage, STATUS_CODES } from 'node:http';
 import type { Duplex } from 'node:stream';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { CloseCode, handleProtocols, type Server } from 'graphql-ws';
 import { type WebSocket, WebSocketServer } from 'ws';
-import { Context } from '../api/context.js';
-import { type Entrance, retryLaterMs } from '../entrance/entrance.js';
-import type { SocketQuota } from '../entrance/socket-quota.js';
+import type { Refusal } from '../api/refusal.js';
 import { Batcher } from '../platform/batcher.js';
 import { log } from '../platform/log.js';
-import type { ClientAddresses } from './client-address.js';
-import { Connection } from './connection.js';
-import type { Origins } from './origins.js';
+import { countRequest } from '../platform/turn.js';
+import { Connection, type Peer, type SocketParts } from './connection.js';
+import { retryAfterOf, statusOf } from './http-io.js';
+import { tooBusy } from './load-shedder.js';
 import { requestIdOf } from './request-id.js';
-import type { SignIn } from './sign-in.js';
 
 const MAX_FRAME_BYTES = 32_000;
 /** Events never pile up, but replies to a client that asks and does not read would. */
@@ -20,14 +18,6 @@ const MAX_UNREAD_BYTES = 4_000_000;
 const BEAT_MS = 1000;
 const BEATS_PER_PING = 30;
 const GOING_AWAY = 1001;
-
-export interface SocketParts {
-  signIn: SignIn;
-  origins: Origins;
-  addresses: ClientAddresses;
-  entrance: Entrance;
-  quota: SocketQuota;
-}
 
 /** Joins WebSockets to graphql-ws, with one heartbeat timer for all of them. */
 export class Sockets {
@@ -57,24 +47,28 @@ export class Sockets {
   ) {}
 
   upgrade(request: IncomingMessage, stream: Duplex, head: Buffer): void {
-    const { origins, addresses, entrance, quota } = this.parts;
+    const { origins, addresses, entrance, quota, callers, shedder } = this.parts;
     stream.on('error', ignore);
-    if (!origins.allows(request.headers.origin)) return void refuse(stream, '403 Forbidden');
+    if (!origins.allows(request.headers.origin)) return void refuse(stream, 403);
     const address = addresses.of(request);
-    const turnAway = (): void => {
+    const turnAway = (refusal: Refusal): void => {
       entrance.turnedAway++;
-      refuse(stream, `503 Service Unavailable\r\nretry-after: ${Math.ceil(retryLaterMs() / 1000)}`);
+      refuse(stream, statusOf(refusal), `retry-after: ${retryAfterOf(refusal)}\r\n`);
     };
+    const payingAddress = callers.addressOf(request);
+    const waste = shedder.meterFor(callers.budgets.callerAt(payingAddress, 'wasted sockets'));
+    const refusal = shedder.checkBudget(waste);
+    if (refusal) return void turnAway(refusal);
     // Who this is, and so whether the entrance is open to them, is known only at connection_init.
-    if (!entrance.hasRoomFor('buyer') || !quota.take(address.line)) return void turnAway();
+    if (!entrance.hasRoomFor('buyer') || !quota.take(address.line)) return void turnAway(tooBusy());
     // Bound, as a closure would keep the whole request alive for as long as the socket.
     stream.on('close', quota.giveBack.bind(quota, address.line));
-    const context = new Context({ role: 'public' }, address, requestIdOf(request));
+    const peer: Peer = { address, payingAddress, requestId: requestIdOf(request), waste };
     this.handshakes
       .add(() =>
-        this.upgrader.handleUpgrade(request, stream, head, (socket) => this.open(socket, stream, context)),
+        this.upgrader.handleUpgrade(request, stream, head, (socket) => this.open(socket, stream, peer)),
       )
-      .catch(turnAway);
+      .catch(() => turnAway(tooBusy()));
   }
 
   /** Tells every client to connect again, which it will do to another node. */
@@ -88,8 +82,8 @@ export class Sockets {
     for (const { socket } of this.connections) socket.terminate();
   }
 
-  private open(socket: WebSocket, stream: Duplex, context: Context): void {
-    const connection = new Connection(socket, stream, this.parts.signIn, context);
+  private open(socket: WebSocket, stream: Duplex, peer: Peer): void {
+    const connection = new Connection(socket, stream, this.parts, peer);
     this.connections.add(connection);
     const closed = this.protocol.opened(
       {
@@ -97,22 +91,27 @@ export class Sockets {
         send: (text) => (socket.bufferedAmount > MAX_UNREAD_BYTES ? socket.terminate() : socket.send(text)),
         close: (code, reason) => socket.close(code, reason?.slice(0, 30)),
         onMessage: (receive) =>
-          socket.on('message', (data) =>
-            receive(connection.read(data as Buffer)).catch((error: unknown) => {
+          socket.on('message', (data: Buffer) => {
+            countRequest();
+            if (!connection.receive(data)) return;
+            receive(data.toString()).catch((error: unknown) => {
               log.debug({ err: error }, 'A socket message failed');
               socket.close(CloseCode.BadRequest, 'Invalid message received');
-            }),
-          ),
+            });
+          }),
       },
       connection,
     );
     // ws closes the socket itself after a bad or oversized frame.
     socket.on('error', ignore);
-    socket.on('ping', () => socket.bufferedAmount > MAX_UNREAD_BYTES && socket.terminate());
-    socket.on('pong', () => (connection.answeredPing = true));
+    socket.on(
+      'ping',
+      (data) => connection.receive(data) && socket.bufferedAmount > MAX_UNREAD_BYTES && socket.terminate(),
+    );
+    socket.on('pong', (data) => (connection.answeredPing = connection.receive(data)));
     socket.on('close', (code) => {
       this.connections.delete(connection);
-      if (connection.countedBuyerId) this.parts.quota.byBuyer.giveBack(connection.countedBuyerId);
+      connection.release();
       void closed(code, '');
     });
   }
@@ -128,9 +127,10 @@ export class Sockets {
   }
 }
 
-function refuse(stream: Duplex, statusAndHeaders: string): void {
-  stream.end(`HTTP/1.1 ${statusAndHeaders}\r\nconnection: close\r\ncontent-length: 0\r\n\r\n`, () =>
-    stream.destroy(),
+function refuse(stream: Duplex, status: number, headers = ''): void {
+  stream.end(
+    `HTTP/1.1 ${status} ${STATUS_CODES[status]}\r\n${headers}connection: close\r\ncontent-length: 0\r\n\r\n`,
+    () => stream.destroy(),
   );
 }
 

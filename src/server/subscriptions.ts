@@ -12,17 +12,15 @@ import { makeServer, type Server, type SubscribePayload } from 'graphql-ws';
 import { Context } from '../api/context.js';
 import { ApiError } from '../api/errors.js';
 import { Feed } from '../broadcast/feed.js';
-import { MAX_SOCKETS_PER_BUYER, type SocketQuota } from '../entrance/socket-quota.js';
-import { type Connection, SocketOutlet } from './connection.js';
+import type { Connection, SocketParts } from './connection.js';
+import { COST_MS, startStopwatch } from './costs.js';
 import { PARSE_OPTIONS, VALIDATION_RULES } from './document-limits.js';
-import { formatError } from './format-error.js';
-import type { LoadShedder } from './load-shedder.js';
+import { errorOf, formatError } from './format-error.js';
 import { Operation, type Operations } from './operations.js';
-import type { SignIn } from './sign-in.js';
+import { SocketOutlet } from './socket-outlet.js';
 
 const MAX_ID_LENGTH = 128;
 const MAX_KEPT_BYTES = 32_000;
-const TRY_AGAIN_LATER = 1013;
 const MAX_SUBSCRIPTIONS_PER_SOCKET = 20;
 /** In a rush, a client's first message can wait behind thousands of others. */
 const INIT_TIMEOUT_MS = 15_000;
@@ -36,9 +34,9 @@ function prepare(
   schema: GraphQLSchema,
   operations: Operations,
   payload: SubscribePayload,
+  { pass }: Context,
 ): Operation | GraphQLError[] {
-  const known = operations.find(payload.query, payload.operationName);
-  if (known) return known;
+  const elapsedMs = startStopwatch();
   try {
     const document = parse(payload.query, PARSE_OPTIONS);
     const errors = validate(schema, document, [...specifiedRules, ...VALIDATION_RULES]);
@@ -53,6 +51,8 @@ function prepare(
         'GRAPHQL_PARSE_FAILED',
       ),
     ];
+  } finally {
+    pass.charge(elapsedMs());
   }
 }
 
@@ -60,9 +60,7 @@ function prepare(
 export function subscriptionServer(
   schema: GraphQLSchema,
   operations: Operations,
-  signIn: SignIn,
-  quota: SocketQuota,
-  shedder: LoadShedder,
+  { shedder }: SocketParts,
 ): Server<Connection> {
   return makeServer<Record<string, unknown> | undefined, Connection>({
     connectionInitWaitTimeout: INIT_TIMEOUT_MS,
@@ -70,19 +68,10 @@ export function subscriptionServer(
     async onConnect({ connectionParams, extra: connection }) {
       const given = connectionParams?.authorization ?? connectionParams?.Authorization;
       const authorization = typeof given === 'string' ? given : undefined;
-      const { socket, context } = connection;
-      try {
-        const viewer = signIn.adminOf(authorization) ?? (await signIn.visitorOf(authorization));
-        connection.context = new Context(viewer, context.address, context.requestId);
-        if (shedder.passFor(viewer, '') === 'none') socket.close(TRY_AGAIN_LATER, 'Too busy');
-        if (viewer.role !== 'buyer' || socket.readyState !== socket.OPEN)
-          return socket.readyState === socket.OPEN;
-        if (quota.byBuyer.take(viewer.buyerId)) connection.countedBuyerId = viewer.buyerId;
-        else socket.close(TRY_AGAIN_LATER, `A buyer may hold at most ${MAX_SOCKETS_PER_BUYER} sockets`);
-      } catch {
-        socket.close(TRY_AGAIN_LATER, 'The JWT cannot be checked just now');
-      }
-      return socket.readyState === socket.OPEN;
+      await connection
+        .admit(authorization)
+        .catch(() => connection.turnAway('The JWT cannot be checked just now'));
+      return connection.isOpen;
     },
 
     async onSubscribe(
@@ -112,7 +101,14 @@ export function subscriptionServer(
           ),
         ];
       }
-      const operation = prepare(schema, operations, payload);
+      const { viewer, peer, lastMessageBytes } = connection;
+      const known = operations.find(payload.query, payload.operationName);
+      const meter = shedder.meterFor(connection.meter.caller, known?.isEstablished === true);
+      const refusal = shedder.checkBudget(meter, lastMessageBytes);
+      if (refusal) return [errorOf(refusal)];
+      meter.charge(COST_MS.request);
+      const context = new Context(viewer, peer.address, peer.requestId, meter);
+      const operation = known ?? prepare(schema, operations, payload, context);
       if (!(operation instanceof Operation)) return operation;
       if (operation.kind !== 'subscription') {
         return [
@@ -122,13 +118,14 @@ export function subscriptionServer(
           ),
         ];
       }
+      if (known) operations.noteUse(known, context);
       const { operationName, variables } = payload;
       const args = {
         schema,
         document: operation.document,
         operationName,
         variableValues: variables,
-        contextValue: connection.context,
+        contextValue: context,
       };
       const feed = await createSourceEventStream(args).catch((error: unknown) => ({
         errors: [new GraphQLError(String(error))],
@@ -142,7 +139,7 @@ export function subscriptionServer(
         Object.entries(variables ?? {}).filter(([name]) => names?.includes(name)),
       );
       // graphql-ws closes the feed whenever the subscription or the socket ends, even if it already has.
-      feed.connect(new SocketOutlet(connection, id, operation, declared));
+      feed.connect(new SocketOutlet(connection, id, operation, declared, context, meter));
       return { ...args, rootValue: feed };
     },
 
