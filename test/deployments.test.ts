@@ -1,30 +1,23 @@
 import { execFileSync } from 'node:child_process';
-import { existsSync, readFileSync } from 'node:fs';
-import { join } from 'node:path';
-import { Agent, fetch } from 'undici';
+import { readFileSync } from 'node:fs';
 import { describe, expect, it, onTestFinished } from 'vitest';
-import { WebSocket } from 'ws';
+import { onPath } from '../dist/load/nginx.js';
 import { queryOnce } from '../dist/load/nodes.js';
-import { Daemon } from '../dist/load/stores/daemon.js';
 import { startPgBouncer } from '../dist/load/stores/postgres-server.js';
 import { RedisFarm } from '../dist/load/stores/redis-farm.js';
-import { makeCertificate, RedisProcess } from '../dist/load/stores/redis-process.js';
+import { RedisProcess } from '../dist/load/stores/redis-process.js';
 import { readStoreConfig } from '../dist/src/platform/config.js';
 import { connectDatabase } from '../dist/src/platform/database.js';
-import { writePrivate } from '../dist/src/platform/embedded/folders.js';
 import { freePort } from '../dist/src/platform/embedded/server-process.js';
 import { connectRedis } from '../dist/src/platform/redis.js';
 import { parseRedisUrl } from '../dist/src/platform/redis-url.js';
-import { ACCESS, ADMIN_TOKEN, countBy, nodeApi, outcomeOf, PURCHASE, times } from './support/api.ts';
+import { countBy, outcomeOf, times } from './support/api.ts';
 import { scratchFolder } from './support/command.ts';
 import { metricsOf, scrape } from './support/metrics.ts';
 import { useShop } from './support/shop.ts';
 
 // The file's own node may be on another Redis than a test's, and so must relay nothing.
 const shop = useShop({ FLASHGATE_ROLE: 'api' });
-
-const onPath = (command) =>
-  [...process.env.PATH.split(':'), '/usr/sbin'].map((folder) => join(folder, command)).find(existsSync);
 
 /** Two nodes sell 10 units to 20 buyers with wallets. */
 async function sellOut(nodes) {
@@ -139,80 +132,6 @@ describe.runIf(onPath('pgbouncer'))('PgBouncer in transaction mode', () => {
     expect(await slow.$executeRaw`SELECT pg_sleep(0.3)`).toBe(1);
     expect(await queryOnce(url, 'SHOW statement_timeout')).toEqual([{ statement_timeout: '0' }]);
     await Promise.all([quick.$disconnect(), slow.$disconnect()]);
-  });
-});
-
-describe.runIf(onPath('nginx'))('deploy/nginx.conf', () => {
-  it('caches public reads alone, carries sockets, names the client, and gets round a stopped node', async () => {
-    const nodes = await times(2, () =>
-      shop.addNode({ ownProcess: true, env: { FLASHGATE_TRUSTED_PROXIES: '127.0.0.1' } }),
-    );
-    const [folder, port] = [scratchFolder(), await freePort()];
-    const ca = readFileSync(makeCertificate(folder).certPath);
-    const config = readFileSync('deploy/nginx.conf', 'utf8')
-      .replace(/\/(run|etc\/nginx\/tls|var\/log\/nginx)\//g, `${folder}/`)
-      .replace('/var/cache/nginx', `${folder}/cache`)
-      .replace(
-        'http {',
-        `http { ${['client_body', 'proxy', 'fastcgi', 'uwsgi', 'scgi'].map((kind) => `${kind}_temp_path ${folder}/${kind};`).join(' ')}`,
-      )
-      .replace('listen 80', `listen 127.0.0.1:${await freePort()}`)
-      .replace('listen 443', `listen 127.0.0.1:${port}`)
-      .replace(/127\.0\.0\.1:400([01]) /g, (_, n) => `${new URL(nodes[n].url).host} `);
-    const nginx = new Daemon(
-      [
-        onPath('nginx'),
-        '-c',
-        writePrivate(folder, 'nginx.conf', config),
-        '-e',
-        'stderr',
-        '-g',
-        'daemon off;',
-      ],
-      join(folder, 'log'),
-    ).start();
-    onTestFinished(() => nginx.kill('SIGTERM'));
-    const url = `https://127.0.0.1:${port}/graphql`;
-    const dispatcher = new Agent({ connect: { ca }, localAddress: '127.0.0.9' });
-    const get = (path, headers) => fetch(new URL(path, url), { dispatcher, headers });
-    await expect.poll(async () => (await get('/')).status).toBe(200);
-    expect((await get('/metrics', { authorization: `Bearer ${ADMIN_TOKEN}` })).status).toBe(404);
-
-    const sale = await shop.createSale({ hideCounts: true });
-    const read = async (headers) =>
-      (await (await get(`/graphql?query={sale(id:"${sale.id}"){items{stock}}}`, headers)).json()).data.sale
-        .items[0].stock;
-    const cacheStatuses = () =>
-      readFileSync(join(folder, 'access.log'), 'utf8').match(/"cache":"\w*"/g) ?? [];
-    await expect.poll(async () => (await read()) ?? cacheStatuses()).toContain('"cache":"HIT"');
-    expect([await read({ authorization: `Bearer ${ADMIN_TOKEN}` }), await read()]).toEqual([10, null]);
-
-    const [buyer, other] = await times(2, () => shop.node.enter(sale));
-    const webSocketImpl = class extends WebSocket {
-      constructor(address, protocol) {
-        super(address, protocol, { ca });
-      }
-    };
-    const feed = nodeApi(url)
-      .connect(buyer.jwt, { webSocketImpl })
-      .watch(`subscription ${ACCESS}`, { id: sale.id });
-    await expect.poll(() => feed.last()?.state).toBe('GRANTED');
-
-    await nodes[0].kill('SIGTERM');
-    const purchase = async ({ jwt, input }) => {
-      const headers = {
-        authorization: `Bearer ${jwt}`,
-        'content-type': 'application/json',
-        'x-forwarded-for': '203.0.113.1',
-      };
-      const body = JSON.stringify({ query: PURCHASE, variables: { input } });
-      return outcomeOf(
-        (await (await fetch(url, { dispatcher, method: 'POST', headers, body })).json()).data.purchase,
-      );
-    };
-    expect(await times(4, () => purchase(buyer))).toEqual(Array(4).fill('ORDER'));
-    await nodes[1].admin('mutation { blockNetwork(network: "127.0.0.9/32", reason: "test") }');
-    expect(await purchase(other)).toBe('BLOCKED');
   });
 });
 

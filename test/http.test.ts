@@ -31,7 +31,7 @@ describe('GraphQL over HTTP', () => {
     }
   });
 
-  it('gives identical replies from Apollo and from a compiled operation', async () => {
+  it('gives identical replies from Apollo, and from an operation that is interpreted or compiled', async () => {
     const sale = await shop.createSale({ stock: [5, 0], limitPerBuyer: 5 });
     const buyer = await shop.node.enter(sale);
     await shop.node.purchase(buyer);
@@ -68,20 +68,25 @@ describe('GraphQL over HTTP', () => {
       [CREATE_SALE, { input: { ...input, challenge: 'constructor' } }, ADMIN_TOKEN],
       [CREATE_SALE, { input: { ...input, published: 1 } }, ADMIN_TOKEN],
     ];
-    const compiledRuns = vi.spyOn(Operation.prototype, 'run');
+    const runs = vi.spyOn(Operation.prototype, 'run');
     for (const accept of ['application/json', 'application/graphql-response+json']) {
       await shop.node.post({ query: '{ serverTime }' }, undefined, { accept });
       for (const [index, [source, variables, bearer]] of cases.entries()) {
         const send = () =>
           whole(shop.node.post({ query: `${source} # ${accept} ${index}`, variables }, bearer, { accept }));
-        compiledRuns.mockClear();
+        runs.mockClear();
         const fromApollo = await send();
-        expect(compiledRuns).toHaveBeenCalledTimes(0);
+        expect(runs).toHaveBeenCalledTimes(0);
         expect(await send(), `case ${index}`).toEqual(fromApollo);
-        expect(compiledRuns).toHaveBeenCalledTimes(1);
+        expect(runs).toHaveBeenCalledTimes(1);
+        // The admin's use of it has it compiled.
+        await shop.node.post({ query: `${source} # ${accept} ${index}`, variables }, ADMIN_TOKEN, { accept });
+        runs.mockClear();
+        expect(await send(), `case ${index}, compiled`).toEqual(fromApollo);
+        expect(runs.mock.contexts.map(({ isEstablished }) => isEstablished)).toEqual([true]);
       }
     }
-    compiledRuns.mockRestore();
+    runs.mockRestore();
   });
 
   it('runs a compiled mutation once, even if a later field fails, and never over GET', async () => {
@@ -153,6 +158,14 @@ describe('GraphQL over HTTP', () => {
         { message: expect.stringContaining(reason), code: expect.any(String) },
       ]);
     }
+  });
+
+  it('says where in a document a fault is, unless the document is too long for that to be quick', async () => {
+    const faultAfter = async (lines) => (await shop.node.send(`${'\n'.repeat(lines)}{ nope }`)).errors;
+    expect(await faultAfter(300)).toMatchObject([{ locations: [{ line: 301, column: 3 }] }]);
+    expect(await faultAfter(3000)).toEqual([
+      { message: expect.stringContaining('nope'), extensions: { code: 'GRAPHQL_VALIDATION_FAILED' } },
+    ]);
   });
 
   it('masks an unexpected failure', async () => {

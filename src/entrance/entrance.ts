@@ -10,8 +10,9 @@ const TARGET_DELAY_MS = 4;
 /** Enough for full batches. Many more would live long enough to slow every garbage collection. */
 const MIN_IN_FLIGHT = 256;
 const CALM_AFTER_MS = 1000;
-const BUSY_UTILIZATION = 0.6;
-const UTILIZATION_WINDOW_MS = 200;
+/** Of the delay at which a node is overloaded. */
+const BUSY_DELAY_SHARE = 0.02;
+const DELAY_WINDOW_MS = 500;
 
 /** The share of visitors let in: `from` at `sinceMs`, moving evenly to `to` over `rampMs`. */
 type Opening = { from: number; to: number; sinceMs: number; rampMs: number };
@@ -48,9 +49,8 @@ export class Entrance {
   /** Below the configured limit only while load is being shed. */
   private inFlightLimit: number;
   private overloadedAtMs = Number.NEGATIVE_INFINITY;
-  private loopUse = performance.eventLoopUtilization();
-  /** The share of recent time in which the event loop was not idle. */
-  private utilization = 0;
+  /** Of recent ticks, with each counted for as long as it took. */
+  private meanDelayMs = 0;
   private opening = WIDE_OPEN;
 
   constructor(
@@ -67,8 +67,9 @@ export class Entrance {
     });
   }
 
+  /** Whether requests have begun to wait for each other. */
   get isBusy(): boolean {
-    return this.utilization > BUSY_UTILIZATION;
+    return this.meanDelayMs > BUSY_DELAY_SHARE * this.config.FLASHGATE_MAX_LOOP_DELAY_MS;
   }
 
   get isOverloaded(): boolean {
@@ -128,11 +129,8 @@ export class Entrance {
     const nowMs = performance.now();
     this.loopDelayMs = Math.max(nowMs - this.tickedAtMs - TICK_MS, 0);
     this.tickedAtMs = nowMs;
-    const loopUse = performance.eventLoopUtilization();
-    const { active, idle } = performance.eventLoopUtilization(loopUse, this.loopUse);
-    this.loopUse = loopUse;
-    const weight = Math.min((active + idle) / UTILIZATION_WINDOW_MS, 1);
-    this.utilization += weight * (active / (active + idle || 1) - this.utilization);
+    const weight = Math.min((this.loopDelayMs + TICK_MS) / DELAY_WINDOW_MS, 1);
+    this.meanDelayMs += weight * (this.loopDelayMs - this.meanDelayMs);
     const most = this.config.FLASHGATE_MAX_IN_FLIGHT;
     // Refusing takes time too. What is let in gets the time that is left, and no more.
     const wanted =

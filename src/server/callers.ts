@@ -8,7 +8,7 @@ import type { Config } from '../platform/config.js';
 import type { Soon } from '../platform/soon.js';
 import { ClientAddresses } from './client-address.js';
 import { COST_MS, COST_MS_PER_BYTE } from './costs.js';
-import { type LoadShedder, tooBusy } from './load-shedder.js';
+import { type LoadShedder, type Meter, tooBusy } from './load-shedder.js';
 import type { SignIn } from './sign-in.js';
 
 const LIKELY_PROXIES = [
@@ -52,14 +52,21 @@ export class Callers {
 
   /** For anyone but an admin. Rejects with `Unavailable` if the keys to check a JWT cannot be had. */
   identify(authorization: string | undefined, addressOf: () => ClientAddress): Soon<Viewer | Refusal> {
-    if (authorization && !this.goodJwts.get(authorization)) {
-      const meter = this.shedder.meterFor(this.budgets.callerAt(addressOf(), 'bad JWTs'));
-      // Until it is checked, any JWT may be a payer's.
-      const refusal = this.entrance.hasRoomFor('payer') ? this.shedder.checkBudget(meter) : tooBusy();
-      if (refusal) return refusal;
-    }
+    const refusal = authorization && !this.goodJwts.get(authorization) && this.refuseCheck(addressOf);
+    if (refusal) return refusal;
     const viewer = this.signIn.visitorOf(authorization);
     return viewer instanceof Promise ? this.awaitCheck(viewer, authorization as string, addressOf) : viewer;
+  }
+
+  private refuseCheck(addressOf: () => ClientAddress): Refusal | undefined {
+    // Until it is checked, any JWT may be a payer's.
+    if (!this.entrance.hasRoomFor('payer')) return tooBusy();
+    // Refusing also keeps out good ones at that address, so it waits until the time is needed.
+    return this.entrance.isBusy ? this.shedder.checkBudget(this.badJwtsAt(addressOf())) : undefined;
+  }
+
+  private badJwtsAt(address: ClientAddress): Meter {
+    return this.shedder.meterFor(this.budgets.callerAt(address, 'bad JWTs'));
   }
 
   private async awaitCheck(
@@ -72,9 +79,7 @@ export class Callers {
     if (viewer.role === 'buyer') this.goodJwts.set(authorization, true);
     else {
       this.goodJwts.delete(authorization);
-      this.shedder
-        .meterFor(this.budgets.callerAt(addressOf(), 'bad JWTs'))
-        .charge(COST_MS.badJwt + authorization.length * COST_MS_PER_BYTE.received);
+      this.badJwtsAt(addressOf()).charge(COST_MS.badJwt + authorization.length * COST_MS_PER_BYTE.received);
     }
     return viewer;
   }

@@ -68,8 +68,11 @@ export class LoadShedder {
     if (waitMs > 0) return overBudget(waitMs);
     const isHeavy = caller.isHeavyAt(nowMs);
     if (!isHeavy && (bytes <= SMALL_REQUEST_BYTES || caller.id === undefined)) return undefined;
+    const isRoutine = pool === this.routinePool;
     // A large office is heavy too, and may have all the time that is going spare.
-    if (pool === this.routinePool && !this.entrance.isBusy) return undefined;
+    if (isRoutine && !this.entrance.isBusy) return undefined;
+    // This holds even where the work costs more than was charged for it, as on a slow machine.
+    if (!isRoutine && isHeavy && this.entrance.isBusy) return tooBusy();
     return pool.levelAt(nowMs) > (isHeavy ? POOL_BURST_MS : POOL_RESERVE_MS) ? tooBusy() : undefined;
   }
 
