@@ -12,30 +12,25 @@ export const rawPost = (body: string, bearer?: string, from?: string): string =>
 export const orderIdIn = (reply: string): string | undefined => /"Order","id":"([^"]+)/.exec(reply)?.[1];
 
 /** A connection that speaks raw HTTP, since a client library would take more of a shared machine than the server does. */
-export class RawLine {
+class RawLine {
   private readonly listeners: ((reply: HttpReply) => void)[] = [];
   private unread = '';
 
   private constructor(private readonly socket: Socket) {}
 
-  static async open(url: string, localAddress?: string): Promise<RawLine> {
+  static async open(url: string): Promise<RawLine> {
     const { hostname: host, port } = new URL(url);
     const onread = {
       buffer: READ_BUFFER,
       callback: (bytes: number): boolean => line.read(READ_BUFFER.toString('latin1', 0, bytes)),
     };
     const line: RawLine = new RawLine(
-      connect({ host, port: Number(port), localAddress, noDelay: true, onread }),
+      connect({ host, port: Number(port), noDelay: true, onread }),
     );
     await once(line.socket, 'connect');
     return line;
   }
 
-  get isBusy(): boolean {
-    return this.listeners.length > 0 && !this.socket.destroyed;
-  }
-
-  /** Pipelines, if it is busy. */
   send(request: string, onReply: (reply: HttpReply) => void): void {
     this.listeners.push(onReply);
     this.socket.write(request, 'latin1');
@@ -71,9 +66,9 @@ export class RawPool {
     this.idle = [...lines];
   }
 
-  static async open(url: string, size: number, addressOf?: (line: number) => string): Promise<RawPool> {
+  static async open(url: string, size: number): Promise<RawPool> {
     return new RawPool(
-      await Promise.all(Array.from({ length: size }, (_, line) => RawLine.open(url, addressOf?.(line)))),
+      await Promise.all(Array.from({ length: size }, () => RawLine.open(url))),
     );
   }
 
