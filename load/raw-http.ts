@@ -24,9 +24,7 @@ class RawLine {
       buffer: READ_BUFFER,
       callback: (bytes: number): boolean => line.read(READ_BUFFER.toString('latin1', 0, bytes)),
     };
-    const line: RawLine = new RawLine(
-      connect({ host, port: Number(port), noDelay: true, onread }),
-    );
+    const line: RawLine = new RawLine(connect({ host, port: Number(port), noDelay: true, onread }));
     await once(line.socket, 'connect');
     return line;
   }
@@ -67,9 +65,7 @@ export class RawPool {
   }
 
   static async open(url: string, size: number): Promise<RawPool> {
-    return new RawPool(
-      await Promise.all(Array.from({ length: size }, () => RawLine.open(url))),
-    );
+    return new RawPool(await Promise.all(Array.from({ length: size }, () => RawLine.open(url))));
   }
 
   get size(): number {

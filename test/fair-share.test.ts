@@ -194,6 +194,33 @@ describe('heavy callers', () => {
   });
 });
 
+describe('large operations', () => {
+  it.each(['new', 'known'])(
+    'that are %s run only a few at a time, though each caller has their whole budget',
+    async (age) => {
+      const node = await freshNode({ proxied: true });
+      const buyers = await times(20, () => newBuyer());
+      const query = `{ ${aliases(10, 'myOrders(first: 100) { nodes { id history { event at status actor version } lines { sku itemId quantity } } }')} }`;
+      await node.ask(query, {}, buyers[0].jwt);
+      const read = node.postgres.holdRequest(buyers[1].id);
+      const statuses = [];
+      const ask = async (n) =>
+        statuses.push(
+          await statusOf(node.post({ query: age === 'new' ? `${query} # ${n}` : query }, buyers[n].jwt)),
+        );
+      const first = ask(1);
+      const { release } = await read;
+      const rest = times(18, (n) => ask(n + 2));
+      await expect.poll(() => statuses.filter((status) => status === 503).length).toBeGreaterThan(12);
+      expect(await statusOf(node.post({ query: '{ small: serverTime }' }, (await newBuyer()).jwt))).toBe(200);
+      await release();
+      await Promise.all([first, rest]);
+      expect(new Set(statuses)).toEqual(new Set([200, 503]));
+      await repeatUntil(200, async () => node.post({ query }, (await newBuyer()).jwt));
+    },
+  );
+});
+
 describe('a node that is short', () => {
   it('turns away heavy callers, then visitors, other buyers, purchases and holders, and payers last', async () => {
     const node = await freshNode({ proxied: true, env: { FLASHGATE_MAX_IN_FLIGHT: '10' } });

@@ -38,10 +38,14 @@ export interface Pass {
   readonly mayOnlyPay: boolean;
   /** Takes milliseconds of the node's time from the caller's budget. */
   charge(ms: number): void;
+  /** Call before running what may take this long. If it says no, nothing may run. */
+  reserve(ms: number): boolean;
 }
 
 /** What every resolver gets, on HTTP, the compiled path and the socket alike. */
 export class Context {
+  /** How many this request has begun. */
+  mutations = 0;
   // An object of its own, because Apollo gives resolvers a shallow copy of the context.
   private readonly sharing: { untilMs?: number } = {};
 

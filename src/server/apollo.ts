@@ -17,13 +17,16 @@ import { type Operations, persistedSource } from './operations.js';
 /** Hands each operation that Apollo has validated to `Operations`, which runs it from then on. */
 const rememberOperations = (operations: Operations): ApolloServerPlugin<Context> => ({
   requestDidStart: async () => ({
-    async didResolveOperation({ source, queryHash, document, operation, request }) {
+    async didResolveOperation({ source, queryHash, document, operation, request, contextValue }) {
       if (operation?.operation === 'subscription') {
         const extensions = { code: 'BAD_REQUEST', http: { status: 400 } };
         throw new GraphQLError('Subscriptions run over a WebSocket to this same URL.', { extensions });
       }
       const key = request.extensions?.persistedQuery ? persistedSource(queryHash) : source;
-      operations.remember(key, request.operationName, document);
+      const remembered = operations.remember(key, request.operationName, document);
+      // This only stops Apollo: the caller is sent the meter's refusal.
+      if (remembered && !contextValue.pass.reserve(remembered.reserveMs))
+        throw new GraphQLError('Not let in.');
     },
   }),
 });

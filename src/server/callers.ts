@@ -8,7 +8,8 @@ import type { Config } from '../platform/config.js';
 import type { Soon } from '../platform/soon.js';
 import { ClientAddresses } from './client-address.js';
 import { COST_MS, COST_MS_PER_BYTE } from './costs.js';
-import { type LoadShedder, type Meter, tooBusy } from './load-shedder.js';
+import type { LoadShedder } from './load-shedder.js';
+import { type Meter, tooBusy } from './meter.js';
 import type { SignIn } from './sign-in.js';
 
 const LIKELY_PROXIES = [
@@ -62,11 +63,11 @@ export class Callers {
     // Until it is checked, any JWT may be a payer's.
     if (!this.entrance.hasRoomFor('payer')) return tooBusy();
     // Refusing also keeps out good ones at that address, so it waits until the time is needed.
-    return this.entrance.isBusy ? this.shedder.checkBudget(this.badJwtsAt(addressOf())) : undefined;
+    return this.entrance.isBusy ? this.badJwtsAt(addressOf()).check() : undefined;
   }
 
   private badJwtsAt(address: ClientAddress): Meter {
-    return this.shedder.meterFor(this.budgets.callerAt(address, 'bad JWTs'));
+    return this.shedder.routineMeter(this.budgets.callerAt(address, 'bad JWTs'));
   }
 
   private async awaitCheck(

@@ -8,7 +8,8 @@ import type { SocketQuota } from '../entrance/socket-quota.js';
 import type { Callers } from './callers.js';
 import type { ClientAddresses } from './client-address.js';
 import { COST_MS, COST_MS_PER_BYTE } from './costs.js';
-import type { LoadShedder, Meter } from './load-shedder.js';
+import type { LoadShedder } from './load-shedder.js';
+import type { Meter } from './meter.js';
 import type { Origins } from './origins.js';
 import type { SignIn } from './sign-in.js';
 
@@ -74,7 +75,7 @@ export class Connection {
     const addressOf = (): ClientAddress => this.peer.payingAddress;
     const viewer = signIn.adminOf(authorization) ?? (await callers.identify(authorization, addressOf));
     if (viewer instanceof Refusal) return this.turnAway('Too busy');
-    const meter = shedder.meterFor(callers.budgets.callerOf(viewer, addressOf));
+    const meter = shedder.routineMeter(callers.budgets.callerOf(viewer, addressOf));
     if (!this.canAfford(meter)) return;
     this.viewer = viewer;
     this.meter = meter;
@@ -101,13 +102,13 @@ export class Connection {
     meter.charge(COST_MS.message + length * COST_MS_PER_BYTE.received);
     if (this.isOpen) return this.canAfford(meter);
     // A closing socket is still read, for as long as the client cares to send.
-    if (this.parts.shedder.checkBudget(meter)) this.socket.terminate();
+    if (meter.check()) this.socket.terminate();
     return false;
   }
 
   /** Closes the socket if its caller has had their share. Skipping an event instead would leave them out of date. */
   canAfford(meter: Meter): boolean {
-    if (this.isOpen && this.parts.shedder.checkBudget(meter)) this.turnAway('Over budget');
+    if (this.isOpen && meter.check()) this.turnAway('Over budget');
     return this.isOpen;
   }
 

@@ -10,6 +10,10 @@ export const COST_MS = {
   cheapField: 0.05,
   /** One that calls a store for this buyer. */
   buyerField: 0.5,
+  /** A request's mutations run one after another, so those after the first share no batch. */
+  furtherMutation: 2,
+  /** For each unit of an operation's weight. This is set aside while it runs, and not charged. */
+  weight: 0.003,
   /** For each row that a page may hold. */
   row: 0.01,
   badJwt: 0.5,
@@ -19,7 +23,7 @@ export const COST_MS = {
 };
 
 export const COST_MS_PER_BYTE = {
-  received: 0.01 / 1000,
+  received: 0.05 / 1000,
   /** Of a document that runs without being compiled. */
   interpretedSource: 0.4 / 1000,
   /** Of a reply, by how it was made. */

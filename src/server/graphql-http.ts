@@ -10,7 +10,8 @@ import type { Callers } from './callers.js';
 import type { ClientAddresses } from './client-address.js';
 import { COST_MS, COST_MS_PER_BYTE } from './costs.js';
 import { JSON_TYPE, type Response, readBody, sendError, sendPrivate, sendRefusal } from './http-io.js';
-import { type LoadShedder, type Meter, SMALL_REQUEST_BYTES, tooBusy } from './load-shedder.js';
+import { type LoadShedder, SMALL_REQUEST_BYTES } from './load-shedder.js';
+import { type Meter, tooBusy } from './meter.js';
 import type { Operation, Operations, Variables } from './operations.js';
 import { resultText } from './operations.js';
 import { hasMoreValuesThan, paramsOfBody, paramsOfSearch, parseJson } from './request-params.js';
@@ -92,7 +93,7 @@ const areSame = ({ received: a, context }: Asked, { received: b, context: other 
 export class GraphqlHttp {
   /** The media type that Apollo chose for each Accept header. */
   private readonly replyTypes = new LRUCache<string, string>({ max: 200 });
-  private readonly twins = new Twins<Asked, Reply>(areSame, (asked) => this.execute(asked));
+  private readonly twins = new Twins<Asked, Reply | Refusal>(areSame, (asked) => this.execute(asked));
   private largeBodies = 0;
 
   constructor(private readonly parts: HttpParts) {}
@@ -127,7 +128,7 @@ export class GraphqlHttp {
     // A large one is parsed only once it has been let in.
     const parsed = key.length <= SMALL_REQUEST_BYTES ? this.parse(received) : undefined;
     const caller = callers.budgets.callerOf(viewer, payingAddress);
-    const meter = shedder.meterFor(caller, parsed?.operation?.isEstablished === true);
+    const meter = shedder.operationMeter(caller, key.length, parsed?.operation);
     const refusal = shedder.admit(viewer, meter, key, parsed?.operation);
     if (refusal) return this.refuse(response, refusal);
     const readyMs = (shared?.body.length ?? 0) * COST_MS_PER_BYTE.ready;
@@ -138,9 +139,12 @@ export class GraphqlHttp {
     try {
       const context = new Context(viewer, () => addresses.of(request), response.requestId, meter);
       const asked: Asked = { received, parsed: parsed ?? this.parse(received), context, meter };
-      const reply = viewer.role === 'buyer' ? this.twins.answer(viewer.buyerId, asked) : this.execute(asked);
-      send(request, response, reply instanceof Promise ? await reply : reply);
+      const answer = viewer.role === 'buyer' ? this.twins.answer(viewer.buyerId, asked) : this.execute(asked);
+      const reply = answer instanceof Promise ? await answer : answer;
+      if (reply instanceof Refusal) this.refuse(response, reply);
+      else send(request, response, reply);
     } finally {
+      meter.release();
       if (!admin) entrance.inFlight--;
     }
   }
@@ -165,7 +169,7 @@ export class GraphqlHttp {
     return { body, operation, variables: params?.variables };
   }
 
-  private execute(asked: Asked): Soon<Reply> {
+  private execute(asked: Asked): Soon<Reply | Refusal> {
     const { sharedReplies, operations } = this.parts;
     const { received, parsed, context, meter } = asked;
     const { hasJson, type, key } = received;
@@ -185,10 +189,11 @@ export class GraphqlHttp {
       }
       return reply;
     };
-    const throughApollo = async (): Promise<Reply> =>
-      finish(await this.runApollo(asked), COST_MS_PER_BYTE.interpreted);
+    const throughApollo = (): Promise<Reply | Refusal> =>
+      this.runApollo(asked).then((reply) => meter.refusal ?? finish(reply, COST_MS_PER_BYTE.interpreted));
     if (!(operation?.kind === 'query' || (operation?.kind === 'mutation' && hasJson))) return throughApollo();
     operations.noteUse(operation, context);
+    if (!meter.reserve(operation.reserveMs)) return meter.refusal as Refusal;
     return andThen(operation.run(undefined, context, variables), (result) =>
       // Only a request of which nothing ran may go on to Apollo: any other would run twice.
       'data' in result

@@ -36,6 +36,7 @@ export function guard(field: RootField, kind: 'Query' | 'Mutation' | 'Subscripti
 
   const run: Resolve = (root, args, context, info) => {
     context.pass.charge(costMs + COST_MS.row * Math.min(Math.max(args.first ?? 0, 0), MAX_PAGE));
+    if (kind === 'Mutation' && context.mutations++ > 0) context.pass.charge(COST_MS.furtherMutation);
     if (!shareable || context.isAdmin) context.shareUntil(0);
     authorise(context.viewer, roles, field.name);
     if (context.pass.mayOnlyPay && !pays) return refuse(new Refusal('UNAVAILABLE', retryLaterMs()));

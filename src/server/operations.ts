@@ -5,6 +5,7 @@ import {
   execute,
   type GraphQLSchema,
   getOperationAST,
+  type OperationDefinitionNode,
   type OperationTypeNode,
   parse,
 } from 'graphql';
@@ -14,8 +15,9 @@ import type { Context } from '../api/context.js';
 import * as clientDocuments from '../client/documents.js';
 import { LeakyBucket } from '../entrance/leaky-bucket.js';
 import type { Soon } from '../platform/soon.js';
-import { COST_MS_PER_BYTE, startStopwatch } from './costs.js';
+import { COST_MS, COST_MS_PER_BYTE, startStopwatch } from './costs.js';
 import { formatError } from './format-error.js';
+import { measurerOf } from './operation-size.js';
 
 /** More accounts or networks than a few dozen clients have. */
 const CALLERS_TO_ESTABLISH = 100;
@@ -28,6 +30,8 @@ export type Variables = Record<string, unknown> | null | undefined;
 export class Operation {
   isEstablished = false;
   readonly source: string;
+  readonly kind: OperationTypeNode;
+  private readonly weight: number;
   private compiled?: CompiledQuery | ExecutionResult;
 
   constructor(
@@ -35,9 +39,16 @@ export class Operation {
     readonly key: string,
     readonly document: DocumentNode,
     readonly name: string | undefined,
-    readonly kind: OperationTypeNode,
+    definition: OperationDefinitionNode,
   ) {
     this.source = document.loc?.source.body ?? '';
+    this.kind = definition.operation;
+    this.weight = measurerOf(schema, document)(definition).weight;
+  }
+
+  /** What to reserve before it is run. An established one needs nothing. */
+  get reserveMs(): number {
+    return this.isEstablished ? 0 : this.weight * COST_MS.weight;
   }
 
   /** What making each byte of its reply is charged. */
@@ -126,8 +137,10 @@ export class Operations {
   }
 
   private create(source: string, name: string | undefined, document: DocumentNode): Operation | undefined {
-    const kind = getOperationAST(document, name)?.operation;
-    return kind && new Operation(this.schema, keyOf(source, name), document, name, kind);
+    const definition = getOperationAST(document, name);
+    return definition
+      ? new Operation(this.schema, keyOf(source, name), document, name, definition)
+      : undefined;
   }
 }
 

@@ -4,7 +4,7 @@ import { BLANK, type Outlet } from '../broadcast/feed.js';
 import { type Connection, framePrefix } from './connection.js';
 import { COST_MS, COST_MS_PER_BYTE } from './costs.js';
 import { formatError } from './format-error.js';
-import type { Meter } from './load-shedder.js';
+import type { Meter } from './meter.js';
 import { type Operation, resultText, type Variables } from './operations.js';
 
 /** For each shared event, its text under each operation and set of variables. */

@@ -9,7 +9,7 @@ import { log } from '../platform/log.js';
 import { countRequest } from '../platform/turn.js';
 import { Connection, type Peer, type SocketParts } from './connection.js';
 import { retryAfterOf, statusOf } from './http-io.js';
-import { tooBusy } from './load-shedder.js';
+import { tooBusy } from './meter.js';
 import { requestIdOf } from './request-id.js';
 
 const MAX_FRAME_BYTES = 32_000;
@@ -56,8 +56,8 @@ export class Sockets {
       refuse(stream, statusOf(refusal), `retry-after: ${retryAfterOf(refusal)}\r\n`);
     };
     const payingAddress = callers.addressOf(request);
-    const waste = shedder.meterFor(callers.budgets.callerAt(payingAddress, 'wasted sockets'));
-    const refusal = shedder.checkBudget(waste);
+    const waste = shedder.routineMeter(callers.budgets.callerAt(payingAddress, 'wasted sockets'));
+    const refusal = waste.check();
     if (refusal) return void turnAway(refusal);
     // Who this is, and so whether the entrance is open to them, is known only at connection_init.
     if (!entrance.hasRoomFor('buyer') || !quota.take(address.line)) return void turnAway(tooBusy());

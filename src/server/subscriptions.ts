@@ -11,6 +11,7 @@ import {
 import { makeServer, type Server, type SubscribePayload } from 'graphql-ws';
 import { Context } from '../api/context.js';
 import { ApiError } from '../api/errors.js';
+import type { Refusal } from '../api/refusal.js';
 import { Feed } from '../broadcast/feed.js';
 import type { Connection, SocketParts } from './connection.js';
 import { COST_MS, startStopwatch } from './costs.js';
@@ -103,8 +104,8 @@ export function subscriptionServer(
       }
       const { viewer, peer, lastMessageBytes } = connection;
       const known = operations.find(payload.query, payload.operationName);
-      const meter = shedder.meterFor(connection.meter.caller, known?.isEstablished === true);
-      const refusal = shedder.checkBudget(meter, lastMessageBytes);
+      const meter = shedder.operationMeter(connection.meter.caller, lastMessageBytes, known);
+      const refusal = meter.check();
       if (refusal) return [errorOf(refusal)];
       meter.charge(COST_MS.request);
       const context = new Context(viewer, peer.address, peer.requestId, meter);
@@ -119,6 +120,9 @@ export function subscriptionServer(
         ];
       }
       if (known) operations.noteUse(known, context);
+      if (!meter.reserve(operation.reserveMs)) return [errorOf(meter.refusal as Refusal)];
+      // Each event is checked and charged in one step, so nothing need stay set aside.
+      meter.release();
       const { operationName, variables } = payload;
       const args = {
         schema,
