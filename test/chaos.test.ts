@@ -6,8 +6,9 @@ async function chaos(...args) {
   return { code: await command.exited, output: command.output };
 }
 
+/** With this seed the fault comes late enough to meet holds and turns. */
 const runWith = (fault, ...plants) =>
-  chaos('--runs', '1', '--seed', '1', '--fault', fault, ...plants.flatMap((plant) => ['--plant', plant]));
+  chaos('--runs', '1', '--seed', '12', '--fault', fault, ...plants.flatMap((plant) => ['--plant', plant]));
 
 describe('npm run chaos', { timeout: 200_000 }, () => {
   it('breaks no promise in a short run', async () => {

@@ -1,6 +1,6 @@
 import type { History, Span } from './history.js';
 import { DEADLINE_MS } from './market.js';
-import type { Records } from './records.js';
+import type { Lapse, Records } from './records.js';
 
 // The seventh promise. Outages are known from the faults that caused them, and not from the server's own record.
 
@@ -10,28 +10,6 @@ const SHORTEST_OUTAGE_MS = 2000;
 const PRECISION_MS = 700;
 /** For every node to learn that the entrance is shut, or who has a new hold or turn. */
 const NOTICE_MS = 1000;
-
-/** A hold or turn that ran out, from its start until then. */
-interface Lapse extends Span {
-  name: string;
-  buyerId: string;
-}
-
-function lapsesOf({ orders, missed_turns }: Records): Lapse[] {
-  const holds = orders.flatMap(({ id, buyer_id: buyerId, history }): Lapse | [] => {
-    const [created, expired] = [history[0], history.find(({ event }) => event === 'ORDER_EXPIRED')];
-    return created && expired ? { name: `Order ${id}`, buyerId, fromMs: created.at, toMs: expired.at } : [];
-  });
-  const turns = missed_turns.map(
-    ({ buyer_id: buyerId, turn, first_ends_at, missed_at }): Lapse => ({
-      name: `Turn ${turn} of ${buyerId}`,
-      buyerId,
-      fromMs: first_ends_at - DEADLINE_MS,
-      toMs: missed_at,
-    }),
-  );
-  return [...holds, ...turns];
-}
 
 function merged(spans: Span[]): Span[] {
   const result: Span[] = [];
@@ -76,8 +54,7 @@ function* lockedOut(lapses: Lapse[], { shutEntrances, calls }: History): Iterabl
   }
 }
 
-export function* lostPlaces(history: History, records: Records): Iterable<string> {
-  const lapses = lapsesOf(records);
+export function* lostPlaces(history: History, { lapses }: Records): Iterable<string> {
   yield* cutShort(lapses, history);
   yield* lockedOut(lapses, history);
 }

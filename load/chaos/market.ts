@@ -64,8 +64,11 @@ export class Market {
       },
     };
     const admin = { url: this.rig.urls[0] as string, bearer: () => this.adminToken };
-    for (const [kind, options] of Object.entries(kinds))
-      this.stalls.push({ ...(await createSampleSale(admin, options)), kind: kind as Stall['kind'] });
+    const stalls = Object.entries(kinds).map(async ([kind, options]) => ({
+      ...(await createSampleSale(admin, options)),
+      kind: kind as Stall['kind'],
+    }));
+    this.stalls.push(...(await Promise.all(stalls)));
   }
 
   fund(buyerId: string): Promise<unknown> {

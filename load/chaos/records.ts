@@ -1,5 +1,7 @@
 import { queryOnce } from '../nodes.js';
+import type { Span } from './history.js';
 import type { Market } from './market.js';
+import { DEADLINE_MS } from './market.js';
 
 export interface OrderRow {
   id: string;
@@ -15,19 +17,34 @@ export interface OrderRow {
   history: { event: string; status: string; version: number; at: number }[];
 }
 
-/** `line_entries` keeps only each buyer's latest turn, so a trigger of the run's own notes those that run out. */
-export const LOG_MISSED_TURNS = `
-  CREATE TABLE turn_log (sale_id uuid, buyer_id text, turn int, first_ends_at timestamptz, missed_at timestamptz);
+/** The server's tables forget a deadline once it has passed, so triggers of the run's own note each hold and turn that runs out. */
+export const LOG_DEADLINES = `
+  CREATE TABLE hold_log (order_id uuid PRIMARY KEY, ran_out_at timestamptz);
+  CREATE FUNCTION log_hold() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+    INSERT INTO hold_log VALUES (NEW.id, least(OLD.pay_by, clock_timestamp()));
+    RETURN NULL;
+  END $$;
+  CREATE TRIGGER log_hold AFTER UPDATE ON orders FOR EACH ROW
+    WHEN (OLD.status = 'HELD' AND NEW.status = 'EXPIRED') EXECUTE FUNCTION log_hold();
+
+  CREATE TABLE turn_log (buyer_id text, turn int, sale_id uuid, first_ends_at timestamptz, ran_out_at timestamptz);
   CREATE INDEX ON turn_log (buyer_id);
   CREATE FUNCTION log_turn() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
     IF NEW.state = 'GRANTED' AND NEW.turn > OLD.turn THEN
-      INSERT INTO turn_log VALUES (NEW.sale_id, NEW.buyer_id, NEW.turn, NEW.turn_ends_at);
+      INSERT INTO turn_log VALUES (NEW.buyer_id, NEW.turn, NEW.sale_id, NEW.turn_ends_at);
     ELSIF NEW.state = 'MISSED' AND OLD.state = 'GRANTED' THEN
-      UPDATE turn_log SET missed_at = clock_timestamp() WHERE buyer_id = NEW.buyer_id AND turn = NEW.turn;
+      UPDATE turn_log SET ran_out_at = least(OLD.turn_ends_at, clock_timestamp())
+      WHERE buyer_id = NEW.buyer_id AND turn = NEW.turn;
     END IF;
     RETURN NULL;
   END $$;
   CREATE TRIGGER log_turn AFTER UPDATE ON line_entries FOR EACH ROW EXECUTE FUNCTION log_turn()`;
+
+/** A hold or turn that ran out, from its start to its last deadline. */
+export interface Lapse extends Span {
+  name: string;
+  buyerId: string;
+}
 
 /** What Postgres holds of one run, as plain rows. */
 export interface Records {
@@ -37,8 +54,8 @@ export interface Records {
   wallets: { buyer_id: string; balance: number }[];
   debits: { buyer_id: string; idempotency_key: string; at: number }[];
   entries: { buyer_id: string; sale_id: string; turn: number; joined_at: number }[];
-  /** Not those that ended with the sale. */
-  missed_turns: { buyer_id: string; turn: number; first_ends_at: number; missed_at: number }[];
+  /** Without the turns that ended with the sale. */
+  lapses: Lapse[];
 }
 
 /** One statement, and so one snapshot. */
@@ -52,8 +69,13 @@ export async function readRecords({ rig, stalls, name }: Market): Promise<Record
       FROM ledger JOIN wallets ON id = wallet_id WHERE buyer_id LIKE $2 AND kind = 'DEBIT'`,
     entries:
       'SELECT buyer_id, sale_id, turn, extract(epoch FROM joined_at) * 1000 AS joined_at FROM line_entries WHERE sale_id = ANY ($1)',
-    missed_turns: `SELECT buyer_id, turn, extract(epoch FROM first_ends_at) * 1000 AS first_ends_at, extract(epoch FROM missed_at) * 1000 AS missed_at
-      FROM turn_log JOIN sales ON id = sale_id WHERE sale_id = ANY ($1) AND missed_at < ends_at`,
+    lapses: `SELECT name, buyer_id AS "buyerId", extract(epoch FROM began_at) * 1000 AS "fromMs", extract(epoch FROM ran_out_at) * 1000 AS "toMs"
+      FROM (
+        SELECT 'Order ' || id AS name, buyer_id, created_at AS began_at, ran_out_at
+        FROM hold_log JOIN orders ON id = order_id WHERE sale_id = ANY ($1)
+        UNION ALL
+        SELECT 'Turn ' || turn || ' of ' || buyer_id, buyer_id, first_ends_at - interval '${DEADLINE_MS} ms', ran_out_at
+        FROM turn_log JOIN sales ON id = sale_id WHERE sale_id = ANY ($1) AND ran_out_at < ends_at) places`,
   };
   const columns = Object.entries(queries).map(
     ([column, query]) => `(SELECT coalesce(json_agg(r), '[]') FROM (${query}) r) AS ${column}`,

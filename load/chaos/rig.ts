@@ -9,7 +9,7 @@ import { ReplicatedPostgres } from '../stores/replicated-postgres.js';
 import { until } from '../until.js';
 import type { Plant } from './planting.js';
 import { planting } from './planting.js';
-import { LOG_MISSED_TURNS } from './records.js';
+import { LOG_DEADLINES } from './records.js';
 
 /** A node that keeps its port through restarts, behind proxies of its own. */
 export class Seat {
@@ -72,7 +72,7 @@ export async function startRig(topology: Topology, plants: Plant[], onStop: OnSt
     await seat.start();
     seats.push(seat);
   }
-  await queryOnce(postgres.url, LOG_MISSED_TURNS);
+  await queryOnce(postgres.url, LOG_DEADLINES);
   if (plants.includes('no-stock-check'))
     await queryOnce(postgres.url, 'ALTER TABLE sale_items DROP CONSTRAINT no_oversell');
   return { postgres, farm, seats, secrets, urls: seats.slice(0, 2).map((seat) => seat.node.url) };
