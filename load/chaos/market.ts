@@ -45,11 +45,11 @@ export class Market {
     });
   }
 
-  async open(): Promise<void> {
-    this.startsAtMs = Date.now() + OPENS_IN_MS;
+  /** Their start is far off until `startSoon`. */
+  async createSales(): Promise<void> {
     const common = {
-      startsAt: new Date(this.startsAtMs),
-      endsAt: new Date(this.startsAtMs + 600_000),
+      startsAt: new Date(Date.now() + 300_000),
+      endsAt: new Date(Date.now() + 600_000),
       challenge: 'NONE',
       limitPerBuyer: 2,
       holdSeconds: DEADLINE_MS / 1000,
@@ -71,6 +71,11 @@ export class Market {
     this.stalls.push(...(await Promise.all(stalls)));
   }
 
+  startSoon(): Promise<unknown> {
+    this.startsAtMs = Date.now() + OPENS_IN_MS;
+    return this.updateSales({ startsAt: new Date(this.startsAtMs) });
+  }
+
   fund(buyerId: string): Promise<unknown> {
     return this.admin(
       'mutation ($input: WalletChangeInput!) { result: creditWallet(input: $input) { ... on Refusal { code } } }',
@@ -85,16 +90,18 @@ export class Market {
   }
 
   /** Lets later orders keep their units. It touches no counts, so it cannot mend a gate. */
-  async lengthenHolds(): Promise<void> {
-    for (const { id } of this.stalls)
-      await this.admin(
-        'mutation ($id: ID!) { updateSale(saleId: $id, input: { holdSeconds: 600 }) { id } }',
-        { id },
-      );
+  lengthenHolds(): Promise<unknown> {
+    return this.updateSales({ holdSeconds: 600 });
   }
 
   async close(): Promise<void> {
     for (const { id } of this.stalls)
       await this.admin('mutation ($id: ID!) { endSale(saleId: $id) { id } }', { id });
+  }
+
+  private updateSales(input: object): Promise<unknown> {
+    const query =
+      'mutation ($id: ID!, $input: SaleChanges!) { updateSale(saleId: $id, input: $input) { id } }';
+    return Promise.all(this.stalls.map(({ id }) => this.admin(query, { id, input })));
   }
 }

@@ -106,9 +106,12 @@ export async function runOnce(rig: Rig, seed: number, faultNames?: string[]): Pr
   const customers = await Promise.all(
     Array.from({ length: CUSTOMERS }, (_, n) => Customer.arrive(market, String(n), new Dice(`${seed} ${n}`))),
   );
-  await market.open();
+  await market.createSales();
   const watchers = customers.slice(0, WATCHERS);
   const stopWatching = watchers.map((customer) => customer.watch(market.stalls[0] as Stall));
+  // However slow the machine is, some ask for a token before the start.
+  await Promise.all(watchers.map((customer) => customer.buy(market.stalls[0] as Stall)));
+  await market.startSoon();
 
   let isStorming = true;
   const shopping = Promise.all(customers.map((customer) => customer.shopWhile(() => isStorming)));
