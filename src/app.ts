@@ -103,7 +103,7 @@ export function startApp(
     const saleKeys = new SaleKeys(db, catalog);
     const tokens = new Tokens(
       saleKeys,
-      new Presales(db),
+      new Presales(stores),
       views,
       clock,
       config.FLASHGATE_TOKEN_SECONDS * 1000,

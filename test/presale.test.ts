@@ -1,8 +1,11 @@
-import { expect, it } from 'vitest';
+import { EventEmitter } from 'node:events';
+import { expect, it, onTestFinished } from 'vitest';
+import { Presales } from '../dist/src/admission/presales.js';
+import { connectDatabase } from '../dist/src/platform/database.js';
 import { ACCESS, errorOf, newBuyer, outcomeOf, times } from './support/api.ts';
 import { CREATE_SALE, inMs, useShop } from './support/shop.ts';
 
-const shop = useShop();
+const shop = useShop({ FLASHGATE_RATE_LIMIT: '1000' });
 
 const listChange = (verb) =>
   `mutation ($id: ID!, $buyerIds: [ID!]!) { result: ${verb}Presale(saleId: $id, buyerIds: $buyerIds) }`;
@@ -121,4 +124,79 @@ it('refuses a list for a sale that is open to all, and values with no claim', as
   expect(errorOf(reply).field).toBe('saleId');
   const input = await shop.saleInput({ presale: { values: ['gold'] } });
   expect(errorOf(await shop.node.sendAsAdmin(CREATE_SALE, { input })).field).toBe('input.presale.claim');
+});
+
+const idsFrom = (start, count) => Array.from({ length: count }, (_, n) => `member-${start + n}`);
+const areAdmitted = (node, sale, ids) =>
+  Promise.all(ids.map(async (id) => (await node.access(await newBuyer(id), sale)).state === 'GRANTED'));
+
+it('sends nodes only what has changed in a list, an erasure included, and never counts the list', async () => {
+  const node = await shop.addNode({ proxied: true });
+  const sale = await shop.createSale({ presale: {} });
+  for (const start of [0, 10_000]) await changeList('addTo', sale, idsFrom(start, 10_000));
+  const ids = ['member-1', 'member-2', 'member-19999', 'late'];
+  await expect.poll(() => areAdmitted(node, sale, ids)).toEqual([true, true, true, false]);
+
+  // Behind Flashgate's back, so only a node that reads or counts the whole list again can notice.
+  await shop.sql("DELETE FROM presale_buyers WHERE sale_id = $1 AND buyer_id = 'member-19999'", [sale.id]);
+  expect(await changeList('addTo', sale, ['late', 'member-1'])).toBe(20_001);
+  expect(await changeList('removeFrom', sale, ['member-1', 'nobody'])).toBe(20_000);
+  await shop.node.admin('mutation { eraseBuyer(buyerId: "member-2") { alias } }');
+  await expect.poll(() => areAdmitted(node, sale, ids)).toEqual([false, false, true, true]);
+  expect(await changeList('addTo', sale, ['member-1'])).toBe(20_000);
+  await expect.poll(() => areAdmitted(node, sale, ids)).toEqual([true, false, true, true]);
+});
+
+it('keeps its length and every copy right while two nodes change a list at once', async () => {
+  const nodes = [shop.node, await shop.addNode()];
+  const sale = await shop.createSale({ presale: {} });
+  const ids = idsFrom(0, 12);
+  await times(60, async (n) => {
+    const node = nodes[n % 2];
+    await node.admin(listChange(n % 3 ? 'addTo' : 'removeFrom'), {
+      id: sale.id,
+      buyerIds: idsFrom((n * 7) % 10, 3),
+    });
+    await areAdmitted(node, sale, ids.slice(0, 1));
+  });
+  const rows = await shop.sql('SELECT buyer_id FROM presale_buyers WHERE sale_id = $1', [sale.id]);
+  expect(await changeList('removeFrom', sale, ['nobody'])).toBe(rows.length);
+  for (const node of nodes)
+    await expect
+      .poll(() => areAdmitted(node, sale, ids))
+      .toEqual(ids.map((id) => rows.some((row) => row.buyer_id === id)));
+});
+
+it('refuses a list that is too long, and empties a long record of removals without a node missing one', async () => {
+  const other = await shop.addNode();
+  const sale = await shop.createSale({ presale: {} });
+  await changeList('addTo', sale, ['a', 'b', 'c']);
+  const admitted = () => areAdmitted(other, sale, ['a', 'b', 'c', 'd']);
+  await expect.poll(admitted).toEqual([true, true, true, false]);
+  await changeList('removeFrom', sale, ['a']);
+  await shop.sql('UPDATE presale_lists SET length = 1000000, removals = 100000 WHERE sale_id = $1', [
+    sale.id,
+  ]);
+  expect(
+    errorOf(await shop.node.sendAsAdmin(listChange('addTo'), { id: sale.id, buyerIds: ['d'] })).field,
+  ).toBe('buyerIds');
+  await changeList('removeFrom', sale, ['b']);
+  expect(await shop.sql('SELECT FROM presale_removals WHERE sale_id = $1', [sale.id])).toEqual([]);
+  await expect.poll(admitted).toEqual([false, false, true, false]);
+});
+
+it('drops its copy of a list when another Postgres takes over', async () => {
+  const db = connectDatabase(shop.databaseUrl, { connections: 1, statementMs: 5000, byIndexOnly: true });
+  onTestFinished(() => db.$disconnect());
+  const primary = new EventEmitter();
+  const presales = new Presales({ db, primary });
+  const sale = await shop.createSale({ presale: {} });
+  await changeList('addTo', sale, ['lost']);
+  const admits = async () =>
+    (await presales.guestListOf({ id: sale.id, presale: {}, presaleVersion: 2 })).admits({ buyerId: 'lost' });
+  expect(await admits()).toBe(true);
+  await shop.sql('DELETE FROM presale_buyers WHERE sale_id = $1', [sale.id]);
+  expect(await admits()).toBe(true);
+  primary.emit('replaced');
+  expect(await admits()).toBe(false);
 });

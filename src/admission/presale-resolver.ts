@@ -1,14 +1,27 @@
+import { LRUCache } from 'lru-cache';
 import { Int, Mutation, Resolver } from 'type-graphql';
 import { BuyerIds, buyerIdsRule, newBuyerIdsRule } from '../api/buyer-id.js';
 import { checked } from '../api/input.js';
 import { Allow } from '../api/roles.js';
 import type { Catalog } from '../catalog/catalog.js';
 import { SaleId } from '../catalog/sale-id.js';
-import type { Db, Tx } from '../platform/database.js';
-import { changePresaleList, listBuyers } from './presale-list.js';
+import { Batcher } from '../platform/batcher.js';
+import type { Db } from '../platform/database.js';
+import { changePresaleList, type ListChange, type ListWriter } from './presale-list.js';
 
 @Resolver()
 export class PresaleResolver {
+  /** One change at a time for each list, so that those which wait for a long import take one connection. */
+  private readonly queues = new LRUCache<string, Batcher<ListWriter, ListChange>>({
+    max: 1000,
+    memoMethod: (saleId) =>
+      new Batcher({
+        maxBatch: 1,
+        maxQueue: 1000,
+        run: (writers) => Promise.all(writers.map((write) => changePresaleList(this.db, saleId, write))),
+      }),
+  });
+
   constructor(
     private readonly db: Db,
     private readonly catalog: Catalog,
@@ -20,7 +33,7 @@ export class PresaleResolver {
   })
   addToPresale(@SaleId() saleId: string, @BuyerIds() buyerIds: string[]): Promise<number> {
     const ids = checked('buyerIds', newBuyerIdsRule, buyerIds);
-    return this.change(saleId, (tx) => listBuyers(tx, saleId, ids));
+    return this.change(saleId, (edit) => edit.add(ids));
   }
 
   @Allow('SALES')
@@ -29,12 +42,10 @@ export class PresaleResolver {
   })
   removeFromPresale(@SaleId() saleId: string, @BuyerIds() buyerIds: string[]): Promise<number> {
     const ids = checked('buyerIds', buyerIdsRule, buyerIds);
-    return this.change(saleId, (tx) =>
-      tx.presaleBuyer.deleteMany({ where: { saleId, buyerId: { in: ids } } }),
-    );
+    return this.change(saleId, (edit) => edit.remove(ids));
   }
 
-  private change(saleId: string, write: (tx: Tx) => Promise<unknown>): Promise<number> {
-    return this.catalog.edit(changePresaleList(this.db, saleId, write));
+  private async change(saleId: string, write: ListWriter): Promise<number> {
+    return (await this.catalog.edit(this.queues.memo(saleId).add(write))).length;
   }
 }

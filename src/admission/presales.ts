@@ -2,7 +2,9 @@ import { LRUCache } from 'lru-cache';
 import { canonicalValue, claimValues, isEmptyClaim } from '../api/claims.js';
 import type { Buyer } from '../api/context.js';
 import type { Presale, SaleRecord } from '../catalog/records.js';
-import type { Db } from '../platform/database.js';
+import type { Soon } from '../platform/soon.js';
+import type { Stores } from '../platform/stores.js';
+import { PresaleCopy } from './presale-copy.js';
 
 export const MAX_LISTED_BUYERS = 1_000_000;
 
@@ -12,7 +14,9 @@ export class GuestList {
 
   constructor(
     private readonly presale: Presale,
-    readonly listed: Set<string>,
+    readonly listed: PresaleCopy,
+    /** The sale's `presaleVersion` that both the rule and the list have reached. */
+    readonly version: number,
   ) {
     if (presale.values) this.values = new Set(presale.values.map(canonicalValue));
   }
@@ -27,26 +31,48 @@ export class GuestList {
 
 /** Keeps whole lists in memory, since at the start every waiting buyer is looked up at once. */
 export class Presales {
-  private readonly lists: LRUCache<string, GuestList, SaleRecord>;
+  private readonly lists = new LRUCache<string, GuestList>({
+    max: 1000,
+    maxSize: 3 * MAX_LISTED_BUYERS,
+    sizeCalculation: ({ listed }) => listed.size + 1,
+  });
+  /** By sale, one at a time. */
+  private reads = new Map<string, { version: number; guests: Promise<GuestList> }>();
 
-  constructor(db: Db) {
-    this.lists = new LRUCache({
-      max: 1000,
-      maxSize: 3 * MAX_LISTED_BUYERS,
-      sizeCalculation: (list) => list.listed.size + 1,
-      ignoreFetchAbort: true,
-      async fetchMethod(_key, _stale, { context: sale }) {
-        const [{ ids }] = await db.$queryRaw<[{ ids: string[] | null }]>`
-          SELECT json_agg(buyer_id) AS ids FROM presale_buyers WHERE sale_id = ${sale.id}::uuid`;
-        return new GuestList(sale.presale as Presale, new Set(ids));
-      },
+  constructor(private readonly stores: Pick<Stores, 'db' | 'primary'>) {
+    // Postgres may have gone back, and would then use the same versions for other changes.
+    stores.primary.on('replaced', () => {
+      this.lists.clear();
+      this.reads = new Map();
     });
   }
 
   /** Nothing for a sale that is open to all. The same object comes back until the rules or the list change. */
-  guestListOf(sale: SaleRecord): Promise<GuestList> | undefined {
-    return sale.presale
-      ? this.lists.forceFetch(`${sale.id}:${sale.presaleVersion}`, { context: sale })
-      : undefined;
+  guestListOf(sale: SaleRecord): Soon<GuestList | undefined> {
+    if (!sale.presale) return undefined;
+    const known = this.lists.get(sale.id);
+    return known && known.version >= sale.presaleVersion ? known : this.update(sale);
+  }
+
+  private async update(sale: SaleRecord): Promise<GuestList> {
+    for (let underWay = this.reads.get(sale.id); underWay; underWay = this.reads.get(sale.id)) {
+      if (underWay.version >= sale.presaleVersion) return underWay.guests;
+      await underWay.guests;
+    }
+    const guests = this.read(sale);
+    this.reads.set(sale.id, { version: sale.presaleVersion, guests });
+    return guests;
+  }
+
+  private async read({ id, presale, presaleVersion }: SaleRecord): Promise<GuestList> {
+    const { reads } = this;
+    try {
+      const copy = await (this.lists.get(id)?.listed ?? new PresaleCopy(this.stores.db, id)).catchUp();
+      const guests = new GuestList(presale as Presale, copy, Math.min(presaleVersion, copy.presaleVersion));
+      if (reads === this.reads) this.lists.set(id, guests);
+      return guests;
+    } finally {
+      reads.delete(id);
+    }
   }
 }

@@ -1,9 +1,11 @@
 import { Field, ID, Int, ObjectType } from 'type-graphql';
 import { forgetSightings } from '../abuse/sightings.js';
+import { removeFromAllPresaleLists } from '../admission/presale-list.js';
 import type { Context } from '../api/context.js';
 import { takeSaleLock, withSaleLock } from '../catalog/sale-lock.js';
 import { eraseAddress } from '../orders/order-commands.js';
 import type { OrderDesk } from '../orders/order-desk.js';
+import { ROW_LIMITS } from '../platform/batcher.js';
 import type { Db } from '../platform/database.js';
 import { Prisma, type Tx } from '../platform/database.js';
 import type { Stores } from '../platform/stores.js';
@@ -85,14 +87,6 @@ async function unnameLineEntries(db: Db, buyerId: string): Promise<boolean> {
   return (await db.lineEntry.count({ where: { buyerId } })) > 0;
 }
 
-async function removeFromPresaleLists(db: Db, buyerId: string): Promise<void> {
-  // Naming every sale lets the primary key serve the search.
-  await db.$executeRaw`
-    WITH removed AS (
-      DELETE FROM presale_buyers WHERE buyer_id = ${buyerId} AND sale_id = ANY (ARRAY(SELECT id FROM sales)) RETURNING sale_id)
-    UPDATE sales SET presale_version = presale_version + 1 WHERE id IN (SELECT sale_id FROM removed)`;
-}
-
 /** The shop's own rules that name the buyer. An erasure leaves them, or asking for one would lift a block. */
 async function readRulesNaming(db: Db, buyerId: string): Promise<string[]> {
   const presales = await db.sale.findMany({
@@ -116,12 +110,16 @@ export async function eraseBuyer(
 ): Promise<Erasure> {
   await db.defaultAddress.deleteMany({ where: { buyerId } });
   await forgetSightings(db, buyerId);
-  await removeFromPresaleLists(db, buyerId);
+  await removeFromAllPresaleLists(db, buyerId);
   const addressed = await db.order.findMany({
     where: { buyerId, address: { not: Prisma.DbNull } },
     select: { id: true },
   });
-  await Promise.all(addressed.map(({ id }) => desk.run(context, id, eraseAddress)));
+  // A batch at a time, so that very many orders cannot fill the queue that payments share.
+  for (let start = 0; start < addressed.length; start += ROW_LIMITS.maxBatch) {
+    const batch = addressed.slice(start, start + ROW_LIMITS.maxBatch);
+    await Promise.all(batch.map(({ id }) => desk.run(context, id, eraseAddress)));
+  }
   const { alias, idKeptBecause } = (await unnameLineEntries(db, buyerId))
     ? { alias: null, idKeptBecause: ['A sale whose line they joined has not ended.'] }
     : await transact(db, (tx) => replaceId(tx, buyerId, clock.nowMs()));

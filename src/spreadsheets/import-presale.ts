@@ -1,19 +1,19 @@
-import { changePresaleList, listBuyers } from '../admission/presale-list.js';
-import type { Tx } from '../platform/database.js';
+import { changePresaleList, type ListEdit } from '../admission/presale-list.js';
+import { Prisma } from '../platform/database.js';
 import { SetupError } from '../platform/errors.js';
 import type { Import } from './import.js';
 import { readPresaleTable } from './presale-rows.js';
 
 const BUYERS_PER_STATEMENT = 50_000;
 
-/** Takes everyone else off the list, and returns how many that was. */
-async function keepOnly(tx: Tx, saleId: string, batches: string[][]): Promise<number> {
+/** Takes everyone else off the list. */
+async function keepOnly(edit: ListEdit, saleId: string, batches: string[][]): Promise<void> {
+  const { tx } = edit;
   await tx.$executeRaw`CREATE TEMPORARY TABLE kept_buyers (id text) ON COMMIT DROP`;
   for (const batch of batches) await tx.$executeRaw`INSERT INTO kept_buyers SELECT unnest(${batch}::text[])`;
   // A set operation, which no stale estimate can turn into a loop over both lists.
-  return tx.$executeRaw`
-    DELETE FROM presale_buyers WHERE sale_id = ${saleId}::uuid AND buyer_id = ANY (ARRAY (
-      SELECT buyer_id FROM presale_buyers WHERE sale_id = ${saleId}::uuid EXCEPT SELECT id FROM kept_buyers))`;
+  await edit.remove(Prisma.sql`ARRAY(
+    SELECT buyer_id FROM presale_buyers WHERE sale_id = ${saleId}::uuid EXCEPT SELECT id FROM kept_buyers)`);
 }
 
 export const importPresale: Import = async ({ writer, sale, path, reading, replace }) => {
@@ -23,11 +23,9 @@ export const importPresale: Import = async ({ writer, sale, path, reading, repla
     ids.slice(index * BUYERS_PER_STATEMENT, (index + 1) * BUYERS_PER_STATEMENT),
   );
   return writer.change(async (db) => {
-    let [added, removed] = [0, 0];
-    const length = await changePresaleList(db, sale.id, async (tx) => {
-      removed = replace ? await keepOnly(tx, sale.id, batches) : 0;
-      added = 0;
-      for (const batch of batches) added += await listBuyers(tx, sale.id, batch);
+    const { added, removed, length } = await changePresaleList(db, sale.id, async (edit) => {
+      if (replace) await keepOnly(edit, sale.id, batches);
+      for (const batch of batches) await edit.add(batch);
     });
     return [`${added} added, ${removed} removed; ${length} in all.`];
   });

@@ -1,0 +1,17 @@
+ALTER TABLE presale_buyers ADD seq bigserial;
+CREATE INDEX presale_buyers_sale_id_seq_idx ON presale_buyers (sale_id, seq);
+
+CREATE TABLE presale_removals (
+  sale_id uuid NOT NULL,
+  seq bigint NOT NULL,
+  removed_seq bigint NOT NULL,
+  PRIMARY KEY (sale_id, seq)
+);
+
+CREATE TABLE presale_lists (
+  sale_id uuid PRIMARY KEY,
+  length integer NOT NULL DEFAULT 0,
+  removals integer NOT NULL DEFAULT 0,
+  generation integer NOT NULL DEFAULT 0
+);
+INSERT INTO presale_lists (sale_id, length) SELECT sale_id, count(*) FROM presale_buyers GROUP BY sale_id;
