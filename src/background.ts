@@ -50,7 +50,7 @@ export function startBackground(
       );
     }),
     startExpiry(backOfficeDb, desk),
-    startSenders(backOfficeDb, addressPolicy, config),
+    startSenders(stores, addressPolicy, config),
     lead(db, () => [
       startReconciler(backOfficeDb, gate),
       startClearingRehearsals(backOfficeDb),

@@ -175,6 +175,50 @@ describe('webhooks', () => {
   });
 });
 
+describe('a lone sender', () => {
+  const lone = useShop({
+    FLASHGATE_ROLE: 'api',
+    FLASHGATE_WEBHOOK_ALLOWED_NETWORKS: '127.0.0.1/32',
+    FLASHGATE_WEBHOOK_TIMEOUT_SECONDS: '50',
+  });
+
+  /** Has `count` events wait for a receiver, and then starts the only node that sends. */
+  async function sendBacklog(count, respond, options) {
+    const receiver = await listen(respond);
+    await lone.sql('DELETE FROM webhook_endpoints');
+    Object.assign(receiver, await lone.money.call(ADD, { url: receiver.url }));
+    const sale = await lone.createSale({ stock: count });
+    await times(count, async () => lone.node.purchase(await lone.node.enter(sale)));
+    return { receiver, sender: await lone.addNode({ env: { FLASHGATE_ROLE: 'background' }, ...options }) };
+  }
+  const delivered = async () =>
+    (await lone.sql("SELECT FROM webhook_deliveries WHERE state = 'DELIVERED'")).length;
+
+  it('goes on past posts that hang, and still batches its calls to Postgres', async () => {
+    let posts = 0;
+    const { sender } = await sendBacklog(300, (response) => posts++ % 30 > 0 && response.end(), {
+      proxied: true,
+    });
+    await expect.poll(delivered).toBe(290);
+    expect(sender.postgres.timesSent('last_error = a.error')).toBeLessThan(100);
+  });
+
+  it('has 32 posts in flight at most, and starts one for each that ends', async () => {
+    const open = [];
+    await sendBacklog(50, (response) => open.push(response));
+    await expect.poll(() => open.length).toBe(32);
+    for (const response of open.slice(0, 3)) response.end();
+    await expect.poll(async () => [await delivered(), open.length]).toEqual([3, 35]);
+    expect(await lone.sql('SELECT FROM webhook_deliveries WHERE attempts = 0')).toHaveLength(15);
+  });
+
+  it("dates webhooks by Postgres's clock, so that they verify although its own is an hour fast", async () => {
+    const fastClock = 'data:text/javascript,const now = Date.now; Date.now = () => now() + 3600000;';
+    await sendBacklog(1, undefined, { ownProcess: true, nodeArgs: ['--import', fastClock] });
+    await expect.poll(delivered).toBe(1);
+  });
+});
+
 describe('an endpoint', () => {
   it('is refused on a private address that is not allowed, however it is written, and on a bad URL', async () => {
     const node = await shop.addNode({ env: { FLASHGATE_WEBHOOK_ALLOWED_NETWORKS: '' } });

@@ -27,15 +27,17 @@ export interface Webhook {
   secret: string;
   id: string;
   body: string;
+  /** By Postgres's clock. A receiver refuses a webhook that seems old, or from the future. */
+  sentAtMs: number;
 }
 
 /** Signs by the Standard Webhooks specification and posts. Anything but a 2xx fails, redirects included. */
 export async function postWebhook(
   agent: Agent,
-  { url, secret, id, body }: Webhook,
+  { url, secret, id, body, sentAtMs }: Webhook,
   signal: AbortSignal,
 ): Promise<void> {
-  const timestamp = String(Math.floor(Date.now() / 1000));
+  const timestamp = String(Math.floor(sentAtMs / 1000));
   const key = Buffer.from(secret.slice(SECRET_PREFIX.length), 'base64');
   const signature = createHmac('sha256', key).update(`${id}.${timestamp}.${body}`).digest('base64');
   const headers = {

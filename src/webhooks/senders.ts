@@ -1,10 +1,9 @@
-import { setMaxListeners } from 'node:events';
 import type { Agent } from 'undici';
 import type { Config } from '../platform/config.js';
-import type { Db } from '../platform/database.js';
 import type { Stoppable } from '../platform/lifetime.js';
 import { Loop } from '../platform/loop.js';
 import type { WebhookEndpoint } from '../platform/prisma/client.js';
+import type { Stores } from '../platform/stores.js';
 import type { AddressPolicy } from './address-policy.js';
 import {
   type Attempted,
@@ -18,18 +17,28 @@ import { guardedAgent, postWebhook } from './post-webhook.js';
 
 const POSTS_AT_ONCE = 32;
 const IDLE_REST_MS = 250;
+/** Replies are gathered for this long, so that they share their calls to Postgres. */
+const GATHER_MS = 20;
 const ROLL_CALL_MS = 1000;
 const LEASE_MARGIN_MS = 5000;
 
-/** Sends to one endpoint. Each has its own loop and connections, so a dead one holds up only itself. */
+type SenderStores = Pick<Stores, 'backOfficeDb' | 'clock'>;
+
+/**
+ * Sends to one endpoint. Each has its own loop and connections, so a dead one holds up only itself.
+ * The loop waits for no post, so one that hangs takes only its own place among those in flight.
+ */
 class Sender {
   private readonly loop = new Loop('Sending webhooks', () => this.sendDue());
   private readonly agent: Agent;
   private readonly timeoutMs: number;
+  private readonly inFlight = new Set<Promise<void>>();
+  private readonly unrecorded: Attempted[] = [];
+  private gatherTimer?: NodeJS.Timeout;
   private isStopping = false;
 
   constructor(
-    private readonly db: Db,
+    private readonly stores: SenderStores,
     private readonly endpoint: WebhookEndpoint,
     policy: AddressPolicy,
     private readonly config: Config,
@@ -42,35 +51,48 @@ class Sender {
   async stop(): Promise<void> {
     this.isStopping = true;
     await Promise.all([this.agent.destroy(), this.loop.stop()]);
+    await Promise.all(this.inFlight);
+    clearTimeout(this.gatherTimer);
+    // If this fails, the leases run out and the events are sent again.
+    await this.record().catch(() => {});
   }
 
   private async sendDue(): Promise<number> {
-    const due = await leaseDeliveries(
-      this.db,
-      this.endpoint.id,
-      POSTS_AT_ONCE,
-      this.timeoutMs + LEASE_MARGIN_MS,
-    );
-    if (due.length === 0) return IDLE_REST_MS;
+    const db = this.stores.backOfficeDb;
+    clearTimeout(this.gatherTimer);
+    this.gatherTimer = undefined;
+    await this.record();
+    const room = POSTS_AT_ONCE - this.inFlight.size;
+    if (room === 0) return IDLE_REST_MS;
+    const due = await leaseDeliveries(db, this.endpoint.id, room, this.timeoutMs + LEASE_MARGIN_MS);
     const bodies = await payloadsOf(
-      this.db,
+      db,
       due.map(({ event }) => event),
     );
-    const signal = AbortSignal.timeout(this.timeoutMs);
-    setMaxListeners(POSTS_AT_ONCE, signal);
-    await recordAttempts(
-      this.db,
-      await Promise.all(
-        due.map((delivery, index) => this.attempt(delivery, bodies[index] as string, signal)),
-      ),
-    );
-    return 0;
+    for (const [index, delivery] of due.entries()) this.send(delivery, bodies[index] as string);
+    return IDLE_REST_MS;
   }
 
-  private async attempt(delivery: Delivery, body: string, signal: AbortSignal): Promise<Attempted> {
+  private async record(): Promise<void> {
+    if (this.unrecorded.length > 0) await recordAttempts(this.stores.backOfficeDb, this.unrecorded.splice(0));
+  }
+
+  private send(delivery: Delivery, body: string): void {
+    const post = this.attempt(delivery, body).then((attempted) => {
+      this.inFlight.delete(post);
+      this.unrecorded.push(attempted);
+      if (this.inFlight.size === 0) this.loop.wake();
+      else this.gatherTimer ??= setTimeout(() => this.loop.wake(), GATHER_MS);
+    });
+    this.inFlight.add(post);
+  }
+
+  private async attempt(delivery: Delivery, body: string): Promise<Attempted> {
     const { seq, eventId: id, attempts } = delivery;
+    const signal = AbortSignal.timeout(this.timeoutMs);
     try {
-      await postWebhook(this.agent, { ...this.endpoint, id, body }, signal);
+      const sentAtMs = this.stores.clock.nowMs();
+      await postWebhook(this.agent, { ...this.endpoint, id, body, sentAtMs }, signal);
       return { seq, state: 'DELIVERED' };
     } catch (failure) {
       if (this.isStopping) return { seq, state: 'PENDING' };
@@ -84,12 +106,13 @@ class Sender {
 }
 
 /** Keeps one sender running for each endpoint. Every node does, and they share the work. */
-export function startSenders(db: Db, policy: AddressPolicy, config: Config): Stoppable {
+export function startSenders(stores: SenderStores, policy: AddressPolicy, config: Config): Stoppable {
+  const db = stores.backOfficeDb;
   const senders = new Map<string, Sender>();
   const rollCall = new Loop('Listing webhook endpoints', async () => {
     const endpoints = await db.webhookEndpoint.findMany();
     for (const endpoint of endpoints) {
-      if (!senders.has(endpoint.id)) senders.set(endpoint.id, new Sender(db, endpoint, policy, config));
+      if (!senders.has(endpoint.id)) senders.set(endpoint.id, new Sender(stores, endpoint, policy, config));
     }
     for (const [id, sender] of senders) {
       if (!endpoints.some((endpoint) => endpoint.id === id) && senders.delete(id)) await sender.stop();
