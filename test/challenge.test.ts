@@ -2,8 +2,9 @@ import { createRequire } from 'node:module';
 import { describe, expect, it } from 'vitest';
 import { SaleKey, seedOf } from '../dist/src/admission/sale-keys.js';
 import { captchaText } from '../dist/src/challenge/captcha.js';
+import { FairQueue } from '../dist/src/challenge/fair-queue.js';
 import { pseudonymOf } from '../dist/src/platform/pseudonym.js';
-import { countBy, outcomeOf, times } from './support/api.ts';
+import { countBy, newBuyer, outcomeOf, times } from './support/api.ts';
 import { QUIZ } from './support/crowd.ts';
 import { inMs, useShop } from './support/shop.ts';
 
@@ -23,6 +24,13 @@ async function setUp(input, node = shop.node) {
     );
   return { sale, buyer, answer, deal: () => node.challenge(buyer, sale) };
 }
+
+const skipWait = (sale, buyer, misses) =>
+  shop.redis.hset(
+    `${shop.keyPrefix}{${sale.id}}:wrong`,
+    pseudonymOf(buyer.id),
+    `${misses} ${Date.now() - 3_600_000}`,
+  );
 
 describe('a quiz', () => {
   it('matches answers as people type them', async () => {
@@ -100,6 +108,61 @@ describe('a quiz', () => {
     );
     expect(await answer(await deal(), 'wrong')).toBe('WRONG_ANSWER');
     expect((await deal()).retryAfterMs).toBeGreaterThan(100_000);
+  });
+
+  it.each([
+    [['a'], ['a', 'b', 'c', 'd'], 60],
+    [['A', 'b', 'not offered'], ['a', 'B', 'c', 'd'], 120],
+    [['a'], [...'abcdefghij'], 24],
+  ])(
+    'makes a miss of %j among %j cost %i s on every node, and the next twice that',
+    async (answers, choices, seconds) => {
+      const other = await shop.addNode();
+      const { sale, buyer, answer, deal } = await setUp({
+        questions: [{ prompt: 'Which?', answers, choices }],
+      });
+      for (const misses of [1, 2]) {
+        expect(await answer(await deal(), 'd')).toBe('WRONG_ANSWER');
+        const { code, retryAfterMs } = await other.challenge(buyer, sale);
+        expect([code, Math.round(retryAfterMs / 1000 / seconds)]).toEqual(['RATE_LIMITED', misses]);
+        await skipWait(sale, buyer, misses);
+      }
+      expect(await answer(await deal(), 'a')).toBe('ORDER');
+    },
+  );
+
+  it('makes a buyer wait for the question that they missed, and not for a mistyped one', async () => {
+    const questions = [
+      { prompt: 'Which?', answers: ['a'], choices: ['a', 'b', 'c', 'd'] },
+      { prompt: 'What?', answers: ['a'] },
+    ];
+    const { sale } = await setUp({ questions });
+    const endings = await times(40, async () => {
+      const buyer = await shop.node.enter(sale);
+      for (let misses = 0; misses < 3; misses++) {
+        const { id, choices } = await shop.node.challenge(buyer, sale);
+        await shop.node.purchase(buyer, { challengeId: id, answer: 'b' });
+        const { retryAfterMs = 0 } = await shop.node.challenge(buyer, sale);
+        expect(Math.round(retryAfterMs / 60_000)).toBe(choices ? 1 : 0);
+        if (choices) return misses;
+      }
+    });
+    expect(endings).toEqual(expect.arrayContaining([0, 1]));
+  });
+
+  it('lets a quarter of those who guess among four choices win at once, and gives the rest no second try', async () => {
+    const choices = ['a', 'b', 'c', 'd'];
+    const { sale } = await setUp({ questions: [{ prompt: 'Which?', answers: ['a'], choices }] });
+    const endings = await times(60, async (n) => {
+      const buyer = await shop.node.enter(sale);
+      for (let guess = n; ; guess++) {
+        const { id, code } = await shop.node.challenge(buyer, sale);
+        const outcome =
+          code ?? outcomeOf(await shop.node.purchase(buyer, { challengeId: id, answer: choices[guess % 4] }));
+        if (outcome !== 'WRONG_ANSWER') return outcome;
+      }
+    });
+    expect(countBy(endings)).toEqual({ ORDER: 15, RATE_LIMITED: 45 });
   });
 
   it('takes a corrected bank mid-sale, which voids the challenges dealt before', async () => {
@@ -227,6 +290,9 @@ describe('a challenge', () => {
 });
 
 describe('a captcha', () => {
+  const aliased = (sale, count) =>
+    `mutation { ${Array.from({ length: count }, (_, n) => `c${n}: requestChallenge(saleId: "${sale.id}") { ... on Challenge { id } }`).join(' ')} }`;
+
   /** Tests cannot read, so this works the answer out from the sale's secret, as the server does. */
   async function solve(sale, buyer, challenge) {
     const [{ secret }] = await shop.sql('SELECT secret FROM sales WHERE id = $1', [sale.id]);
@@ -246,12 +312,60 @@ describe('a captcha', () => {
     expect(await answer(another, text)).toBe('WRONG_ANSWER');
   });
 
+  it('may be mistyped five times with no wait', async () => {
+    const { answer, deal } = await setUp({ challenge: 'CAPTCHA' });
+    for (let miss = 0; miss < 5; miss++) expect(await answer(await deal(), 'wrong')).toBe('WRONG_ANSWER');
+    expect((await deal()).code).toBe('RATE_LIMITED');
+  });
+
+  it.each(['CAPTCHA', 'PROOF_OF_WORK'])(
+    'is dealt ten times to a buyer over all nodes, then after growing waits: %s',
+    async (challenge) => {
+      const nodes = [shop.node, await shop.addNode()];
+      const { sale, buyer, deal } = await setUp({ challenge, limitPerBuyer: 1 });
+      for (let n = 0; n < 10; n++) expect((await nodes[n % 2].challenge(buyer, sale)).kind).toBe(challenge);
+      const refusals = await times(20, (n) => nodes[n % 2].challenge(buyer, sale));
+      expect(countBy(refusals.map(outcomeOf))).toEqual({ RATE_LIMITED: 20 });
+      expect((await shop.node.challenge(await shop.node.enter(sale), sale)).kind).toBe(challenge);
+
+      const { retryAfterMs } = await deal();
+      expect(retryAfterMs).toBeLessThanOrEqual(5000);
+      await shop.reach(inMs(retryAfterMs + 50));
+      expect((await deal()).kind).toBe(challenge);
+      expect((await deal()).retryAfterMs).toBeGreaterThan(5000);
+    },
+  );
+
+  it('is drawn first for those who have had the fewest, who also push the others out of a full queue', async () => {
+    const done = [];
+    const queue = new FairQueue({
+      maxBatch: 2,
+      maxQueue: 3,
+      run: async (jobs) => done.push(...jobs) && jobs,
+    });
+    const ranks = { running: 9, fifth: 4, third: 2, alsoThird: 2, first: 0, ninth: 8 };
+    const results = await Promise.all(
+      Object.entries(ranks).map(([job, rank]) => queue.add(job, rank).catch(() => 'refused')),
+    );
+    expect(done).toEqual(['running', 'first', 'third', 'alsoThird']);
+    expect(results).toEqual(['running', 'refused', 'third', 'alsoThird', 'first', 'refused']);
+  });
+
+  it('is drawn for every other buyer while 600 accounts ask for several each', async () => {
+    const { sale } = await setUp({ challenge: 'CAPTCHA' });
+    const [scripts, people] = await Promise.all([600, 40].map((count) => times(count, () => newBuyer())));
+    const flood = Promise.all(scripts.map(({ jwt }) => shop.node.ask(aliased(sale, 4), {}, jwt)));
+    const dealt = await Promise.all(people.map((person) => shop.node.challenge(person, sale)));
+    expect(countBy(dealt.map(({ kind }) => kind))).toEqual({ CAPTCHA: 40 });
+    await flood;
+  });
+
   it('is drawn off the event loop, so a purchase overtakes a queue of them', async () => {
-    const { buyer, sale } = await setUp({ challenge: 'CAPTCHA' });
+    const { sale } = await setUp({ challenge: 'CAPTCHA' });
     const plain = await shop.node.enter(await shop.createSale());
-    const many = `mutation { ${Array.from({ length: 5 }, (_, n) => `c${n}: requestChallenge(saleId: "${sale.id}") { ... on Challenge { id } }`).join(' ')} }`;
+    const buyers = await times(150, () => newBuyer());
     let drawn = 0;
-    const drawing = times(150, (unused) => shop.node.ask(many, { unused }, buyer.jwt).then(() => drawn++));
+    const drawing = times(150, (n) => shop.node.ask(aliased(sale, 5), {}, buyers[n].jwt).then(() => drawn++));
     expect(outcomeOf(await shop.node.purchase(plain))).toBe('ORDER');
     expect(drawn).toBeLessThan(150);
     await drawing;

@@ -108,6 +108,17 @@ describe.runIf(canProxyRedis)('without Redis', () => {
     expect((await node.challenge(buyer, sale)).code).toBe('RATE_LIMITED');
   });
 
+  it('pictures are still limited, counting those from before', async () => {
+    const node = await shop.addNode({ proxied: true });
+    const sale = await shop.createSale({ challenge: 'CAPTCHA' });
+    const buyer = await node.enter(sale);
+    for (let picture = 0; picture < 10; picture++) {
+      if (picture === 5) node.redis.down();
+      expect((await node.challenge(buyer, sale)).kind).toBe('CAPTCHA');
+    }
+    expect((await node.challenge(buyer, sale)).code).toBe('RATE_LIMITED');
+  });
+
   it('a Redis that falls silent costs no buyer their purchase', async () => {
     const node = await shop.addNode({ proxied: true });
     const sale = await shop.createSale();

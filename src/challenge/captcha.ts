@@ -2,8 +2,9 @@ import { once } from 'node:events';
 import { Worker } from 'node:worker_threads';
 import { foldAnswer } from '../catalog/questions.js';
 import type { SaleRecord } from '../catalog/records.js';
-import { Batcher } from '../platform/batcher.js';
+import { FairQueue } from './fair-queue.js';
 import type { Posed, Puzzle } from './puzzle.js';
+import type { PuzzleQuota } from './puzzle-quota.js';
 
 /** No character that can pass for another once it is bent. */
 const ALPHABET = 'ACDEFHJKLMNPRTUWXY34679';
@@ -18,16 +19,19 @@ export const captchaText = (seed: Buffer): string =>
 export class Captcha implements Puzzle {
   readonly isForPeople = true;
   private worker?: Worker;
-  private readonly drawings = new Batcher<string, string>({
+  private readonly drawings = new FairQueue<string, string>({
     maxBatch: 32,
-    maxQueue: 500,
+    // A few seconds of drawing.
+    maxQueue: 4000,
     run: (texts) => this.draw(texts),
   });
 
-  async pose(_sale: SaleRecord, seed: Buffer): Promise<Posed> {
+  constructor(readonly quota: PuzzleQuota) {}
+
+  async pose(_sale: SaleRecord, seed: Buffer, dealtBefore = 0): Promise<Posed> {
     return {
       prompt: `Type the ${LENGTH} characters in the picture.`,
-      image: await this.drawings.add(captchaText(seed)),
+      image: await this.drawings.add(captchaText(seed), dealtBefore),
     };
   }
 

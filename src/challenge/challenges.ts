@@ -8,12 +8,9 @@ import type { Clock } from '../platform/clock.js';
 import { Unavailable } from '../platform/errors.js';
 import type { Soon } from '../platform/soon.js';
 import { Challenge } from './challenge-types.js';
+import { penaltyMsAfter } from './penalty.js';
 import { LostVerdict, type Puzzle } from './puzzle.js';
 import type { Puzzles } from './puzzles.js';
-
-const FREE_GUESSES = 5;
-/** The wait after the last free guess. It doubles with each further one. */
-const PENALTY_MS = 60_000;
 
 /** A buyer who may have a challenge, and the key that signs it. */
 export interface Entrant {
@@ -40,8 +37,11 @@ const sign = ({ sale, key, buyerId }: Entrant, ticket: string): string =>
   key.derive('challenge', buyerId, sale.challenge, sale.quizVersion, ticket);
 
 /** A buyer's question changes only with a wrong answer, so asking again never deals an easier one. */
-const seedFor = (kind: string, { key, buyerId }: Entrant, guess: number, signature: string): Buffer =>
-  seedOf(kind === 'QUIZ' ? key.derive('question', buyerId, guess) : signature);
+const questionSeed = ({ key, buyerId }: Entrant, guess: number): Buffer =>
+  seedOf(key.derive('question', buyerId, guess));
+
+const seedFor = (kind: string, entrant: Entrant, guess: number, signature: string): Buffer =>
+  kind === 'QUIZ' ? questionSeed(entrant, guess) : seedOf(signature);
 
 /** A challenge's id is a ticket, `kind.guess.dealtAt.notBefore.nonce`, and half of its MAC. The other half seeds the puzzle. */
 export class Challenges {
@@ -55,15 +55,34 @@ export class Challenges {
   ) {}
 
   async issue(entrant: Entrant, kind: ChallengeKind): Promise<Challenge | Refusal> {
-    const { sale, key, buyerId } = entrant;
+    const { sale, buyerId } = entrant;
     const { count: guess, lastAtMs } =
       kind === 'NONE' ? { count: 0, lastAtMs: 0 } : await this.gate.wrongAnswersOf(sale.id, buyerId);
-    const dealtAtMs = this.clock.nowMs();
-    const penaltyMs =
-      guess < FREE_GUESSES ? 0 : lastAtMs + PENALTY_MS * 2 ** (guess - FREE_GUESSES) - dealtAtMs;
-    if (penaltyMs > 0)
-      return new Refusal('RATE_LIMITED', penaltyMs, 'Too many wrong answers. Try again after retryAfterMs.');
+    const waitMs = guess === 0 ? 0 : lastAtMs + (await this.penaltyMs(entrant, guess)) - this.clock.nowMs();
+    if (waitMs > 0)
+      return new Refusal('RATE_LIMITED', waitMs, 'The last answer was wrong. Try again after retryAfterMs.');
+    const deal = (dealtBefore?: number): Promise<Challenge> => this.deal(entrant, kind, guess, dealtBefore);
+    return this.puzzleOf(kind).quota?.spend(sale, buyerId, kind, deal) ?? deal();
+  }
 
+  /** Nothing needs storing, because the number of wrong answers before each one says which question it missed. */
+  private async penaltyMs(entrant: Entrant, misses: number): Promise<number> {
+    const puzzle = this.puzzles[entrant.sale.challenge];
+    const chances = Array.from(
+      { length: misses },
+      (_, guess) => puzzle?.chanceOfGuess?.(entrant.sale, questionSeed(entrant, guess)) ?? 0,
+    );
+    return penaltyMsAfter(await Promise.all(chances));
+  }
+
+  private async deal(
+    entrant: Entrant,
+    kind: ChallengeKind,
+    guess: number,
+    dealtBefore?: number,
+  ): Promise<Challenge> {
+    const { sale, key, buyerId } = entrant;
+    const dealtAtMs = this.clock.nowMs();
     const spreadMs = seedOf(key.derive('spread', buyerId)).readUInt32BE() % (sale.answerSpreadMs + 1);
     const notBefore = dealtAtMs + (kind === 'NONE' ? 0 : sale.minAnswerMs + spreadMs);
     const ticket = [
@@ -74,7 +93,7 @@ export class Challenges {
       randomUUID().slice(-12),
     ].join('.');
     const signature = sign(entrant, ticket);
-    const posed = await this.puzzleOf(kind).pose(sale, seedFor(kind, entrant, guess, signature));
+    const posed = await this.puzzleOf(kind).pose(sale, seedFor(kind, entrant, guess, signature), dealtBefore);
     return Object.assign(new Challenge(), posed, {
       id: `${ticket}.${tagOf(signature)}`,
       kind,

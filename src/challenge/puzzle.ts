@@ -1,5 +1,6 @@
 import type { SaleRecord } from '../catalog/records.js';
 import { Unavailable } from '../platform/errors.js';
+import type { PuzzleQuota } from './puzzle-quota.js';
 
 export interface Posed {
   prompt: string;
@@ -19,6 +20,11 @@ export interface Puzzle {
   readonly isForPeople: boolean;
   /** Marking an answer calls another service, whose capacity one buyer must not be able to use up. */
   readonly isRemote?: boolean;
-  pose(sale: SaleRecord, seed: Buffer): Promise<Posed>;
+  /** `dealtBefore` is how many the buyer has had, for a kind that serves those with the fewest first. */
+  pose(sale: SaleRecord, seed: Buffer, dealtBefore?: number): Promise<Posed>;
+  /** The chance that a blind guess is right. Left out where it is next to none. */
+  chanceOfGuess?(sale: SaleRecord, seed: Buffer): Promise<number>;
+  /** Set where each puzzle takes work to make. */
+  readonly quota?: PuzzleQuota;
   accepts(sale: SaleRecord, seed: Buffer, answer: string): Promise<boolean>;
 }

@@ -38,6 +38,12 @@ export class Quiz implements Puzzle {
     return (await this.draw(sale, seed)).answers.includes(foldAnswer(answer));
   }
 
+  async chanceOfGuess(sale: SaleRecord, seed: Buffer): Promise<number> {
+    const { answers, choices } = await this.draw(sale, seed);
+    const right = choices.filter((choice) => answers.includes(foldAnswer(choice)));
+    return choices.length === 0 ? 0 : right.length / choices.length;
+  }
+
   private async draw(sale: SaleRecord, seed: Buffer): Promise<QuestionRecord> {
     const bank = await this.banks.forceFetch(`${sale.id}:${sale.quizVersion}`, { context: sale.id });
     const question = bank[seed.readUInt32BE() % bank.length];
