@@ -75,6 +75,65 @@ describe('clusters', () => {
     expect(await shop.sql('SELECT FROM sightings WHERE entries::text LIKE $1', ['%192.0.2.1%'])).toEqual([]);
   });
 
+  it('count abandoned orders in a sale with no challenge, but not those paid late or cancelled by the shop', async () => {
+    const sale = await shop.createSale({ stock: 50, limitPerBuyer: 5 });
+    const endings = {
+      cancel: (order, buyer) => shop.money.cancel(order, buyer),
+      expire: (order) => expire(shop, order),
+      expireAndClose: (order) => expire(shop, order).then(() => shop.money.cancel(order)),
+      payLate: (order) => expire(shop, order).then(() => shop.money.confirm(order)),
+      cancelAsShop: (order) => shop.money.cancel(order),
+      keep: () => {},
+    };
+    async function account(from, names, line1) {
+      const buyer = await shop.node.enter(sale, undefined, { from });
+      for (const [index, name] of names.entries()) {
+        const order = await shop.node.purchase(buyer, { idempotencyKey: `${index}` });
+        if (line1) await shop.money.setAddress(order, { ...ADDRESS, line1 }, buyer);
+        await endings[name](order, buyer);
+      }
+      return buyer;
+    }
+    const [repeater] = await Promise.all([
+      account(undefined, ['cancel', 'expire', 'expireAndClose', 'keep']),
+      account('192.0.2.1', ['payLate', 'cancelAsShop', 'cancel', 'cancel']),
+      times(3, () => account('203.0.113.9', ['cancel'])),
+      times(3, (n) => account(`198.51.100.${n}`, ['expire'])),
+      times(2, (n) => account(`2001:db8:${n}::1`, ['cancel', 'cancel'], '7 Elm St')),
+      times(7, (n) => account('192.0.1.1', [n < 3 ? 'cancel' : 'keep'])),
+    ]);
+    const flagged = async () =>
+      (
+        await shop.node.admin(`{ flaggedClusters(saleId: "${sale.id}") { kind key score reasons } }`)
+      ).flaggedClusters.sort((a, b) => a.kind.localeCompare(b.kind));
+    await expect.poll(flagged).toEqual(
+      [
+        ['ADDRESS', '203.0.113.9', '3 of 3'],
+        ['BUYER', repeater.id, '3 of 4'],
+        ['DELIVERY_ADDRESS', expect.any(String), '4 of 4'],
+        ['NETWORK', '198.51.100.0/24', '3 of 3'],
+      ].map(([kind, key, share]) => ({ kind, key, score: 30, reasons: [`${share} orders were abandoned.`] })),
+    );
+    expect(await admin(`cancelClusterOrders(saleId: "${sale.id}", kind: BUYER, key: "${repeater.id}")`)).toBe(
+      1,
+    );
+  });
+
+  it("rest on a bounded number of one buyer's attempts", async () => {
+    const node = await shop.addNode({ env: { FLASHGATE_RATE_LIMIT: '1000' } });
+    const sale = await shop.createSale({ ...QUIZ, minAnswerMs: 60_000 });
+    const [noisy, last] = await times(2, () => node.enter(sale));
+    for (const buyer of [...Array(70).fill(noisy), last]) {
+      const { id } = await node.challenge(buyer, sale);
+      await node.purchase(buyer, { challengeId: id, answer: '42', idempotencyKey: id });
+    }
+    const seen = async () =>
+      (await shop.sql('SELECT entries FROM sightings WHERE sale_id = $1', [sale.id])).flatMap(({ entries }) =>
+        entries.map(({ buyerId }) => buyerId),
+      );
+    await expect.poll(async () => countBy(await seen())).toEqual({ [noisy.id]: 50, [last.id]: 1 });
+  });
+
   it('flag answers that are slow enough but all alike', async () => {
     const sale = await shop.createSale(QUIZ);
     const entries = (line, step) =>

@@ -1,4 +1,5 @@
 import { hash } from 'node:crypto';
+import { LRUCache } from 'lru-cache';
 import { type Db, Prisma, type Tx } from '../platform/database.js';
 import { addTo } from '../platform/groups.js';
 import { Loop } from '../platform/loop.js';
@@ -8,6 +9,8 @@ import { transact } from '../platform/transact.js';
 const FLUSH_MS = 200;
 /** Past this, until the next flush, sightings are dropped: they are evidence, and no promise rests on them. */
 const MAX_UNSAVED = 50_000;
+/** For each buyer and sale, from one purge to the next. More would fill the table and show nothing new. */
+const MAX_PER_BUYER = 50;
 /** They hold network addresses, which are personal data. */
 const KEEP_MS = 7 * 86_400_000;
 const PURGE_MS = 600_000;
@@ -29,11 +32,12 @@ export interface Sighting {
   lateMs?: number;
 }
 
-/** Costs a purchase one push. Sightings are saved a row per sale at a time, and are scored only when the admin asks. */
+/** Costs a purchase no call to a store. Sightings are saved a row per sale at a time, and are scored only when the admin asks. */
 export class Sightings {
   /** By sale. */
   private unsaved = new Map<string, Sighting[]>();
   private unsavedCount = 0;
+  private readonly countByBuyer = new LRUCache<string, number>({ max: 50_000 });
   private unsavedSinceMs = performance.now();
   private purgeAtMs = 0;
   private readonly loop = new Loop('Saving sightings', () => this.flush());
@@ -43,6 +47,10 @@ export class Sightings {
   }
 
   note(saleId: string, sighting: Sighting): void {
+    const key = saleId + sighting.buyerId;
+    const count = this.countByBuyer.get(key) ?? 0;
+    if (count >= MAX_PER_BUYER) return;
+    this.countByBuyer.set(key, count + 1);
     if (this.unsavedCount++ < MAX_UNSAVED) addTo(this.unsaved, saleId, sighting);
   }
 
@@ -59,9 +67,11 @@ export class Sightings {
     this.unsavedCount = 0;
     if (bySale.size > 0) await transact(this.db, (tx) => saveSightings(tx, bySale, sinceMs));
     if (Date.now() >= this.purgeAtMs) {
-      await this.db.sightings.deleteMany({ where: { savedAt: { lt: new Date(Date.now() - KEEP_MS) } } });
+      await this.db
+        .$executeRaw`DELETE FROM sightings WHERE saved_at < now() - ${KEEP_MS}::float8 * interval '1 ms'`;
       await this.db
         .$executeRaw`DELETE FROM recent_erasures WHERE erased_at < now() - ${PURGE_MS}::float8 * interval '1 ms'`;
+      this.countByBuyer.clear();
       this.purgeAtMs = Date.now() + PURGE_MS;
     }
     return FLUSH_MS;
