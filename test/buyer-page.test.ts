@@ -5,6 +5,7 @@ import { SignJWT } from 'jose';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { WebSocket } from 'ws';
 import { SaleClient } from '../dist/src/client/index.js';
+import { pseudonymOf } from '../dist/src/platform/pseudonym.js';
 import { JWT_SECRET, newBuyer } from './support/api.ts';
 import { PHONE, useBrowser } from './support/browser.ts';
 import { button, inspect, isGrey, onPurchases, press, see, visit } from './support/buyer-page.ts';
@@ -326,6 +327,41 @@ describe("the buyer's page", () => {
     await shop.money.fulfil(order);
     await see(page, 'On its way');
     expect(await button(page, 'Change address').count()).toBe(0);
+  });
+
+  it('counts down the wait after a wrong choice, and then asks again', async () => {
+    const choices = ['Pear', 'Pebble', 'Pencil', 'Penguin'];
+    const questions = [{ prompt: 'Which is a fruit?', answers: ['Pear'], choices }];
+    const { sale, page, buyer } = await openPage({ challenge: 'QUIZ', questions });
+    await press(page, 'Buy now');
+    await press(page, 'Pebble');
+    await see(page, 'You can try again in');
+    expect(await focused(page)).toMatch(/You can try again in (01:00|00:[345]\d)$/);
+    expect(await button(page, 'Pear').count()).toBe(0);
+    await inspect(page, 'wait-after-miss');
+
+    await press(page, 'Cancel');
+    // As if most of the minute had passed.
+    await shop.redis.hset(
+      `${shop.keyPrefix}{${sale.id}}:wrong`,
+      pseudonymOf(buyer.id),
+      `1 ${Date.now() - 56_000}`,
+    );
+    await press(page, 'Buy now');
+    await see(page, 'Trying again in');
+    await press(page, 'Pear');
+    await see(page, 'Reserved for you');
+  });
+
+  it('shows the units that are left after a partial refund', async () => {
+    const { sale, page, buyer } = await openPage({ limitPerBuyer: 3 });
+    const lines = (quantity) => [{ itemId: sale.items[0].id, quantity }];
+    const order = await shop.node.purchase(await shop.node.enter(sale, buyer.id), { lines: lines(3) });
+    await shop.money.confirm(order);
+    await see(page, '× 3');
+    await shop.money.refund(order, { lines: lines(1) });
+    await see(page, '× 2 (1 refunded)');
+    await inspect(page, 'partly-refunded');
   });
 
   it('offers another picture, or a calculation in its place, and sells for wallet money', async () => {

@@ -2,6 +2,8 @@ import type { VNode } from 'preact';
 import type { Progress, ServerClock } from '../../src/client/index.js';
 import { Button } from './button.js';
 import { ChallengeForm } from './challenge-form.js';
+import { Countdown } from './countdown.js';
+import { useEndOfWait, useFocus, type Waiting } from './hooks.js';
 import { useLanguage } from './language.js';
 import { ProgressNote } from './progress-note.js';
 import type { Question } from './use-purchase.js';
@@ -14,10 +16,21 @@ interface Props {
   onCancel?: () => void;
 }
 
+/** Takes the place of a challenge that is over, for a wait that may last minutes. */
+function Wait({ clock, wait }: { clock: ServerClock; wait: Waiting }): VNode {
+  const { words } = useLanguage();
+  return (
+    <div class="stack" tabIndex={-1} ref={useFocus<HTMLDivElement>()}>
+      <Countdown clock={clock} label={words.nextCheckIn} until={useEndOfWait(clock, wait)} />
+    </div>
+  );
+}
+
 /** In the page and not over it: a modal dialog would cover hCaptcha's own, and hide the stock as it falls. */
 export function ChallengePanel({ clock, question, progress, allowProofOfWork, onCancel }: Props): VNode {
   const { words } = useLanguage();
   const isOpen = progress?.step === 'ANSWERING';
+  const wait = progress?.step === 'WAITING' && progress.cause === 'RATE_LIMITED' ? progress : undefined;
   return (
     <section class="card challenge stack" aria-labelledby="challenge-title">
       <div class="row">
@@ -31,14 +44,17 @@ export function ChallengePanel({ clock, question, progress, allowProofOfWork, on
           {words.refusals[question.after]}
         </p>
       )}
-      <ChallengeForm
-        key={question.challenge.id}
-        question={question}
-        isOpen={isOpen}
-        allowProofOfWork={allowProofOfWork}
-      />
+      {wait && <Wait clock={clock} wait={wait} />}
+      <div hidden={Boolean(wait)}>
+        <ChallengeForm
+          key={question.challenge.id}
+          question={question}
+          isOpen={isOpen}
+          allowProofOfWork={allowProofOfWork}
+        />
+      </div>
       <p class="note" role="status">
-        {progress && !isOpen && <ProgressNote clock={clock} progress={progress} />}
+        {progress && !isOpen && !wait && <ProgressNote clock={clock} progress={progress} />}
       </p>
     </section>
   );

@@ -1,6 +1,6 @@
 import type { RefObject } from 'preact';
-import { useLayoutEffect, useRef, useState } from 'preact/hooks';
-import type { SaleClient, SaleState, ServerClock } from '../../src/client/index.js';
+import { useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks';
+import type { Progress, SaleClient, SaleState, ServerClock } from '../../src/client/index.js';
 
 export function useSaleState(client: SaleClient): SaleState {
   const [state, setState] = useState(client.current);
@@ -12,6 +12,12 @@ export function useSecondsUntil(clock: ServerClock, instant: string): number {
   const [seconds, setSeconds] = useState(() => clock.secondsUntil(instant));
   useLayoutEffect(() => clock.countDown(instant, setSeconds), [clock, instant]);
   return seconds;
+}
+
+export type Waiting = Extract<Progress, { step: 'WAITING' }>;
+
+export function useEndOfWait(clock: ServerClock, wait?: Waiting): string {
+  return useMemo(() => new Date(clock.nowMs() + (wait?.waitMs ?? 0)).toISOString(), [wait]);
 }
 
 /** Moves the keyboard to an element when it appears, or when `cause` changes, unless `cause` is falsy. */

@@ -25,12 +25,16 @@ export function OrderCard({ isNew, ...props }: PaymentProps & { isNew: boolean }
         </small>
       </div>
       <dl class="lines">
-        {order.lines.map(({ itemId, sku, quantity }) => {
+        {order.lines.map(({ itemId, sku, quantity, netQuantity }) => {
           const item = sale.items.find(({ id }) => id === itemId);
+          const isPartlyRefunded = stands(order) && netQuantity < quantity;
           return (
             <div key={itemId}>
               <dt>{item ? [item.product.name, item.label].filter(Boolean).join(' · ') : sku}</dt>
-              <dd>× {quantity}</dd>
+              <dd>
+                × {isPartlyRefunded ? netQuantity : quantity}
+                {isPartlyRefunded && ` ${words.refundedUnits(quantity - netQuantity)}`}
+              </dd>
             </div>
           );
         })}

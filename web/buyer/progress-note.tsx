@@ -1,8 +1,7 @@
 import type { VNode } from 'preact';
-import { useMemo } from 'preact/hooks';
 import type { Progress, ServerClock } from '../../src/client/index.js';
 import type { Words } from './english.js';
-import { useSecondsUntil } from './hooks.js';
+import { useEndOfWait, useSecondsUntil } from './hooks.js';
 import { useLanguage } from './language.js';
 import type { Setback } from './use-purchase.js';
 
@@ -15,8 +14,7 @@ export function setbackText(words: Words, setback: Setback): string {
 export function ProgressNote({ clock, progress }: { clock: ServerClock; progress: Progress }): VNode {
   const { words } = useLanguage();
   const wait = progress.step === 'WAITING' ? progress : undefined;
-  const until = useMemo(() => new Date(clock.nowMs() + (wait?.waitMs ?? 0)).toISOString(), [wait]);
-  const seconds = Math.max(useSecondsUntil(clock, until), 1);
+  const seconds = Math.max(useSecondsUntil(clock, useEndOfWait(clock, wait)), 1);
   const texts: Partial<Record<Setback, string>> = {
     TOO_FAST: words.holdOn(seconds),
     RATE_LIMITED: words.slowDown(seconds),
