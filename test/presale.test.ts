@@ -200,3 +200,13 @@ it('drops its copy of a list when another Postgres takes over', async () => {
   primary.emit('replaced');
   expect(await admits()).toBe(false);
 });
+
+it('finds a buyer by the primary key in a list that is newer than the statistics', async () => {
+  const sale = await shop.createSale({ presale: {} });
+  await shop.sql('ANALYZE presale_buyers');
+  await changeList('addTo', sale, idsFrom(0, 10_000));
+  const plan = await shop.sql(
+    `EXPLAIN DELETE FROM presale_buyers WHERE sale_id = '${sale.id}' AND buyer_id = ANY ('{a,b,c}')`,
+  );
+  expect(JSON.stringify(plan)).toContain('presale_buyers_pkey');
+});

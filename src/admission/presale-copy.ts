@@ -18,7 +18,7 @@ async function readChanges(db: Db, saleId: string, afterSeq: number): Promise<Ch
       coalesce((SELECT generation FROM presale_lists WHERE sale_id = s.id), 0) AS generation,
       (SELECT coalesce(json_agg(change ORDER BY seq), '[]')::text FROM (
         (SELECT seq, json_build_array(seq, buyer_id) AS change FROM presale_buyers
-          WHERE sale_id = s.id AND seq > ${afterSeq}::bigint ORDER BY seq LIMIT ${CHANGES_PER_READ})
+          WHERE sale_id::text = s.id::text AND seq > ${afterSeq}::bigint ORDER BY seq LIMIT ${CHANGES_PER_READ})
         UNION ALL
         (SELECT seq, json_build_array(seq, removed_seq) FROM presale_removals
           WHERE sale_id = s.id AND seq > ${afterSeq}::bigint ORDER BY seq LIMIT ${CHANGES_PER_READ})

@@ -1,5 +1,6 @@
 ALTER TABLE presale_buyers ADD seq bigserial;
-CREATE INDEX presale_buyers_sale_id_seq_idx ON presale_buyers (sale_id, seq);
+-- On the id as text, so that stale statistics cannot lead a search for one buyer through this index and the whole list.
+CREATE INDEX presale_buyers_in_order ON presale_buyers ((sale_id::text), seq);
 
 CREATE TABLE presale_removals (
   sale_id uuid NOT NULL,
