@@ -25,9 +25,13 @@ export class ListEdit {
 
   /** Takes the ids, or SQL for an array of them. */
   async remove(buyerIds: string[] | Prisma.Sql): Promise<void> {
+    // One search of the primary key for each id. Left to stale statistics, Postgres may compare every row with every id.
+    await this.tx.$executeRaw`SET LOCAL enable_seqscan = off`;
     const [{ count }] = await this.tx.$queryRaw<[{ count: number }]>`
       WITH removed AS (
-        DELETE FROM presale_buyers WHERE sale_id = ${this.saleId}::uuid AND buyer_id = ANY (${buyerIds}::text[])
+        DELETE FROM presale_buyers WHERE ctid = ANY (ARRAY(
+          SELECT (SELECT ctid FROM presale_buyers WHERE sale_id = ${this.saleId}::uuid AND buyer_id = id)
+          FROM unnest(${buyerIds}::text[]) id))
         RETURNING sale_id, seq),
       recorded AS (
         INSERT INTO presale_removals (sale_id, seq, removed_seq)
