@@ -336,7 +336,7 @@ describe("the buyer's page", () => {
     await press(page, 'Buy now');
     await press(page, 'Pebble');
     await see(page, 'You can try again in');
-    expect(await focused(page)).toMatch(/You can try again in (01:00|00:[345]\d)$/);
+    expect(await focused(page)).toMatch(/^That was not right.You can try again in (01:00|00:[345]\d)$/);
     expect(await button(page, 'Pear').count()).toBe(0);
     await inspect(page, 'wait-after-miss');
 

@@ -9,24 +9,28 @@ export const NEEDS_NEW_CHALLENGE: readonly RefusalCode[] = ['INVALID_CHALLENGE',
 /** A buyer's answer, kept until it is spent, so that picking another size needs no second one. */
 export class AnswerSheet {
   solved?: { challengeId: string; answer: string };
+  /** Why the last answer did not count, until the buyer has been asked again. */
+  after?: RefusalCode;
   private proofOfWork = false;
 
   constructor(private readonly options: WatchOptions) {}
 
   /** Resolves once there is an answer that counts, or with why no challenge was dealt. */
   async fill({ solve, signal, onProgress }: Choice, last?: Refusal): Promise<Refusal | undefined> {
-    let after = NEEDS_NEW_CHALLENGE.find((code) => code === last?.code);
+    // What the buyer was told and asked for lasts through a wait, but not into a new purchase.
+    if (!last) [this.after, this.proofOfWork] = [undefined, false];
+    this.after = NEEDS_NEW_CHALLENGE.find((code) => code === last?.code) ?? this.after;
     while (solve && !this.solved) {
       onProgress?.({ step: 'SENDING' });
       const variables = { saleId: this.options.saleId, proofOfWork: this.proofOfWork };
-      this.proofOfWork = false;
       const challenge = await mutate(this.options, REQUEST_CHALLENGE, variables, 'UNAVAILABLE');
       if (isRefusal(challenge)) return challenge;
+      const { after } = this;
+      [this.after, this.proofOfWork] = [undefined, false];
       const countsAtMs = performance.now() + challenge.waitMs;
       signal?.throwIfAborted();
       onProgress?.({ step: 'ANSWERING' });
       const answer = challenge.kind === 'NONE' ? '' : await unlessAborted(solve(challenge, after), signal);
-      after = undefined;
       if (typeof answer !== 'string') {
         this.proofOfWork = answer.swapFor === 'PROOF_OF_WORK';
         continue;

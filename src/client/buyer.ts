@@ -122,7 +122,7 @@ export class Buyer {
       signal,
       onWait: ({ code }, waitMs) => {
         const cause = this.unsettledUntilMs.has(idempotencyKey) ? 'OUTCOME_UNKNOWN' : code;
-        onProgress?.({ step: 'WAITING', cause, waitMs });
+        onProgress?.({ step: 'WAITING', cause, waitMs, after: this.sheet.after });
       },
     };
   }

@@ -9,7 +9,13 @@ export type Solve = (challenge: Challenge, after?: RefusalCode) => Answer | Prom
 export type Progress =
   | { step: 'SENDING' | 'ANSWERING' }
   /** `cause` is TOO_FAST until an answer counts, and OUTCOME_UNKNOWN for as long as an order may exist. */
-  | { step: 'WAITING'; cause: RefusalCode; waitMs: number };
+  | {
+      step: 'WAITING';
+      cause: RefusalCode;
+      waitMs: number;
+      /** As for `Solve`: why the last answer did not count, while the next challenge is awaited. */
+      after?: RefusalCode;
+    };
 
 export interface Choice {
   lines: Line[];

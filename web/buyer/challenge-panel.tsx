@@ -21,6 +21,7 @@ function Wait({ clock, wait }: { clock: ServerClock; wait: Waiting }): VNode {
   const { words } = useLanguage();
   return (
     <div class="stack" tabIndex={-1} ref={useFocus<HTMLDivElement>()}>
+      {wait.after === 'WRONG_ANSWER' && <p class="setback">{words.notRight}</p>}
       <Countdown clock={clock} label={words.nextCheckIn} until={useEndOfWait(clock, wait)} />
     </div>
   );

@@ -54,6 +54,7 @@ export const chinese: Words = {
   holdOn: (seconds) => `${seconds} 秒后提交答案…`,
   busy: '当前人数较多，正在为您重试…',
   slowDown: (seconds) => `尝试次数过多，${seconds} 秒后重试…`,
+  notRight: '回答不正确。',
   nextCheckIn: '距离下次尝试还有',
   checking: '正在确认订单是否提交成功…',
   notPlaced: '上次抢购未成功，没有扣款。',

@@ -54,6 +54,7 @@ export const english = {
   holdOn: (seconds: number) => `Sending your answer in ${seconds} s…`,
   busy: 'It is very busy. Still trying for you…',
   slowDown: (seconds: number) => `Too many tries. Trying again in ${seconds} s…`,
+  notRight: 'That was not right.',
   nextCheckIn: 'You can try again in',
   checking: 'Checking whether your order went through…',
   notPlaced: 'Your last try did not go through, and nothing was charged.',
