@@ -6,7 +6,7 @@ const shop = useShop({ FLASHGATE_RATE_LIMIT: '1000' });
 
 /** Found in the commit's parameters, and in nothing else that a node sends. */
 const COMMIT = 'deadline_ms":';
-const CLAIM = ':wrong';
+const CLAIM = ':gate\r\n$42\r\nclaim:';
 
 const gateKey = (sale) => `${shop.keyPrefix}{${sale.id}}:gate`;
 const claimsOn = async (sale) =>
@@ -180,7 +180,7 @@ describe('no stranded stock', () => {
   it('sells a unit that was added while another node was about to write "none free"', async () => {
     const { node, sale, buyer } = await setUp({ stock: 1 });
     // The first call to the gate that carries the version after the order is the one that settles.
-    const settle = node.redis.holdRequest(`:wrong\r\n$1\r\n2\r\n`);
+    const settle = node.redis.holdRequest(`claim:\r\n$1\r\n2\r\n`);
     expect(outcomeOf(await node.purchase(buyer))).toBe('ORDER');
     const { release } = await settle;
     await shop.adjustStock(sale.items[0], 3);

@@ -88,7 +88,7 @@ describe('cancelling', () => {
   it('frees a unit although a node read "none free", paused, and wrote that afterwards', async () => {
     const node = await shop.addNode({ proxied: true });
     const sale = await shop.createSale({ stock: 1 });
-    const settle = node.redis.holdRequest(':wrong\r\n$1\r\n2\r\n');
+    const settle = node.redis.holdRequest('claim:\r\n$1\r\n2\r\n');
     const order = await buyOne(sale, node);
     const { release } = await settle;
     await shop.money.cancel(order);

@@ -237,8 +237,10 @@ describe('once sold out', () => {
     node.redis.forgetSent();
     const results = await times(losers.length, (index) => node.purchase(losers[index]));
     expect(countBy(results.map(outcomeOf))).toEqual({ ALL_HELD: 200 });
-    // The keys of the two scripts that a purchase can call.
-    expect(['{rate}:recent', ':wrong'].map((key) => node.redis.timesSent(key))).toEqual([0, 0]);
+    // One mark for each script that a purchase can call.
+    expect(['{rate}:recent', ':wrong', 'claim:'].map((text) => node.redis.timesSent(text))).toEqual([
+      0, 0, 0,
+    ]);
     expect(losers.filter(({ id }) => node.postgres.timesSent(id))).toEqual([]);
     expect(node.postgres.timesSent(winner.id)).toBe(1);
   });

@@ -3,7 +3,7 @@ import { buildSchema, isIntrospectionType } from 'graphql';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { throwawayDatabase } from '../dist/load/nodes.js';
 import { migrate } from '../dist/src/platform/migrate.js';
-import { schemaText } from '../dist/src/server/schema.js';
+import { schemaText } from '../dist/src/resolvers.js';
 import { times } from './support/api.ts';
 import { drift } from './support/drift.ts';
 import { inMs, useShop } from './support/shop.ts';

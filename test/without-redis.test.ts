@@ -49,7 +49,7 @@ describe.runIf(canProxyRedis)('without Redis', () => {
     await expect.poll(() => readiness(nodes[0])).toEqual({ status: 200, postgres: true, redis: true });
     const next = await shop.createSale();
     expect(outcomeOf(await nodes[0].purchase(await nodes[0].enter(next)))).toBe('ORDER');
-    expect(redis.timesSent(`{${next.id}}:wrong`)).toBeGreaterThan(0);
+    expect(redis.timesSent(`{${next.id}}:gate\r\n$42\r\nclaim:`)).toBeGreaterThan(0);
     redis.close();
   });
 

@@ -10,7 +10,7 @@ import type { Market } from './market.js';
 import type { Rig, Seat } from './rig.js';
 
 /** Found in the statement that places orders, in every COMMIT, and in a claim. */
-const [PLACING, COMMITTING, CLAIMING] = ['deadline_ms":', 'COMMIT\0', ':wrong'];
+const [PLACING, COMMITTING, CLAIMING] = ['deadline_ms":', 'COMMIT\0', 'claim:'];
 
 interface Fault {
   /** A run has at most one fault of each kind, so that none has to undo another. */

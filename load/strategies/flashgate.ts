@@ -29,7 +29,7 @@ export const flashgate: Strategy = {
     const sale = await readSale(db, (await db.sale.findFirstOrThrow()).id);
     const gate = new Gate(stores);
     const batcher = new PurchaseBatcher(
-      { stores, gate, wallets: new WalletGate(db, gate) },
+      { stores, gate, walletGate: new WalletGate(db, gate) },
       sale.id,
       sale.stock,
     );

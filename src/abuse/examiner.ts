@@ -2,8 +2,7 @@ import type { ClientAddress } from '../api/context.js';
 import { text } from '../api/input.js';
 import { Refusal } from '../api/refusal.js';
 import type { Challenges, Entrant, Marked } from '../challenge/challenges.js';
-import { andThen, type Soon } from '../platform/soon.js';
-import type { Sightings } from './sightings.js';
+import type { WrongAnswers } from '../challenge/wrong-answers.js';
 
 export interface Answered {
   challengeId?: string | null;
@@ -12,33 +11,29 @@ export interface Answered {
 
 export const answeredRules = { challengeId: text(200).nullish(), answer: text(10_000).nullish() };
 
-/** Marks buyers' answers, and keeps what they show as evidence. */
+/** Decides whether a buyer has passed their challenge, for a purchase or to join a fair line. */
 export class Examiner {
   constructor(
     private readonly challenges: Challenges,
-    private readonly sightings: Sightings,
+    private readonly wrongAnswers: WrongAnswers,
+    /** Hears of every answer to a genuine challenge, right or wrong. */
+    private readonly onAnswer: (entrant: Entrant, address: ClientAddress, answer: Marked) => void,
   ) {}
 
-  /** Gives the marked answer, right or wrong, or else says why there is none. */
-  mark(entrant: Entrant, address: ClientAddress, given: Answered): Soon<Marked | Refusal> {
-    return andThen(this.challenges.mark(entrant, given.challengeId, given.answer), (answer) =>
-      answer ? this.note(entrant, address, answer) : new Refusal('INVALID_CHALLENGE'),
+  /** Gives the answer only if it is right, and no wrong answer has spent its challenge. */
+  async verify(entrant: Entrant, address: ClientAddress, given: Answered): Promise<Marked | Refusal> {
+    const answer = await this.challenges.mark(entrant, given.challengeId, given.answer);
+    if (!answer) return new Refusal('INVALID_CHALLENGE');
+    this.onAnswer(entrant, address, answer);
+    const { isRight, guess, lateMs = 0 } = answer;
+    if (isRight === undefined) return new Refusal('TOO_FAST', -lateMs);
+    if (guess === undefined) return answer;
+    const { count } = await this.wrongAnswers.update(
+      entrant.sale.id,
+      entrant.buyerId,
+      isRight ? undefined : guess,
     );
-  }
-
-  private note(entrant: Entrant, { line, network }: ClientAddress, answer: Marked): Marked | Refusal {
-    const { nonce, isRight, thinkMs, lateMs = 0 } = answer;
-    if (nonce || line) {
-      this.sightings.note(entrant.sale.id, {
-        buyerId: entrant.buyerId,
-        line,
-        network,
-        nonce,
-        isWrong: isRight === false,
-        thinkMs,
-        lateMs: thinkMs && lateMs,
-      });
-    }
-    return isRight === undefined ? new Refusal('TOO_FAST', -lateMs) : answer;
+    if (guess < count) return new Refusal('INVALID_CHALLENGE');
+    return isRight ? answer : new Refusal('WRONG_ANSWER');
   }
 }

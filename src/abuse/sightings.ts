@@ -1,5 +1,7 @@
 import { hash } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
+import type { ClientAddress } from '../api/context.js';
+import type { Entrant, Marked } from '../challenge/challenges.js';
 import { type Db, Prisma, type Tx } from '../platform/database.js';
 import { addTo } from '../platform/groups.js';
 import { Loop } from '../platform/loop.js';
@@ -46,12 +48,23 @@ export class Sightings {
     this.loop.wake();
   }
 
-  note(saleId: string, sighting: Sighting): void {
-    const key = saleId + sighting.buyerId;
+  note({ sale, buyerId }: Entrant, { line, network }: ClientAddress, answer: Marked): void {
+    const { nonce, isRight, thinkMs, lateMs } = answer;
+    if (!nonce && !line) return;
+    const key = sale.id + buyerId;
     const count = this.countByBuyer.get(key) ?? 0;
     if (count >= MAX_PER_BUYER) return;
     this.countByBuyer.set(key, count + 1);
-    if (this.unsavedCount++ < MAX_UNSAVED) addTo(this.unsaved, saleId, sighting);
+    const sighting = {
+      buyerId,
+      line,
+      network,
+      nonce,
+      isWrong: isRight === false,
+      thinkMs,
+      lateMs: thinkMs && lateMs,
+    };
+    if (this.unsavedCount++ < MAX_UNSAVED) addTo(this.unsaved, sale.id, sighting);
   }
 
   async stop(): Promise<void> {

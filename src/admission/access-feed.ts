@@ -6,7 +6,6 @@ import type { Room } from '../broadcast/hub.js';
 import { Hub } from '../broadcast/hub.js';
 import type { Catalog, SaleWatch } from '../catalog/catalog.js';
 import type { PurchaseAccess } from './access-types.js';
-import type { SeenEntry } from './line/line-view.js';
 import type { Door, Tokens } from './tokens.js';
 import { CLOSED_DOOR } from './tokens.js';
 
@@ -23,7 +22,7 @@ interface Waiter {
   buyer: Buyer;
   outlet: Outlet<PurchaseAccess>;
   told?: PurchaseAccess;
-  toldEntry?: SeenEntry;
+  toldEntry?: object;
   positionDueAtMs: number;
 }
 

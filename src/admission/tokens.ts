@@ -4,8 +4,7 @@ import { phaseOf, type SaleRecord } from '../catalog/records.js';
 import type { Clock } from '../platform/clock.js';
 import { andThen, type Soon } from '../platform/soon.js';
 import type { PurchaseAccess } from './access-types.js';
-import { stateInLine, turnToken } from './line/line-access.js';
-import type { LineView, LineViews, SeenEntry } from './line/line-view.js';
+import type { FairLineAccess, FairLines } from './fair-line-port.js';
 import type { GuestList, Presales } from './presales.js';
 import { hasTag, type SaleKey, type SaleKeys, tagOf } from './sale-keys.js';
 
@@ -15,7 +14,7 @@ export interface Door {
   key: 'WAITING_FOR_START' | 'ENDED' | SaleKey;
   guests?: GuestList;
   /** Of a FAIR_LINE sale that has not ended. */
-  line?: LineView;
+  line?: FairLineAccess;
   hidesCounts?: boolean;
   isRehearsal?: boolean;
 }
@@ -31,7 +30,7 @@ export class Tokens {
   constructor(
     private readonly keys: SaleKeys,
     private readonly presales: Presales,
-    private readonly lines: LineViews,
+    private readonly lines: FairLines,
     private readonly clock: Clock,
     readonly lifetimeMs: number,
   ) {}
@@ -79,14 +78,18 @@ export class Tokens {
 
   stateAt({ key, guests, line, isRehearsal }: Door, buyer: Buyer): PurchaseAccess['state'] {
     if (!isEligible(buyer, guests, isRehearsal)) return 'NOT_ELIGIBLE';
-    if (line) return stateInLine(line, line.entryOf(buyer.buyerId), typeof key !== 'string');
+    if (line) return line.stateOf(buyer.buyerId, typeof key !== 'string');
     return typeof key === 'string' ? key : 'GRANTED';
   }
 
   accessAt(door: Door, buyer: Buyer): PurchaseAccess {
     const state = this.stateAt(door, buyer);
-    const entry = door.line?.entryOf(buyer.buyerId);
-    if (entry) return accessInLine(door, buyer.buyerId, entry, state);
+    const queued = door.line?.accessOf(
+      buyer.buyerId,
+      state,
+      typeof door.key === 'string' ? undefined : door.key,
+    );
+    if (queued) return door.hidesCounts ? { ...queued, unitsLeft: null } : queued;
     if (state !== 'GRANTED') return { state, token: null, expiresAt: null };
     const { expiresAt, tokenFor } = this.minter(door.key as SaleKey);
     return { state, token: tokenFor(buyer.buyerId), expiresAt };
@@ -117,23 +120,4 @@ export class Tokens {
       isEligible(buyer, guests, sale.isRehearsal) ? keyOf() : new Refusal('NOT_ELIGIBLE'),
     );
   }
-}
-
-function accessInLine(
-  door: Door,
-  buyerId: string,
-  entry: SeenEntry,
-  state: PurchaseAccess['state'],
-): PurchaseAccess {
-  const line = door.line as LineView;
-  const [isGranted, isWaiting] = [state === 'GRANTED', state === 'IN_LINE'];
-  return {
-    state,
-    token: isGranted ? turnToken(door.key as SaleKey, buyerId, entry) : null,
-    expiresAt: isGranted ? Math.min(entry.turnEndsAtMs as number, line.sale.endsAtMs) : null,
-    position: isWaiting ? line.positionOf(entry) : null,
-    unitsLeft: isWaiting && !door.hidesCounts ? line.unitsLeftFor(entry) : null,
-    lines: entry.lines,
-    ticket: entry.ticket,
-  };
 }

@@ -1,6 +1,8 @@
 import { type ClassType, Subscription } from 'type-graphql';
 
+/** type-graphql insists on a topic. The schema's builder puts the method in its place. */
+export const LIVE_TOPIC = 'live';
+
 /** Declares a subscription. Its method runs once, on subscribing, and returns a `Feed` of `type`. */
 export const Live = (type: () => ClassType, description: string, name?: string): MethodDecorator =>
-  // type-graphql insists on a topic. server/schema.ts puts the method in its place.
-  Subscription(type, { name, description, topics: 'unused' });
+  Subscription(type, { name, description, topics: LIVE_TOPIC });

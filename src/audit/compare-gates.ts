@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { readSaleState } from '../catalog/read-sales.js';
+import type { Snapshot } from '../gate/gate.js';
 import { gateKey } from '../gate/gate.js';
-import type { Snapshot } from '../gate/gate-types.js';
 import { Unavailable } from '../platform/errors.js';
 import { PSEUDONYM } from '../platform/pseudonym.js';
 import type { Redis } from '../platform/redis.js';

@@ -86,11 +86,7 @@ export const OUTAGE_MS = 2000;
 export const outageStartMs = ({ servedAtMs }: SaleState, nowMs: number): number | undefined =>
   nowMs - servedAtMs > OUTAGE_MS ? servedAtMs : undefined;
 
-/** The time by which a request judges holds and turns. It stands still during a pause or an outage. */
-export const deadlineClockMs = (sale: SaleState, nowMs: number): number =>
-  Math.min(sale.pausedAtMs ?? nowMs, outageStartMs(sale, nowMs) ?? Number.POSITIVE_INFINITY);
-
-/** The same for background jobs, which cannot tell yet whether the time since the last stamp is an outage. */
+/** Holds and turns run out by this clock. It stands still during a pause, and while no node is known to serve. */
 export const expiryClockMs = ({ pausedAtMs, servedAtMs }: SaleState): number =>
   Math.min(pausedAtMs ?? servedAtMs, servedAtMs);
 

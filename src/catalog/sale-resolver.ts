@@ -11,20 +11,17 @@ import { type Catalog, MAX_SALES_PER_PAGE } from './catalog.js';
 import { presentSale } from './present-sale.js';
 import { readSalePages, readSales } from './read-sales.js';
 import { nextTurnMs } from './records.js';
-import { SaleFeed } from './sale-feed.js';
+import type { SaleFeed } from './sale-feed.js';
 import { SaleId } from './sale-id.js';
 import { Sale, SalePage, SaleUpdate } from './sale-types.js';
 
 @Resolver()
 export class SaleResolver {
-  private readonly feed: SaleFeed;
-
   constructor(
     private readonly stores: Stores,
     private readonly catalog: Catalog,
-  ) {
-    this.feed = new SaleFeed(catalog, stores.clock);
-  }
+    private readonly feed: SaleFeed,
+  ) {}
 
   @Allow('public')
   @Query(() => DateTime, { description: 'Public. The clock that sales open by. Never cached.' })

@@ -3,14 +3,13 @@ import { hasTag, type SaleKey, seedOf, tagOf } from '../admission/sale-keys.js';
 import { Refusal } from '../api/refusal.js';
 import type { SaleRecord } from '../catalog/records.js';
 import type { ChallengeKind } from '../catalog/sale-types.js';
-import type { Gate } from '../gate/gate.js';
 import type { Clock } from '../platform/clock.js';
 import { Unavailable } from '../platform/errors.js';
-import type { Soon } from '../platform/soon.js';
 import { Challenge } from './challenge-types.js';
 import { penaltyMsAfter } from './penalty.js';
 import { LostVerdict, type Puzzle } from './puzzle.js';
 import type { Puzzles } from './puzzles.js';
+import type { WrongAnswers } from './wrong-answers.js';
 
 /** A buyer who may have a challenge, and the key that signs it. */
 export interface Entrant {
@@ -19,7 +18,7 @@ export interface Entrant {
   buyerId: string;
 }
 
-/** An answer that came with a genuine challenge. Whether that is spent is for the gate and Postgres to say. */
+/** An answer that came with a genuine challenge. */
 export interface Marked {
   nonce?: string;
   /** How many wrong answers the buyer had given when it was dealt. */
@@ -49,7 +48,7 @@ export class Challenges {
 
   constructor(
     private readonly puzzles: Puzzles,
-    private readonly gate: Gate,
+    private readonly wrongAnswers: WrongAnswers,
     private readonly clock: Clock,
     private readonly lifetimeMs: number,
   ) {}
@@ -57,7 +56,7 @@ export class Challenges {
   async issue(entrant: Entrant, kind: ChallengeKind): Promise<Challenge | Refusal> {
     const { sale, buyerId } = entrant;
     const { count: guess, lastAtMs } =
-      kind === 'NONE' ? { count: 0, lastAtMs: 0 } : await this.gate.wrongAnswersOf(sale.id, buyerId);
+      kind === 'NONE' ? { count: 0, lastAtMs: 0 } : await this.wrongAnswers.update(sale.id, buyerId);
     const waitMs = guess === 0 ? 0 : lastAtMs + (await this.penaltyMs(entrant, guess)) - this.clock.nowMs();
     if (waitMs > 0)
       return new Refusal('RATE_LIMITED', waitMs, 'The last answer was wrong. Try again after retryAfterMs.');
@@ -104,7 +103,7 @@ export class Challenges {
   }
 
   /** Nothing for a challenge that is missing, forged, somebody else's or expired, or whose verdict was lost. */
-  mark(entrant: Entrant, id?: string | null, answer?: string | null): Soon<Marked | undefined> {
+  async mark(entrant: Entrant, id?: string | null, answer?: string | null): Promise<Marked | undefined> {
     if (entrant.sale.challenge === 'NONE') return NOTHING_ASKED;
     if (!id) return undefined;
     return this.markTicket(entrant, id, answer ?? '').catch((error: unknown) =>
@@ -152,7 +151,7 @@ export class Challenges {
     await this.puzzles[sale.challenge]?.pose(sale, Buffer.alloc(16));
   }
 
-  /** One call at a time for each buyer, and none for a challenge that the gate is going to find spent. */
+  /** One call at a time for each buyer, and none for a challenge that is already spent. */
   private async askSparingly(
     { sale, buyerId }: Entrant,
     guess: number,
@@ -162,7 +161,7 @@ export class Challenges {
       throw new Unavailable("This buyer's last answer is still being verified.");
     this.beingVerified.add(buyerId);
     try {
-      return (await this.gate.wrongAnswersOf(sale.id, buyerId)).count <= guess && (await ask());
+      return (await this.wrongAnswers.update(sale.id, buyerId)).count <= guess && (await ask());
     } finally {
       this.beingVerified.delete(buyerId);
     }

@@ -7,7 +7,6 @@ import type { SaleRecord } from '../catalog/records.js';
 import { configuredKinds } from '../challenge/configured-kinds.js';
 import type { Db } from '../platform/database.js';
 import { SetupError } from '../platform/errors.js';
-import type { Guards } from '../server/guard.js';
 import { createSale } from '../spreadsheets/create-sale.js';
 import { quoted } from '../spreadsheets/entries.js';
 import { type ExportOptions, ordersCsv } from '../spreadsheets/export-orders.js';
@@ -51,8 +50,8 @@ async function findSale(db: Db, typedId: string): Promise<SaleRecord> {
 
 /** Standard output gets the id alone, for a script to keep. */
 export async function createSaleFrom(path: string, flags: ImportFlags): Promise<void> {
-  const { buildSchema } = await import('../server/schema.js');
-  const saleInput = buildSchema([], {} as Guards).getType('SaleInput') as GraphQLInputObjectType;
+  const { createSchema } = await import('../resolvers.js');
+  const saleInput = createSchema().getType('SaleInput') as GraphQLInputObjectType;
   const file = await readSaleFile(path, saleInput, { ...flags, note }).catch(blaming(path));
   await withDatabase(flags, async (db) => {
     const { sale, isNew } = await createSale(writerOn(db, flags), file);

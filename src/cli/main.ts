@@ -76,6 +76,6 @@ program
 program
   .command('schema')
   .description('print the GraphQL schema')
-  .action(async () => void process.stdout.write((await import('../server/schema.js')).schemaText()));
+  .action(async () => void process.stdout.write((await import('../resolvers.js')).schemaText()));
 
 await program.parseAsync().catch(exitWith);

@@ -5,19 +5,16 @@ import { isInLine, MAX_ENTRANTS } from '../admission/line/entries.js';
 import type { LineViews } from '../admission/line/line-view.js';
 import { requireLine } from '../admission/line/require-line.js';
 import type { Tokens } from '../admission/tokens.js';
-import type { Buyer, ClientAddress, Context } from '../api/context.js';
+import type { Buyer, Context } from '../api/context.js';
 import { checked } from '../api/input.js';
 import { Refusal } from '../api/refusal.js';
 import type { Catalog } from '../catalog/catalog.js';
 import type { SaleRecord } from '../catalog/records.js';
-import type { Entrant, Marked } from '../challenge/challenges.js';
-import type { Gate } from '../gate/gate.js';
 import { CLAIM_MS } from '../gate/gate.js';
-import { unitsOf } from '../orders/footprint.js';
 import type { Clock } from '../platform/clock.js';
 import { OutcomeUnknown } from '../platform/errors.js';
 import { findItems, linesRule } from '../stock/line-input.js';
-import { sameLines } from '../stock/stock.js';
+import { sameLines, unitsOf } from '../stock/stock.js';
 import type { JoinLineInput } from './join-line-input.js';
 import type { LineDesk, LineErrand } from './line-desk.js';
 
@@ -29,7 +26,6 @@ export interface JoiningServices {
   tokens: Tokens;
   views: LineViews;
   examiner: Examiner;
-  gate: Gate;
   desk: LineDesk;
 }
 
@@ -38,7 +34,7 @@ export class Joining {
   constructor(private readonly services: JoiningServices) {}
 
   async join({ buyer, address }: Context, input: JoinLineInput): Promise<PurchaseAccess | Refusal> {
-    const { clock, catalog, tokens, views } = this.services;
+    const { clock, catalog, tokens, views, examiner } = this.services;
     const deadlineMs = clock.nowMs() + CLAIM_MS;
     const { lines } = checked('input', inputRule, input);
     const sale = requireLine((await catalog.sale(input.saleId)).value, 'input.saleId');
@@ -56,7 +52,7 @@ export class Joining {
     if (unitsOf(lines) > line.sale.limitPerBuyer) return new Refusal('LIMIT_REACHED');
     if (!entry && line.entrants >= MAX_ENTRANTS)
       return new Refusal('SOLD_OUT', undefined, 'The line is full.');
-    const answer = await this.vet({ sale, key, buyerId: buyer.buyerId }, address, input);
+    const answer = await examiner.verify({ sale, key, buyerId: buyer.buyerId }, address, input);
     return answer instanceof Refusal ? answer : this.submit(sale, { buyer, lines, answer, deadlineMs });
   }
 
@@ -67,24 +63,6 @@ export class Joining {
     const hasPlace =
       clock.nowMs() < sale.endsAtMs && isInLine((await views.fresh(sale.id)).entryOf(buyer.buyerId));
     return hasPlace ? this.submit(sale, { buyer, deadlineMs }) : tokens.accessTo(sale, buyer);
-  }
-
-  /** Gives an answer only if it is right, and no wrong one has spent its challenge. */
-  private async vet(
-    entrant: Entrant,
-    address: ClientAddress,
-    input: JoinLineInput,
-  ): Promise<Marked | Refusal> {
-    const answer = await this.services.examiner.mark(entrant, address, input);
-    if (answer instanceof Refusal || answer.guess === undefined) return answer;
-    const { sale, buyerId } = entrant;
-    const verdict = await this.services.gate.countAnswer(sale.id, {
-      buyerId,
-      guess: answer.guess,
-      isRight: answer.isRight,
-    });
-    if (verdict === 'granted') return answer;
-    return new Refusal(verdict === 'spoiled' ? 'WRONG_ANSWER' : 'INVALID_CHALLENGE');
   }
 
   private async submit(sale: SaleRecord, errand: LineErrand): Promise<PurchaseAccess | Refusal> {

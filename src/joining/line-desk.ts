@@ -5,14 +5,13 @@ import { LineBook } from '../admission/line/line-book.js';
 import type { Buyer } from '../api/context.js';
 import { Refusal } from '../api/refusal.js';
 import type { Marked } from '../challenge/challenges.js';
-import { unitsOf } from '../orders/footprint.js';
 import { Batcher, ROW_LIMITS } from '../platform/batcher.js';
 import type { Db } from '../platform/database.js';
 import { Unavailable } from '../platform/errors.js';
 import { metrics } from '../platform/metrics.js';
 import { type Allowance, holdersOf, readAllowances } from '../stock/allowances.js';
 import type { Line } from '../stock/stock.js';
-import { sameLines } from '../stock/stock.js';
+import { sameLines, unitsOf } from '../stock/stock.js';
 
 /** A buyer's wish to join with `lines`, or without them, to leave. */
 export interface LineErrand {

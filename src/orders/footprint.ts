@@ -1,7 +1,9 @@
 // What an order counts for. Counters move by the difference between two footprints of one order,
 // so no change of state can give units back twice, or forget to.
+
 import type { ItemMove } from '../stock/move-stock.js';
 import type { Line } from '../stock/stock.js';
+import { unitsOf } from '../stock/stock.js';
 import type { Order, OrderLine, PricedLine, Refund } from './order-types.js';
 
 const unitsIn = (refunds: Refund[], itemId: string): number =>
@@ -18,8 +20,6 @@ export const unrefundedLines = ({ lines, refunds }: Order): Line[] =>
   withNetQuantities(lines, refunds)
     .map(({ itemId, netQuantity }) => ({ itemId, quantity: netQuantity }))
     .filter((line) => line.quantity > 0);
-
-export const unitsOf = (lines: Line[]): number => lines.reduce((units, line) => units + line.quantity, 0);
 
 /** Whether its buyer cancelled it or let it expire. An order that the shop cancelled, or that was paid late, does not count. */
 export const isAbandoned = ({ status, history }: Order): boolean =>

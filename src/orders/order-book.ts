@@ -1,15 +1,10 @@
 import { isInLine, readAwaitedItems, readEntries } from '../admission/line/entries.js';
-import {
-  type Counts,
-  deadlineClockMs,
-  expiryClockMs,
-  freeUnits,
-  type SaleState,
-} from '../catalog/records.js';
+import { type Counts, expiryClockMs, freeUnits, type SaleState } from '../catalog/records.js';
 import type { Tx } from '../platform/database.js';
 import { type Allowance, holdersOf } from '../stock/allowances.js';
 import { type HoldingMove, moveStock } from '../stock/move-stock.js';
-import { allowanceUsedBy, isAbandoned, stockUsedBy, unitsOf } from './footprint.js';
+import { unitsOf } from '../stock/stock.js';
+import { allowanceUsedBy, isAbandoned, stockUsedBy } from './footprint.js';
 import type { Actor, HistoryEntry } from './order-types.js';
 import { type Revision, saveOrders } from './save-orders.js';
 import { type StoredOrder, toOrder } from './stored-order.js';
@@ -17,9 +12,9 @@ import { allows, TRANSITIONS, type Transition } from './transitions.js';
 
 /** Some orders of one locked sale. Changes are decided in memory, one after another, and saved together. */
 export class OrderBook {
-  /** The time by which deadlines are judged, which stands still during a pause or an outage. */
+  /** The time from which a hold is extended, which stands still during a pause. */
   readonly holdClockMs: number;
-  /** The background job expires no deadline after this. */
+  /** No later deadline has run out. */
   readonly expiryClockMs: number;
   private readonly revisions = new Map<string, Revision>();
   private readonly itemMoves = new Map<string, ReturnType<typeof stockUsedBy>[number]>();
@@ -30,14 +25,14 @@ export class OrderBook {
     private readonly sale: SaleState,
     readonly nowMs: number,
   ) {
-    this.holdClockMs = deadlineClockMs(sale, nowMs);
-    this.expiryClockMs = Math.min(expiryClockMs(sale), this.holdClockMs);
+    this.holdClockMs = sale.pausedAtMs ?? nowMs;
+    this.expiryClockMs = Math.min(expiryClockMs(sale), nowMs);
   }
 
   /** The order as it stands now: with this book's changes, and expired if its time is up. */
   current(stored: StoredOrder): StoredOrder {
     const order = this.revisions.get(stored.id)?.after ?? stored;
-    return order.payBy !== null && order.payBy <= this.holdClockMs
+    return order.payBy !== null && order.payBy <= this.expiryClockMs
       ? this.change(order, 'ORDER_EXPIRED', 'SYSTEM')
       : order;
   }
@@ -71,7 +66,7 @@ export class OrderBook {
 
   /** Whether a stored order has expired, or will as soon as it is looked at. */
   hasLapsed({ status, payBy }: StoredOrder): boolean {
-    return status === 'EXPIRED' || (payBy !== null && payBy <= this.holdClockMs);
+    return status === 'EXPIRED' || (payBy !== null && payBy <= this.expiryClockMs);
   }
 
   /** Whether an order that holds nothing could have its units again. `stored` has its holders' allowances from before this book. */

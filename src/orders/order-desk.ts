@@ -1,7 +1,6 @@
 import { LRUCache } from 'lru-cache';
 import type { Context } from '../api/context.js';
 import { ApiError, notFound } from '../api/errors.js';
-import { isId } from '../api/input.js';
 import { readSaleState } from '../catalog/read-sales.js';
 import { withSaleLock } from '../catalog/sale-lock.js';
 import { CLAIM_MS } from '../gate/gate.js';
@@ -15,7 +14,8 @@ import { WalletBook } from '../wallet/wallet-book.js';
 import type { WalletGate } from '../wallet/wallet-gate.js';
 import { storedFormsOf } from './masked-keys.js';
 import { OrderBook } from './order-book.js';
-import { type BuyerQuery, readBuyersOrders, readOrders, readOverdueOrders } from './read-orders.js';
+import type { OrderReader } from './order-reader.js';
+import { readOrders, readOverdueOrders } from './read-orders.js';
 import type { StoredOrder } from './stored-order.js';
 
 /** Small enough that purchases get the sale's lock back within a few dozen milliseconds. */
@@ -53,14 +53,6 @@ type Entry = Errand & { command: Command<unknown> };
 
 /** Every change to an existing order passes here, in one transaction for each sale's batch. */
 export class OrderDesk {
-  private readonly reads = new Batcher<string, StoredOrder | null>({
-    ...ROW_LIMITS,
-    run: (ids) => readOrders(this.stores.db, ids),
-  });
-  private readonly buyerReads = new Batcher<BuyerQuery, StoredOrder[]>({
-    ...ROW_LIMITS,
-    run: (queries) => readBuyersOrders(this.stores.db, queries),
-  });
   private readonly queues = new LRUCache<string, Batcher<Entry, unknown>>({
     max: 5000,
     memoMethod: (saleId) => new Batcher({ ...ROW_LIMITS, run: (entries) => this.commit(saleId, entries) }),
@@ -68,23 +60,17 @@ export class OrderDesk {
 
   constructor(
     private readonly stores: Stores,
+    private readonly reader: OrderReader,
     private readonly walletGate: WalletGate,
+    private readonly stampUptime: () => Promise<unknown>,
   ) {}
-
-  /** Somebody else's order is no order at all to a buyer. */
-  async find(context: Context, id: string): Promise<StoredOrder | null> {
-    const order = isId(id) ? await this.reads.add(id) : null;
-    return context.isAdmin || order?.buyerId === context.buyerId ? order : null;
-  }
-
-  findByBuyer(query: BuyerQuery): Promise<StoredOrder[]> {
-    return this.buyerReads.add(query);
-  }
 
   async errand(context: Context, id: string, field = 'orderId'): Promise<Errand> {
     const deadlineMs = this.stores.clock.nowMs() + CLAIM_MS;
-    const order = await this.find(context, id);
+    const order = await this.reader.find(context, id);
     if (!order) throw notFound(field, 'order');
+    // Only a stamp after the deadline proves that the hold did not run out during an outage.
+    if (order.payBy !== null && order.payBy <= this.stores.clock.nowMs()) await this.stampUptime();
     return { order, deadlineMs };
   }
 

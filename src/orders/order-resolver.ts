@@ -1,16 +1,4 @@
-import {
-  Arg,
-  Args,
-  ArgsType,
-  Ctx,
-  Extensions,
-  Field,
-  FieldResolver,
-  ID,
-  Query,
-  Resolver,
-  Root,
-} from 'type-graphql';
+import { Arg, Args, ArgsType, Ctx, Field, FieldResolver, ID, Query, Resolver, Root } from 'type-graphql';
 import type { Context } from '../api/context.js';
 import { badInput } from '../api/errors.js';
 import { checked, isId, whole } from '../api/input.js';
@@ -25,8 +13,8 @@ import type { Prisma } from '../platform/database.js';
 import type { Stores } from '../platform/stores.js';
 import { Address } from './address.js';
 import { storedFormsOf } from './masked-keys.js';
-import type { OrderDesk } from './order-desk.js';
 import type { OrderFeed } from './order-feed.js';
+import type { OrderReader } from './order-reader.js';
 import { Order, OrderPage, OrderStatus } from './order-types.js';
 import { readOrders } from './read-orders.js';
 
@@ -75,7 +63,7 @@ export class OrderResolver {
   constructor(
     private readonly stores: Stores,
     private readonly catalog: Catalog,
-    private readonly desk: OrderDesk,
+    private readonly reader: OrderReader,
     private readonly feed: OrderFeed,
   ) {}
 
@@ -85,7 +73,7 @@ export class OrderResolver {
     @Arg('id', () => ID, { description: "The order's id." }) id: string,
     @Ctx() context: Context,
   ): Promise<Order | null> {
-    return this.desk.find(context, id);
+    return this.reader.find(context, id);
   }
 
   @Allow('buyer')
@@ -98,7 +86,7 @@ export class OrderResolver {
   ): Promise<Page<Order>> {
     checked('first', whole(1, MAX_BUYER_PAGE), first);
     if (after != null && !isId(after)) throw badInput('after', 'must be the nextCursor of an earlier page');
-    const orders = await this.desk.findByBuyer({ buyerId, saleId, afterId: after, limit: first + 1 });
+    const orders = await this.reader.findByBuyer({ buyerId, saleId, afterId: after, limit: first + 1 });
     // An id, not the usual row number, which would tell a buyer how many orders others have placed.
     return {
       nodes: orders.slice(0, first),
@@ -124,7 +112,6 @@ export class OrderResolver {
     return { nodes: (await readOrders(db, ids)) as Order[], nextCursor };
   }
 
-  @Extensions({ computed: true })
   @FieldResolver(() => Address, {
     nullable: true,
     description: "At first the buyer's default address, if they had one. Key scope: ORDERS.",
@@ -134,7 +121,7 @@ export class OrderResolver {
     authorise(context.viewer, ['buyer', 'ORDERS'], 'Order.address');
     return order.address !== undefined
       ? order.address
-      : this.desk.find(context, order.id).then((stored) => stored?.address);
+      : this.reader.find(context, order.id).then((stored) => stored?.address);
   }
 
   @Allow('buyer')

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { badInput } from '../api/errors.js';
 import { Refusal } from '../api/refusal.js';
 import { isErased } from '../buyers/alias.js';
-import { unitsOf, unrefundedLines } from '../orders/footprint.js';
+import { unrefundedLines } from '../orders/footprint.js';
 import { isSameKey } from '../orders/masked-keys.js';
 import type { OrderBook } from '../orders/order-book.js';
 import { closed, type OrderCommand } from '../orders/order-commands.js';
@@ -10,7 +10,7 @@ import type { OrderPayment } from '../orders/order-payment.js';
 import type { Order } from '../orders/order-types.js';
 import type { StoredOrder } from '../orders/stored-order.js';
 import { allows } from '../orders/transitions.js';
-import { type Line, sameLines } from '../stock/stock.js';
+import { type Line, sameLines, unitsOf } from '../stock/stock.js';
 
 export interface RefundRequest {
   /** Everything that is left, if not given. */

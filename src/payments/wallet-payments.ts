@@ -37,7 +37,7 @@ export async function payFromWallet(
     answerIfOver(errand.order) ??
     (await gate.ifAffordable({ buyerId, currency, amount }, () => desk.submit(errand, pay))) ??
     // The money may be missing because a twin of this call has just paid.
-    answerIfOver((await desk.find(context, orderId)) ?? errand.order) ??
+    answerIfOver((await desk.errand(context, orderId)).order) ??
     new Refusal('INSUFFICIENT_BALANCE')
   );
 }

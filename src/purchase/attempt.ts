@@ -1,5 +1,4 @@
 import type { SaleRecord } from '../catalog/records.js';
-import type { Marked } from '../challenge/challenges.js';
 import type { Price } from './pricing.js';
 
 /** One request to buy, checked and priced, so that nothing in it can fail a batch. */
@@ -12,7 +11,8 @@ export interface Attempt {
   price: Price;
   /** By Postgres's clock. It can never become an order after this. */
   deadlineMs: number;
-  answer?: Marked;
+  /** Of the challenge that it answered, which an order spends. */
+  challengeNonce?: string;
   /** In a fair line, the turn that it uses. */
   turn?: number;
 }

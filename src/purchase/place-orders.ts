@@ -38,7 +38,7 @@ const toRow = (attempt: Attempt, n: number, orderId?: string): object => ({
   buyer_id: attempt.buyerId,
   person_id: attempt.personId,
   idempotency_key: attempt.idempotencyKey,
-  challenge_nonce: attempt.answer?.nonce,
+  challenge_nonce: attempt.challengeNonce,
   turn: attempt.turn,
   lines: attempt.price.lines,
   units: attempt.price.units,

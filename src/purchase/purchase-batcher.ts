@@ -3,8 +3,7 @@ import { LRUCache } from 'lru-cache';
 import { outcomeOfFailure, type Refusal } from '../api/refusal.js';
 import type { SaleRecord, Stock } from '../catalog/records.js';
 import { awaitSaleLock, readSettledState } from '../catalog/sale-lock.js';
-import type { Gate, GateBatch } from '../gate/gate.js';
-import type { GateRequest, Verdict } from '../gate/gate-types.js';
+import type { Gate, GateBatch, GateRequest, Verdict } from '../gate/gate.js';
 import { Order } from '../orders/order-types.js';
 import { Batcher, ROW_LIMITS } from '../platform/batcher.js';
 import { changedNothing } from '../platform/database-errors.js';
@@ -23,13 +22,12 @@ export type Outcome = Order | Rejection | Exclude<Verdict, 'granted'> | 'next';
 interface Services {
   stores: Stores;
   gate: Gate;
-  wallets: WalletGate;
+  walletGate: WalletGate;
 }
 
-const toGateRequest = ({ buyerId, personId, price, answer, turn }: Attempt): GateRequest => ({
+const toGateRequest = ({ buyerId, personId, price, turn }: Attempt): GateRequest => ({
   owner: personId ?? buyerId,
   wants: turn ? [] : price.lines.map(({ itemId, quantity }) => [itemId, quantity]),
-  answer: answer?.guess === undefined ? undefined : { buyerId, guess: answer.guess, isRight: answer.isRight },
 });
 
 /** Sends one sale's attempts to the stores, one batch at a time. */
@@ -102,13 +100,13 @@ export class PurchaseBatcher {
   }
 
   private async commit(batch: GateBatch, attempts: Attempt[]): Promise<(Outcome | Error)[]> {
-    const { stores, gate, wallets } = this.services;
+    const { stores, gate, walletGate } = this.services;
     metrics.batchSizes.observe({ kind: 'purchases' }, attempts.length);
     try {
       const { outcomes, balances } = await this.learnFrom(() =>
         placeOrders(stores.db, this.saleId, attempts),
       );
-      wallets.learn(balances);
+      walletGate.learn(balances);
       for (const outcome of outcomes) if (outcome instanceof Order) this.view.noteOrder(outcome.buyerId);
       gate.settle(batch, snapshotOf(this.stock));
       return outcomes;

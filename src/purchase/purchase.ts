@@ -9,7 +9,7 @@ import type { RateLimit } from '../api/rate-limit.js';
 import { Refusal, retrySoonMs } from '../api/refusal.js';
 import type { Catalog } from '../catalog/catalog.js';
 import { CLAIM_MS } from '../gate/gate.js';
-import type { OrderDesk } from '../orders/order-desk.js';
+import type { OrderReader } from '../orders/order-reader.js';
 import type { Order } from '../orders/order-types.js';
 import type { Stores } from '../platform/stores.js';
 import { sameLines } from '../stock/stock.js';
@@ -29,8 +29,8 @@ export interface PurchaseServices {
   examiner: Examiner;
   rateLimit: RateLimit;
   batchers: PurchaseBatchers;
-  desk: OrderDesk;
-  wallets: WalletGate;
+  orderReader: OrderReader;
+  walletGate: WalletGate;
 }
 
 /**
@@ -63,7 +63,7 @@ export async function purchase(
     idempotencyKey,
     price,
     deadlineMs,
-    answer: undefined,
+    challengeNonce: undefined,
     turn: undefined,
   };
   const batcher = batchers.of(sale);
@@ -81,11 +81,11 @@ export async function purchase(
   if (limited) return limited;
   if (denial) return ((await batcher.check(attempt)) === 'repeat' && (await findRepeat())) || denial;
 
-  // 5. Mark the answer to the challenge. In a fair line, that was done when the buyer joined.
+  // 5. Verify the answer to the challenge. In a fair line, that was done when the buyer joined.
   const answer = attempt.turn
     ? undefined
-    : await examiner.mark({ sale, key: key as SaleKey, buyerId }, context.address, input);
-  if (!(answer instanceof Refusal)) attempt.answer = answer;
+    : await examiner.verify({ sale, key: key as SaleKey, buyerId }, context.address, input);
+  if (!(answer instanceof Refusal)) attempt.challengeNonce = answer?.nonce;
 
   // 6. Claim the units in Redis, and commit the order in Postgres.
   const result =
@@ -114,8 +114,6 @@ async function commit(
   for (let waits = 0; waits <= WAITS_MS.length && services.stores.clock.nowMs() < attempt.deadlineMs; ) {
     const outcome = await submit(services, batcher, attempt);
     if (typeof outcome !== 'string' || outcome === 'repeat') return outcome;
-    if (outcome === 'spent') return explain(batcher, attempt, new Refusal('INVALID_CHALLENGE'));
-    if (outcome === 'spoiled') return explain(batcher, attempt, new Refusal('WRONG_ANSWER'));
     if (outcome === 'next') continue;
     // Only Postgres says no, so the gate's "too few" needs its confirmation.
     const confirmed = outcome === 'short' && (await explain(batcher, attempt, undefined));
@@ -129,14 +127,14 @@ async function commit(
 
 /** A wallet that pays is checked first, so that a buyer with no money never holds a claim on stock. */
 async function submit(
-  { wallets }: PurchaseServices,
+  { walletGate }: PurchaseServices,
   batcher: PurchaseBatcher,
   attempt: Attempt,
 ): Promise<Outcome> {
   const { sale, buyerId, price } = attempt;
   if (sale.checkout !== 'PAY_FROM_WALLET') return batcher.submit(attempt);
   const debit = { buyerId, currency: sale.currency, amount: price.total };
-  return (await wallets.ifAffordable(debit, () => batcher.submit(attempt))) ?? 'short';
+  return (await walletGate.ifAffordable(debit, () => batcher.submit(attempt))) ?? 'short';
 }
 
 /** Gives Postgres's reason against an attempt that will not be committed, or `otherwise` if it has none. */
@@ -151,12 +149,12 @@ async function explain<Otherwise>(
 
 /** The order that this idempotency key has already, once it is known to be replicated. */
 async function findEarlierOrder(
-  { stores, desk }: PurchaseServices,
+  { stores, orderReader }: PurchaseServices,
   buyerId: string,
   { saleId, idempotencyKey, lines }: PurchaseInput,
 ): Promise<Order | Refusal | undefined> {
   const [earlier] = await stores.durability.replicated(
-    () => desk.findByBuyer({ buyerId, saleId, idempotencyKey }),
+    () => orderReader.findByBuyer({ buyerId, saleId, idempotencyKey }),
     (orders) => orders.length > 0,
   );
   return earlier && (sameLines(earlier.lines, lines) ? earlier : new Refusal('KEY_REUSED'));

@@ -1,10 +1,12 @@
 import { availabilityOf, type Counts, freeUnits, type Stock } from '../catalog/records.js';
-import type { Snapshot } from '../gate/gate-types.js';
+import type { Snapshot } from '../gate/gate.js';
 
 export interface Line {
   itemId: string;
   quantity: number;
 }
+
+export const unitsOf = (lines: Line[]): number => lines.reduce((units, line) => units + line.quantity, 0);
 
 export const sameLines = (a: Line[], b: Line[]): boolean =>
   a.length === b.length &&

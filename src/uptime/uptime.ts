@@ -1,5 +1,6 @@
 import { OUTAGE_MS } from '../catalog/records.js';
 import { takeSaleLock } from '../catalog/sale-lock.js';
+import { Batcher, ROW_LIMITS } from '../platform/batcher.js';
 import { msOf, NOW_MS } from '../platform/clock.js';
 import { PREPARED, type Tx } from '../platform/database.js';
 import { log } from '../platform/log.js';
@@ -40,14 +41,35 @@ async function closeGap(tx: Tx): Promise<number> {
  * Every node that serves buyers stamps one row twice a second. A gap in the stamps is an outage, whatever its cause:
  * no node was up, or none could commit. The first node to come back gives that time to the holds and turns.
  */
-export function startStampingUptime({ db, backOfficeDb }: Stores): Loop {
-  return new Loop('Stamping the uptime', async () => {
+export class Uptime {
+  private readonly loop = new Loop('Stamping the uptime', () => this.stamp().then(() => STAMP_MS));
+  private readonly stamps = new Batcher<null, undefined>({ ...ROW_LIMITS, run: () => this.write() });
+
+  constructor(private readonly stores: Stores) {}
+
+  start(): void {
+    this.loop.wake();
+  }
+
+  /** Resolves once the stamp is later than this call, and any outage before it has been given back. */
+  stamp(): Promise<unknown> {
+    return this.stamps.add(null);
+  }
+
+  stop(): Promise<void> {
+    return this.loop.stop();
+  }
+
+  private async write(): Promise<[]> {
+    const { db, backOfficeDb, durability } = this.stores;
+    // A stamp that the standby never got would still become visible, and hide the outage.
+    await durability.replicated(() => undefined);
     const stamped = await db.$executeRaw`${PREPARED}
       UPDATE uptime SET served_at = clock_timestamp() WHERE abs(${NOW_MS} - ${msOf('served_at')}) <= ${OUTAGE_MS}::int`;
     const gapMs = stamped > 0 ? 0 : await transact(backOfficeDb, closeGap);
     if (gapMs > OUTAGE_MS)
       log.info({ ms: gapMs }, 'Holds and turns got back the time in which no node served.');
     if (gapMs < -OUTAGE_MS) log.warn({ ms: -gapMs }, "Postgres's clock has been set back.");
-    return STAMP_MS;
-  }).wake();
+    return [];
+  }
 }

@@ -1,7 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
-import type { Gate } from '../gate/gate.js';
-import type { GateRequest, Snapshot } from '../gate/gate-types.js';
+import type { Gate, GateRequest, Snapshot } from '../gate/gate.js';
 import { Batcher, ROW_LIMITS } from '../platform/batcher.js';
 import type { Db } from '../platform/database.js';
 import { groupBy } from '../platform/groups.js';

@@ -6,14 +6,20 @@ import { awaitSaleLock } from '../../catalog/sale-lock.js';
 import { Batcher } from '../../platform/batcher.js';
 import { PREPARED, Prisma } from '../../platform/database.js';
 import type { Stores } from '../../platform/stores.js';
-import type { Line } from '../../stock/stock.js';
+import { type Line, shortageOf } from '../../stock/stock.js';
+import type { PurchaseAccess } from '../access-types.js';
+import type { FairLineAccess, FairLines } from '../fair-line-port.js';
+import type { SaleKey } from '../sale-keys.js';
 import type { LineEntry } from './entries.js';
-import { ENTRY_JSON, MAX_ENTRANTS } from './entries.js';
+import { ENTRY_JSON, isInLine, MAX_ENTRANTS } from './entries.js';
+import { turnToken } from './line-access.js';
 import { Places } from './places.js';
 
 const MAX_ENTRIES_PER_READ = 10_000;
 
-export type SeenEntry = Pick<LineEntry, 'ticket' | 'state' | 'lines' | 'place' | 'turn' | 'turnEndsAtMs'>;
+const STATES = { LEFT: 'NOT_IN_LINE', USED: 'TURN_USED', MISSED: 'TURN_MISSED', GRANTED: 'GRANTED' } as const;
+
+type SeenEntry = Pick<LineEntry, 'ticket' | 'state' | 'lines' | 'place' | 'turn' | 'turnEndsAtMs'>;
 
 /** One item's part of the line. Those who stop waiting are noted and not cut out, which would move all behind them. */
 class Queue {
@@ -23,7 +29,7 @@ class Queue {
 }
 
 /** A process's copy of one sale's line. One read brings in whatever changed, however many are waiting. */
-export class LineView {
+export class LineView implements FairLineAccess {
   /** Set by the first read. */
   sale!: SaleState;
   isDrawn = false;
@@ -48,18 +54,39 @@ export class LineView {
     return this.entries.size;
   }
 
-  /** Resolves once it has all that was committed before this call. */
   refresh(): Promise<unknown> {
     return this.refreshes.add(null);
   }
 
-  /** The same object, until the entry changes. */
   entryOf(buyerId: string): SeenEntry | undefined {
     return this.entries.get(buyerId);
   }
 
+  stateOf(buyerId: string, isOpen: boolean): PurchaseAccess['state'] {
+    const entry = this.entries.get(buyerId);
+    if (!entry) return 'NOT_IN_LINE';
+    if (isInLine(entry) && !(isOpen && this.isDrawn)) return 'WAITING_FOR_START';
+    if (entry.state !== 'WAITING') return STATES[entry.state];
+    return shortageOf(this.sale.stock, entry.lines) === 'SOLD_OUT' ? 'SOLD_OUT' : 'IN_LINE';
+  }
+
+  accessOf(buyerId: string, state: PurchaseAccess['state'], key?: SaleKey): PurchaseAccess | undefined {
+    const entry = this.entries.get(buyerId);
+    if (!entry) return undefined;
+    const [isGranted, isWaiting] = [state === 'GRANTED', state === 'IN_LINE'];
+    return {
+      state,
+      token: isGranted ? turnToken(key as SaleKey, buyerId, entry) : null,
+      expiresAt: isGranted ? Math.min(entry.turnEndsAtMs as number, this.sale.endsAtMs) : null,
+      position: isWaiting ? this.positionOf(entry) : null,
+      unitsLeft: isWaiting ? this.unitsLeftFor(entry) : null,
+      lines: entry.lines,
+      ticket: entry.ticket,
+    };
+  }
+
   /** One more than those ahead who wait for the same item; for several items, the most of any. */
-  positionOf({ lines, place }: SeenEntry): number {
+  private positionOf({ lines, place }: SeenEntry): number {
     let ahead = 0;
     for (const { itemId } of lines) {
       const { came, went } = this.queueFor(itemId);
@@ -69,7 +96,7 @@ export class LineView {
   }
 
   /** Units that no order has taken, whether free or set aside for a turn; for several items, the fewest of any. */
-  unitsLeftFor({ lines }: SeenEntry): number {
+  private unitsLeftFor({ lines }: SeenEntry): number {
     let fewest = Number.POSITIVE_INFINITY;
     for (const { itemId } of lines) {
       const counts = this.sale.stock.items[itemId];
@@ -137,7 +164,7 @@ export class LineView {
 }
 
 /** The lines that this process's buyers are in. One that nobody has asked about for a while is dropped. */
-export class LineViews {
+export class LineViews implements FairLines {
   // Wrapped, since the cache takes a new size only with a new value.
   private readonly views = new LRUCache<string, { view: LineView }>({
     maxSize: 3 * MAX_ENTRANTS,
