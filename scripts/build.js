@@ -15,7 +15,7 @@ function run(tool, ...args) {
  * `npm ci` of everyone who installs Flashgate. So the one function in use is copied into the build.
  */
 async function inlineRateLimiter() {
-  const file = 'dist/src/api/rate-limit-library.js';
+  const file = 'dist/src/api/rate-limit/rate-limit-library.js';
   const licences = ['graphql-rate-limit/LICENSE', 'lodash.get/LICENSE', 'ms/license.md'].map(
     (path) => `${path}\n\n${readFileSync(`node_modules/${path}`, 'utf8')}`,
   );
@@ -37,7 +37,7 @@ async function inlineRateLimiter() {
   });
 }
 
-await whenChanged(['prisma/schema.prisma', 'package.json'], 'src/platform/prisma/.generated', () =>
+await whenChanged(['prisma/schema.prisma', 'package.json'], 'src/infra/postgres/prisma/.generated', () =>
   run('prisma', 'generate', '--no-hints'),
 );
 generateClient();

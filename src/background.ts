@@ -1,15 +1,15 @@
-import { startLineMover } from './admission/line/mover.js';
-import { startEndingPauses } from './catalog/end-pauses.js';
-import { startClearingRehearsals } from './orders/clear-rehearsals.js';
-import { startExpiry } from './orders/expiry.js';
-import { startRelay } from './outbox/outbox.js';
-import { lead } from './platform/leadership.js';
-import type { OnStop } from './platform/lifetime.js';
+import { startLineMover } from './modules/fair-line/turn-scheduler.js';
+import { startEndingPauses } from './modules/catalog/end-pauses.js';
+import { startClearingRehearsals } from './modules/orders/clear-rehearsals.js';
+import { startExpiry } from './modules/orders/expiry.js';
+import { startRelay } from './infra/jobs/outbox.js';
+import { lead } from './infra/jobs/leadership.js';
+import type { OnStop } from './infra/lifetime.js';
 import type { Services } from './services.js';
-import { startReconciler } from './stock/reconciler.js';
-import type { Announced } from './webhooks/deliveries.js';
-import { queueDeliveries } from './webhooks/deliveries.js';
-import { startSenders } from './webhooks/senders.js';
+import { startReconciler } from './modules/inventory/reconciler.js';
+import type { Announced } from './modules/webhooks/deliveries.js';
+import { queueDeliveries } from './modules/webhooks/deliveries.js';
+import { startSenders } from './modules/webhooks/senders.js';
 
 /** Starts the work that no request waits for. Most of it is shared among all who run it; the rest is the leader's. */
 export function startBackground(

@@ -1,7 +1,7 @@
-import type { Tokens } from './admission/tokens.js';
-import type { Catalog } from './catalog/catalog.js';
-import type { Challenges } from './challenge/challenges.js';
-import type { Stores } from './platform/stores.js';
+import type { Tokens } from './modules/access/tokens.js';
+import type { Catalog } from './modules/catalog/catalog.js';
+import type { Challenges } from './modules/challenges/challenges.js';
+import type { Stores } from './infra/stores.js';
 
 const SOON_MS = 3_600_000;
 const MAX_SALES = 100;

@@ -16,7 +16,7 @@ import {
 import { describe, expect, it } from 'vitest';
 import { Context } from '../dist/src/api/context.js';
 import { Allow } from '../dist/src/api/roles.js';
-import { buildSchema } from '../dist/src/server/schema.js';
+import { buildSchema } from '../dist/src/server/graphql/schema.js';
 
 const shout = async (_action, next) => (await next()).toUpperCase();
 

@@ -1,9 +1,9 @@
 import { fileURLToPath } from 'node:url';
-import type { OnStop } from '../../src/platform/lifetime.js';
-import type { StoreUrls } from '../../src/platform/stores.js';
-import type { Secrets } from '../nodes.js';
-import { SERVE, startServerProcess, throwawayDatabase, WITH_PROBE } from '../nodes.js';
-import type { Stage } from '../scenario.js';
+import type { OnStop } from '../../src/infra/lifetime.js';
+import type { StoreUrls } from '../../src/infra/stores.js';
+import type { Secrets } from '../support/nodes.js';
+import { SERVE, startServerProcess, throwawayDatabase, WITH_PROBE } from '../support/nodes.js';
+import type { Stage } from '../support/scenario.js';
 
 export interface Contender {
   title: string;
@@ -23,7 +23,7 @@ export const CONTENDERS = {
 export type ContenderName = keyof typeof CONTENDERS;
 
 /** Flashgate tunes V8 for itself, so the peers get the same. */
-const SAME_TUNING = ['--import', new URL('../peers/tuning.js', import.meta.url).href];
+const SAME_TUNING = ['--import', new URL('./peers/tuning.js', import.meta.url).href];
 
 /** One server process, on a database of its own. */
 export async function startContender(

@@ -1,12 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Tally } from '../../src/crowd/tally.js';
-import { connectRedis } from '../../src/platform/redis.js';
-import { Driver } from '../driver.js';
-import type { Node } from '../nodes.js';
-import { cpuMicroseconds, queryOnce } from '../nodes.js';
-import type { RawPool } from '../raw-http.js';
-import { rawPost } from '../raw-http.js';
-import type { Stage } from '../scenario.js';
+import { Tally } from '../../src/cli/rehearsal/tally.js';
+import { connectRedis } from '../../src/infra/redis/redis.js';
+import { Driver } from '../support/driver.js';
+import type { Node } from '../support/nodes.js';
+import { cpuMicroseconds, queryOnce } from '../support/nodes.js';
+import type { RawPool } from '../support/raw-http.js';
+import { rawPost } from '../support/raw-http.js';
+import type { Stage } from '../support/scenario.js';
 
 /** One run of one work by one contender. */
 export interface Result {

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { createClient } from 'graphql-ws';
 import { WebSocket } from 'ws';
-import { signBuyerJwt } from '../../src/crowd/buyer-jwt.js';
+import { signBuyerJwt } from '../../src/cli/rehearsal/buyer-jwt.js';
 import type { Dice } from './dice.js';
 import type { Ask, PushedOrder, Told } from './history.js';
 import { KEYED_OPS } from './history.js';

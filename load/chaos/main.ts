@@ -1,8 +1,8 @@
 import { Option, program } from 'commander';
 import { exitWith, wholeNumber } from '../../src/cli/run.js';
-import { SetupError } from '../../src/platform/errors.js';
-import { startInSteps } from '../../src/platform/lifetime.js';
-import { repeat } from '../driver.js';
+import { SetupError } from '../../src/infra/errors.js';
+import { startInSteps } from '../../src/infra/lifetime.js';
+import { repeat } from '../support/driver.js';
 import type { Topology } from '../stores/redis-farm.js';
 import { FAULTS } from './faults.js';
 import type { Plant } from './planting.js';

@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import { request } from '../../src/client/api.js';
-import type { SampleSale } from '../../src/crowd/sample-sale.js';
-import { createSampleSale } from '../../src/crowd/sample-sale.js';
-import { until } from '../until.js';
+import type { SampleSale } from '../../src/cli/rehearsal/sample-sale.js';
+import { createSampleSale } from '../../src/cli/rehearsal/sample-sale.js';
+import { until } from '../support/until.js';
 import type { Told } from './history.js';
 import { History } from './history.js';
 import type { Rig } from './rig.js';

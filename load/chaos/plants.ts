@@ -2,16 +2,16 @@
 
 import { randomBytes, randomUUID } from 'node:crypto';
 import pg from 'pg';
-import { LineBook } from '../../src/admission/line/line-book.js';
-import { SaleKey, SaleKeys } from '../../src/admission/sale-keys.js';
+import { LineBook } from '../../src/modules/fair-line/fair-line-unit-of-work.js';
+import { SaleKey, SaleKeys } from '../../src/modules/access/sale-keys.js';
 import { Refusal } from '../../src/api/refusal.js';
-import { Holders } from '../../src/entrance/holders.js';
-import { Gate } from '../../src/gate/gate.js';
-import { OrderBook } from '../../src/orders/order-book.js';
-import { Order } from '../../src/orders/order-types.js';
-import { PurchaseBatcher } from '../../src/purchase/purchase-batcher.js';
-import type { PurchaseInput } from '../../src/purchase/purchase-input.js';
-import { PurchaseResolver } from '../../src/purchase/purchase-resolver.js';
+import { Holders } from '../../src/server/overload/holders.js';
+import { Gate } from '../../src/infra/redis/gate.js';
+import { OrderBook } from '../../src/modules/orders/order-unit-of-work.js';
+import { Order } from '../../src/modules/orders/order-types.js';
+import { PurchaseBatcher } from '../../src/modules/purchase/purchase-batcher.js';
+import type { PurchaseInput } from '../../src/modules/purchase/purchase-input.js';
+import { PurchaseResolver } from '../../src/modules/purchase/purchase-resolver.js';
 import type { Plant } from './planting.js';
 
 /** Changes the text of each statement on its way to Postgres. */

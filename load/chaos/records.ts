@@ -1,4 +1,4 @@
-import { queryOnce } from '../nodes.js';
+import { queryOnce } from '../support/nodes.js';
 import type { Span } from './history.js';
 import type { Market } from './market.js';
 import { DEADLINE_MS } from './market.js';

@@ -1,12 +1,12 @@
-import { freePort } from '../../src/platform/embedded/server-process.js';
-import type { OnStop } from '../../src/platform/lifetime.js';
-import type { Node, Secrets } from '../nodes.js';
-import { newSecrets, queryOnce, startNode } from '../nodes.js';
-import { StoreProxy } from '../proxy.js';
+import { freePort } from '../../src/cli/embedded/server-process.js';
+import type { OnStop } from '../../src/infra/lifetime.js';
+import type { Node, Secrets } from '../support/nodes.js';
+import { newSecrets, queryOnce, startNode } from '../support/nodes.js';
+import { StoreProxy } from '../stores/proxy.js';
 import type { Topology } from '../stores/redis-farm.js';
 import { RedisFarm } from '../stores/redis-farm.js';
 import { ReplicatedPostgres } from '../stores/replicated-postgres.js';
-import { until } from '../until.js';
+import { until } from '../support/until.js';
 import type { Plant } from './planting.js';
 import { planting } from './planting.js';
 import { LOG_DEADLINES } from './records.js';

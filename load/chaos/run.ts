@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { repeat } from '../driver.js';
-import { queryOnce } from '../nodes.js';
-import { until } from '../until.js';
+import { repeat } from '../support/driver.js';
+import { queryOnce } from '../support/nodes.js';
+import { until } from '../support/until.js';
 import { brokenPromises } from './checker.js';
 import { Customer } from './customer.js';
 import { Dice } from './dice.js';

@@ -1,4 +1,4 @@
-import { SetupError } from '../../src/platform/errors.js';
+import { SetupError } from '../../src/infra/errors.js';
 import type { Topology } from '../stores/redis-farm.js';
 import type { Dice } from './dice.js';
 import { FAULTS } from './faults.js';

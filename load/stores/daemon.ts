@@ -1,7 +1,7 @@
 import type { ChildProcess } from 'node:child_process';
 import { spawn } from 'node:child_process';
 import { closeSync, openSync } from 'node:fs';
-import { killOnExit } from '../nodes.js';
+import { killOnExit } from '../support/nodes.js';
 
 /** A server that a run may kill and start again. */
 export class Daemon {

@@ -2,14 +2,14 @@ import { execFile } from 'node:child_process';
 import { chownSync, realpathSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
-import { isRoot, writePrivate } from '../../src/platform/embedded/folders.js';
-import { postgres } from '../../src/platform/embedded/postgres.js';
-import type { Need } from '../../src/platform/embedded/programs.js';
-import { findOrInstall } from '../../src/platform/embedded/programs.js';
-import { freePort } from '../../src/platform/embedded/server-process.js';
-import type { OnStop } from '../../src/platform/lifetime.js';
-import { throwawayFolder } from '../nodes.js';
-import { until } from '../until.js';
+import { isRoot, writePrivate } from '../../src/cli/embedded/folders.js';
+import { postgres } from '../../src/cli/embedded/postgres.js';
+import type { Need } from '../../src/cli/embedded/programs.js';
+import { findOrInstall } from '../../src/cli/embedded/programs.js';
+import { freePort } from '../../src/cli/embedded/server-process.js';
+import type { OnStop } from '../../src/infra/lifetime.js';
+import { throwawayFolder } from '../support/nodes.js';
+import { until } from '../support/until.js';
 import { Daemon } from './daemon.js';
 
 export interface PostgresServer {

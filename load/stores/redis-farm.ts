@@ -1,10 +1,10 @@
 import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { freePort } from '../../src/platform/embedded/server-process.js';
-import type { OnStop } from '../../src/platform/lifetime.js';
-import type { RedisTarget } from '../../src/platform/redis-url.js';
-import { throwawayFolder } from '../nodes.js';
-import { until } from '../until.js';
+import { freePort } from '../../src/cli/embedded/server-process.js';
+import type { OnStop } from '../../src/infra/lifetime.js';
+import type { RedisTarget } from '../../src/infra/redis/redis-url.js';
+import { throwawayFolder } from '../support/nodes.js';
+import { until } from '../support/until.js';
 import type { Certificate } from './redis-process.js';
 import { makeCertificate, RedisProcess } from './redis-process.js';
 

@@ -2,11 +2,11 @@ import { execFileSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Redis } from 'ioredis';
-import { writePrivate } from '../../src/platform/embedded/folders.js';
-import { findRedis } from '../../src/platform/embedded/redis.js';
-import { freePort } from '../../src/platform/embedded/server-process.js';
-import type { OnStop } from '../../src/platform/lifetime.js';
-import { until } from '../until.js';
+import { writePrivate } from '../../src/cli/embedded/folders.js';
+import { findRedis } from '../../src/cli/embedded/redis.js';
+import { freePort } from '../../src/cli/embedded/server-process.js';
+import type { OnStop } from '../../src/infra/lifetime.js';
+import { until } from '../support/until.js';
 import { Daemon } from './daemon.js';
 
 export interface Certificate {

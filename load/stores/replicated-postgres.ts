@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { OnStop, Stoppable } from '../../src/platform/lifetime.js';
-import { startInSteps } from '../../src/platform/lifetime.js';
-import { queryOnce } from '../nodes.js';
-import { StoreProxy } from '../proxy.js';
-import { until } from '../until.js';
+import type { OnStop, Stoppable } from '../../src/infra/lifetime.js';
+import { startInSteps } from '../../src/infra/lifetime.js';
+import { queryOnce } from '../support/nodes.js';
+import { StoreProxy } from './proxy.js';
+import { until } from '../support/until.js';
 import type { PostgresServer } from './postgres-server.js';
 import { startPostgres } from './postgres-server.js';
 

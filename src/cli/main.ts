@@ -1,12 +1,12 @@
 #!/usr/bin/env node
-import type { RehearsalOptions } from './rehearse.js';
+import type { RehearsalOptions } from './rehearsal/rehearse.js';
 import type { VerifyOptions } from './verify-draw.js';
 import 'reflect-metadata';
 import { readFileSync } from 'node:fs';
 import { program } from 'commander';
-import type { DemoOptions } from '../demo/demo-sale.js';
-import { packageFile } from '../platform/package-files.js';
-import { addFileCommands } from './file-commands.js';
+import type { DemoOptions } from './demo/demo-sale.js';
+import { packageFile } from '../infra/package-files.js';
+import { addFileCommands } from './files/file-commands.js';
 import { exitWith, runUntilSignal, wholeNumber } from './run.js';
 
 const { version, description } = JSON.parse(readFileSync(packageFile('package.json'), 'utf8')) as Record<
@@ -25,7 +25,7 @@ program
   .option('--opens-in <seconds>', 'time until the sale opens', wholeNumber(0, 86_400), 10)
   .option('--crowd <buyers>', 'simulated buyers who each want one unit', wholeNumber(0, 5000), 100)
   .action((options: DemoOptions) =>
-    runUntilSignal(async (onStop) => (await import('./demo.js')).demo(options, onStop)),
+    runUntilSignal(async (onStop) => (await import('./demo/demo.js')).demo(options, onStop)),
   );
 
 program
@@ -47,7 +47,7 @@ addFileCommands(program);
 program
   .command('doctor')
   .description('check the stores and this machine, and exit with 1 if a sale would be at risk')
-  .action(async () => (await import('./doctor.js')).doctor());
+  .action(async () => (await import('./doctor/doctor.js')).doctor());
 
 program
   .command('rehearse')
@@ -58,7 +58,7 @@ program
   .option('--connections <n>', 'HTTP requests in flight', wholeNumber(1, 2000), 128)
   .option('--timeout <seconds>', 'gives up after this long', wholeNumber(1, 900), 120)
   .action(async (urls: string[], options: RehearsalOptions) =>
-    (await import('./rehearse.js')).rehearse(urls, options),
+    (await import('./rehearsal/rehearse.js')).rehearse(urls, options),
   );
 
 program

@@ -1,7 +1,7 @@
 import { InvalidArgumentError } from 'commander';
-import { SetupError } from '../platform/errors.js';
-import { type OnStop, startInSteps } from '../platform/lifetime.js';
-import { tuneV8 } from '../platform/tune-v8.js';
+import { SetupError } from '../infra/errors.js';
+import { type OnStop, startInSteps } from '../infra/lifetime.js';
+import { tuneV8 } from './tune-v8.js';
 
 export const STOP_SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'];
 

@@ -1,5 +1,5 @@
 import { existsSync } from 'node:fs';
-import { findOrInstall } from '../../dist/src/platform/embedded/programs.js';
+import { findOrInstall } from '../../dist/src/cli/embedded/programs.js';
 
 const MAC_CHROME = '/Applications/Google Chrome.app/Contents/MacOS/Google Chrome';
 const CHROMIUM = {

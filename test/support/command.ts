@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { expect, onTestFinished } from 'vitest';
 import { WebSocket } from 'ws';
 import { Buyer } from '../../dist/src/client/buyer.js';
-import { sampleWish } from '../../dist/src/crowd/sample-sale.js';
+import { sampleWish } from '../../dist/src/cli/rehearsal/sample-sale.js';
 import { nodeApi } from './api.ts';
 
 export function scratchFolder() {

@@ -1,6 +1,6 @@
 import { onTestFinished } from 'vitest';
-import { signBuyerJwt } from '../../dist/src/crowd/buyer-jwt.js';
-import { Crowd } from '../../dist/src/crowd/crowd.js';
+import { signBuyerJwt } from '../../dist/src/cli/rehearsal/buyer-jwt.js';
+import { Crowd } from '../../dist/src/cli/rehearsal/crowd.js';
 import { JWT_SECRET } from './api.ts';
 
 export const QUIZ = { challenge: 'QUIZ', questions: [{ prompt: 'Six times seven?', answers: ['42'] }] };

@@ -1,5 +1,5 @@
-import { throwawayStores } from '../../dist/load/nodes.js';
-import { startInSteps } from '../../dist/src/platform/lifetime.js';
+import { throwawayStores } from '../../dist/load/support/nodes.js';
+import { startInSteps } from '../../dist/src/infra/lifetime.js';
 
 export default async function setup(project) {
   const { stop, ...urls } = await startInSteps(throwawayStores);

@@ -1,11 +1,11 @@
 import { randomUUID } from 'node:crypto';
 import { afterAll, afterEach, beforeAll, expect, inject } from 'vitest';
-import { compareOrders } from '../../dist/load/compare-orders.js';
-import { queryOnce, startNode, throwawayDatabase } from '../../dist/load/nodes.js';
-import { StoreProxy } from '../../dist/load/proxy.js';
+import { compareOrders } from '../../dist/load/support/compare-orders.js';
+import { queryOnce, startNode, throwawayDatabase } from '../../dist/load/support/nodes.js';
+import { StoreProxy } from '../../dist/load/stores/proxy.js';
 import { startApp } from '../../dist/src/app.js';
-import { readConfig } from '../../dist/src/platform/config.js';
-import { connectRedis, primariesOf } from '../../dist/src/platform/redis.js';
+import { readConfig } from '../../dist/src/infra/config.js';
+import { connectRedis, primariesOf } from '../../dist/src/infra/redis/redis.js';
 import { ADMIN_TOKEN, closeSockets, JWT_SECRET, nodeApi } from './api.ts';
 import { moneyApi } from './money.ts';
 

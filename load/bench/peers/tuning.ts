@@ -1,0 +1,3 @@
+import { tuneV8 } from '../../../src/cli/tune-v8.js';
+
+tuneV8();

@@ -1,3 +1,0 @@
-import { tuneV8 } from '../../src/platform/tune-v8.js';
-
-tuneV8();

@@ -1,0 +1,99 @@
+import { randomUUID } from 'node:crypto';
+import type { GraphQLResolveInfo } from 'graphql';
+import type { Identity, Store } from 'graphql-rate-limit';
+import { LRUCache } from 'lru-cache';
+import { Batcher } from '../../infra/batcher.js';
+import { pseudonymOf } from '../../infra/redis/pseudonym.js';
+import { defineScript } from '../../infra/redis/redis.js';
+import type { Stores } from '../../infra/stores.js';
+import type { Context } from '../context.js';
+import { type CallLimits, LocalRateLimit, type LogNames, WINDOW_MS } from './local-rate-limit.js';
+import { getGraphQLRateLimiter } from './rate-limit-library.js';
+import { Refusal } from '../refusal.js';
+
+/** The library's window is its default, which is longer than any call takes. */
+const RULE = { max: 1, message: 'limited' };
+
+/** The library passes on one string for the caller. */
+const callerOf = ({ buyerId, address }: Context): string => `${address.line ?? ''} ${pseudonymOf(buyerId)}`;
+
+function keysOf({ fieldIdentity: field, contextIdentity: caller }: Identity): LogNames {
+  const space = caller.indexOf(' ');
+  return [field + caller.slice(space), space === 0 ? '' : `${field}@${caller.slice(0, space)}`];
+}
+
+/**
+ * graphql-rate-limit reads, decides and writes in separate steps, so with its own stores any number
+ * of simultaneous calls pass. In this one the read also reserves the slot, and the write is empty.
+ */
+class ReservingStore implements Store {
+  private readonly fullUntilMs = new LRUCache<string, number>({ max: 50_000 });
+  private readonly reservations: Batcher<LogNames, number[]>;
+
+  constructor({ redis, redisBreaker }: Stores, limits: CallLimits) {
+    const script = defineScript<string>(redis, 'rate-limit');
+    const local = new LocalRateLimit(limits);
+    const countInRedis = async (calls: LogNames[]): Promise<number[]> =>
+      JSON.parse(
+        await script(
+          ['{rate}:recent', '{rate}:earlier'],
+          [WINDOW_MS, limits.perBuyer, limits.perAddress, randomUUID(), JSON.stringify(calls)],
+        ),
+      );
+    this.reservations = new Batcher({
+      maxBatch: 1000,
+      maxQueue: 50_000,
+      run: async (calls) => {
+        const reply = await redisBreaker.call(
+          'rate',
+          () => countInRedis(calls),
+          () => calls.map((keys) => local.count(keys)),
+        );
+        return calls.map((keys, index) => (this.fits(keys, reply[index] as number) ? [] : [Date.now()]));
+      },
+    });
+  }
+
+  /** Redis does the counting, by its own clock. To the library a caller has one call, which is used or not. */
+  getForIdentity(identity: Identity): number[] | Promise<number[]> {
+    const keys = keysOf(identity);
+    return this.waitMs(keys) > 0 ? [Date.now()] : this.reservations.add(keys);
+  }
+
+  setForIdentity(): void {}
+
+  waitMs([buyerKey, addressKey]: LogNames): number {
+    if (this.fullUntilMs.size === 0) return 0;
+    return (
+      Math.max(this.fullUntilMs.get(buyerKey) ?? 0, this.fullUntilMs.get(addressKey) ?? 0) - performance.now()
+    );
+  }
+
+  /** `waitMs` is as in lua/rate-limit.lua. */
+  private fits([buyerKey, addressKey]: LogNames, waitMs: number): boolean {
+    if (waitMs !== 0)
+      this.fullUntilMs.set(waitMs > 0 ? buyerKey : addressKey, performance.now() + Math.abs(waitMs));
+    return waitMs === 0;
+  }
+}
+
+/** Limits the calls to each field by each buyer and from each address, exactly, across all processes. Without Redis, each counts its own. */
+export class RateLimit {
+  private readonly store: ReservingStore;
+  private readonly limiter: ReturnType<typeof getGraphQLRateLimiter>;
+
+  constructor(stores: Stores, limits: CallLimits) {
+    this.store = new ReservingStore(stores, limits);
+    this.limiter = getGraphQLRateLimiter({ store: this.store, identifyContext: callerOf });
+  }
+
+  /** Counts a buyer's call, and gives the refusal if it is one too many. */
+  async refusal(context: Context, fieldName: string): Promise<Refusal | undefined> {
+    const info = { fieldName } as GraphQLResolveInfo;
+    if (!(await this.limiter({ parent: undefined, args: {}, context, info }, RULE))) return undefined;
+    return new Refusal(
+      'RATE_LIMITED',
+      this.store.waitMs(keysOf({ fieldIdentity: fieldName, contextIdentity: callerOf(context) })),
+    );
+  }
+}

@@ -1,0 +1,67 @@
+import type { z } from 'zod';
+import { isStorable } from '../../api/input.js';
+import { SetupError } from '../../infra/errors.js';
+
+const MAX_PROBLEMS_SHOWN = 20;
+
+/** Part of a file. `place` is how a message points at it, such as "items.csv, row 4". */
+export interface Placed {
+  readonly place: string;
+}
+
+/** What is wrong with one entry, in words that follow its place. */
+export class Problem extends Error {}
+
+export const quoted = (text: string): string =>
+  JSON.stringify(text.length > 60 ? `${text.slice(0, 60)}…` : text);
+
+/** Reads every entry, and fails with all of their problems, so that a file can be mended in one go. */
+export function readEach<Entry extends Placed, Value>(
+  entries: Entry[],
+  read: (entry: Entry, index: number) => Value,
+): Value[] {
+  const values: Value[] = [];
+  const problems: string[] = [];
+  for (const [index, entry] of entries.entries()) {
+    try {
+      values.push(read(entry, index));
+    } catch (error) {
+      if (!(error instanceof Problem)) throw error;
+      if (problems.length === MAX_PROBLEMS_SHOWN) {
+        problems.push(`There are more problems, from ${entry.place} on.`);
+        break;
+      }
+      problems.push(`${entry.place}: ${error.message}.`);
+    }
+  }
+  if (problems.length > 0) throw new SetupError(problems.join('\n'));
+  return values;
+}
+
+/** Applies one of the API's rules. `names` has the file's word for each field that it calls otherwise. */
+export function obeying<Value>(
+  rule: z.ZodType<Value>,
+  value: unknown,
+  names: Record<string, string> = {},
+): Value {
+  const result = rule.safeParse(value);
+  if (result.success) return result.data;
+  const [{ path, message }] = result.error.issues as [z.core.$ZodIssue];
+  const field = String(path[0] ?? '');
+  throw new Problem(`${names[field] ?? field} ${message}`);
+}
+
+export function storable(text: string): string {
+  if (isStorable(text)) return text;
+  throw new Problem(`${quoted(text)} has a NUL or an unpaired surrogate`);
+}
+
+/** Returns a check that fails for a key that an earlier entry had. */
+export function onceEach(name: string): (key: string, entry: Placed) => void {
+  const firsts = new Map<string, Placed>();
+  return (key, entry) => {
+    const first = firsts.get(key);
+    if (first) throw new Problem(`${name} ${quoted(key)} is also in ${first.place}`);
+    firsts.set(key, entry);
+  };
+}

@@ -1,0 +1,41 @@
+import { createProduct } from '../../modules/catalog/products.js';
+import type { ItemRecord, ProductRecord } from '../../modules/catalog/records.js';
+import type { ItemTerms } from '../../modules/catalog/sale-rules.js';
+import type { Db } from '../../infra/postgres/database.js';
+import { SetupError } from '../../infra/errors.js';
+import type { ItemRow } from './item-rows.js';
+
+/**
+ * Gives each row a product: one of the sale's own that is as the row describes it, or else a new one.
+ * No product is ever edited, since other sales may offer it too.
+ */
+export async function withProducts(db: Db, rows: ItemRow[], items: ItemRecord[]): Promise<ItemTerms[]> {
+  const known = items.map((item) => item.product);
+
+  async function productIdOf(
+    { place, productId, product }: ItemRow,
+    current?: ProductRecord,
+  ): Promise<string> {
+    if (!product) {
+      const id = productId ?? current?.id;
+      if (!id) throw new SetupError(`${place}: a new item needs a product name or a productId.`);
+      return id;
+    }
+    const namesakes = [...(current ? [current] : []), ...known].filter(({ name }) => name === product.name);
+    const details = Object.entries(product) as [keyof ProductRecord, string][];
+    const match = namesakes.find((other) => details.every(([field, value]) => other[field] === value));
+    if (match) return match.id;
+    const made = await createProduct(db, { description: '', ...namesakes[0], ...product });
+    known.push(made);
+    return made.id;
+  }
+
+  const terms: ItemTerms[] = [];
+  for (const row of rows) {
+    const { sku, price, stock } = row;
+    const current = items.find((item) => item.sku === sku);
+    const label = row.label === undefined ? (current?.label ?? null) : row.label;
+    terms.push({ productId: await productIdOf(row, current?.product), sku, label, price, stock });
+  }
+  return terms;
+}

@@ -1,0 +1,49 @@
+import { ApiError } from '../../api/errors.js';
+import { SaleEditor } from '../../modules/catalog/sale-editor.js';
+import { postponeDeadlines } from '../../modules/orders/postpone-deadlines.js';
+import type { Db } from '../../infra/postgres/database.js';
+import { SetupError } from '../../infra/errors.js';
+import { transact } from '../../infra/postgres/transact.js';
+
+class Rehearsed<Result> {
+  constructor(readonly result: Result) {}
+}
+
+/** Makes a file's changes under the API's own rules, all of them or none. */
+export class SaleWriter {
+  constructor(
+    readonly db: Db,
+    private readonly challengeKinds: string[],
+    readonly isDryRun: boolean,
+  ) {}
+
+  /** A dry run does all the same work and then rolls it back, so it fails exactly where a real run would. */
+  async change<Result>(work: (tx: Db, editor: SaleEditor) => Promise<Result>): Promise<Result> {
+    try {
+      return await transact(this.db, async (client) => {
+        // Transactions that are opened on it become savepoints in this one.
+        const tx = client as Db;
+        // Nodes need no telling: what they have read expires within a second.
+        const catalog = { edit: <T>(change: Promise<T>): Promise<T> => change };
+        const result = await work(tx, new SaleEditor(tx, catalog, postponeDeadlines, this.challengeKinds));
+        if (this.isDryRun) throw new Rehearsed(result);
+        return result;
+      });
+    } catch (error) {
+      if (error instanceof Rehearsed) return error.result as Result;
+      throw error;
+    }
+  }
+}
+
+/** Rewords one of the API's refusals to point into the file. `itemPlaces` follows the order of `input.items`. */
+export const blaming =
+  (path: string, itemPlaces: (string | undefined)[] = []) =>
+  (error: unknown): never => {
+    if (!(error instanceof ApiError)) throw error;
+    const [, index, aboutItem] = /^input\.items\[(\d+)\]\.(.*)/.exec(error.message) ?? [];
+    const place = itemPlaces[Number(index)];
+    throw new SetupError(
+      place ? `${place}: ${aboutItem}` : `${path}: ${error.message.replace(/^input\./, '')}`,
+    );
+  };

@@ -1,0 +1,114 @@
+import { WebSocket } from 'ws';
+import type { HttpReply } from '../../client/api.js';
+import { Buyer, type Wish } from '../../client/buyer.js';
+import type { Order } from '../../client/documents.js';
+import { Tally } from './tally.js';
+import { Transport } from './transport.js';
+
+const SOCKETS_OPENING_AT_ONCE = 100;
+
+export interface CrowdOptions {
+  /** `/graphql` endpoints. Buyers are dealt out among them in turn. */
+  urls: string[];
+  saleId: string;
+  size: number;
+  signJwt(buyerId: string): Promise<string>;
+  /** HTTP requests in flight at most. */
+  connections: number;
+  wishOf(buyerIndex: number): Wish;
+  /** Called as each order is placed. */
+  onOrder?(order: Order, buyerIndex: number): void;
+}
+
+function count(counts: Map<string, number>, key: string): void {
+  counts.set(key, (counts.get(key) ?? 0) + 1);
+}
+
+export const countsText = (counts: Map<string, number>): string =>
+  [...counts].map(([key, times]) => `${key} × ${times}`).join(', ') || 'none';
+
+/** Simulated buyers, each running the same flow as a browser. */
+export class Crowd {
+  /** Every reply to a purchase, retries included. */
+  readonly replies = { orders: new Tally(), refusals: new Tally() };
+  readonly refusalCodes = new Map<string, number>();
+  /** What each buyer ended with: ORDER, a refusal's code, or an error. */
+  readonly endings = new Map<string, number>();
+  readonly orders: Order[] = [];
+  gathered = 0;
+  finished = 0;
+  /** By `Date.now()`. */
+  lastTokenAtMs = 0;
+  hasDispersed = false;
+  private readonly buyers: Buyer[] = [];
+  private readonly transport: Transport;
+
+  constructor(private readonly options: CrowdOptions) {
+    this.transport = new Transport(options.connections, (body, reply, sentAtMs) =>
+      this.record(body, reply, sentAtMs),
+    );
+  }
+
+  /** Resolves once every buyer is subscribed and has heard where they stand. */
+  async gather(): Promise<void> {
+    const { urls, saleId, size, signJwt } = this.options;
+    const crowdId = crypto.randomUUID().slice(0, 8);
+    let next = 0;
+    const admitBuyers = async (): Promise<void> => {
+      while (next < size) {
+        const index = next++;
+        const jwt = await signJwt(`crowd-${crowdId}-${index}`);
+        if (this.hasDispersed) return;
+        const url = urls[index % urls.length] as string;
+        const buyer = new Buyer({
+          url,
+          saleId,
+          bearer: () => jwt,
+          post: this.transport.post,
+          webSocketImpl: WebSocket,
+        });
+        this.buyers[index] = buyer;
+        await buyer.access.until(() => true);
+        this.gathered++;
+      }
+    };
+    await Promise.all(Array.from({ length: SOCKETS_OPENING_AT_ONCE }, admitBuyers));
+  }
+
+  /** Everyone buys as soon as they can. Resolves when the last has their answer. */
+  async rush(): Promise<void> {
+    await Promise.all(
+      this.buyers.map(async (buyer, index) => {
+        const ending = await this.buy(buyer, index).catch((error: Error) => `error: ${error.message}`);
+        count(this.endings, ending);
+        this.finished++;
+      }),
+    );
+  }
+
+  async disperse(): Promise<void> {
+    this.hasDispersed = true;
+    for (const buyer of this.buyers) buyer?.close();
+    await this.transport.close();
+  }
+
+  private async buy(buyer: Buyer, index: number): Promise<string> {
+    await buyer.access.until(({ state }) => state !== 'WAITING_FOR_START');
+    this.lastTokenAtMs = Date.now();
+    const result = await buyer.buy(this.options.wishOf(index));
+    if (result.__typename === 'Refusal') return result.code;
+    this.orders.push(result);
+    this.options.onOrder?.(result, index);
+    return 'ORDER';
+  }
+
+  private record(body: string, { text }: HttpReply, sentAtMs: number): void {
+    if (!body.startsWith('{"query":"mutation Purchase')) return;
+    const { orders, refusals } = this.replies;
+    if (text.includes('"__typename":"Order"')) orders.record(sentAtMs, performance.now());
+    const code = /"__typename":"Refusal","code":"(\w+)"/.exec(text)?.[1];
+    if (!code) return;
+    refusals.record(sentAtMs, performance.now());
+    count(this.refusalCodes, code);
+  }
+}

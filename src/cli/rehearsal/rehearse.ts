@@ -1,0 +1,122 @@
+import { type ApiOptions, RequestError, request } from '../../client/api.js';
+import { Crowd, countsText } from './crowd.js';
+import { createSampleSale, sampleWish } from './sample-sale.js';
+import type { Tally } from './tally.js';
+import { signRehearsalJwt } from '../../server/auth/rehearsal-jwt.js';
+import { SetupError } from '../../infra/errors.js';
+import type { OnStop } from '../../infra/lifetime.js';
+import { runBounded } from '../run.js';
+
+export interface RehearsalOptions {
+  buyers: number;
+  units: number;
+  connections: number;
+  timeout: number;
+}
+
+const OPENS_IN_MS = 1000;
+const UPDATE = 'mutation ($id: ID!, $input: SaleChanges!) { updateSale(saleId: $id, input: $input) { id } }';
+
+/** By Postgres's clock, which this machine's may be far from. */
+async function serverNowMs(admin: ApiOptions): Promise<number> {
+  return Date.parse((await request<{ serverTime: string }>(admin, '{ serverTime }')).serverTime);
+}
+
+function report(crowd: Crowd, startedAtMs: number): void {
+  const lineOf = (name: string, tally: Tally): string =>
+    tally.count > 0
+      ? `${name}: ${tally.count}, at ${tally.perSecond.toFixed(0)} a second; p50 ${tally.percentileMs(50).toFixed(0)} ms, p99 ${tally.percentileMs(99).toFixed(0)} ms`
+      : `${name}: none`;
+  console.log(`Start to last token:  ${crowd.lastTokenAtMs - startedAtMs} ms`);
+  console.log(`Start to last answer: ${Date.now() - startedAtMs} ms`);
+  console.log(`${lineOf('Orders', crowd.replies.orders)}\n${lineOf('Refusals', crowd.replies.refusals)}`);
+  console.log(
+    `Refusals by code: ${countsText(crowd.refusalCodes)}\nBuyers ended with: ${countsText(crowd.endings)}`,
+  );
+}
+
+async function play(
+  urls: string[],
+  adminToken: string,
+  options: RehearsalOptions,
+  onStop: OnStop,
+): Promise<{ problems: string[] }> {
+  const { buyers, units, connections } = options;
+  const admin = { url: urls[0] as string, bearer: () => adminToken };
+  for (const url of urls) await request({ ...admin, url }, '{ status { sockets } }');
+  const endsAtMs = (await serverNowMs(admin)) + 1000 * options.timeout + 10 * OPENS_IN_MS;
+  const settings = {
+    title: 'Rehearsal',
+    isRehearsal: true,
+    startsAt: new Date(endsAtMs - 1),
+    endsAt: new Date(endsAtMs),
+    minAnswerMs: 0,
+    answerSpreadMs: 0,
+  };
+  const sale = await createSampleSale(admin, { units, sizes: 1, settings });
+  // If this fails, the sale ends by itself.
+  onStop(() =>
+    request(admin, 'mutation ($id: ID!) { endSale(saleId: $id) { id } }', { id: sale.id }).catch(() => {}),
+  );
+
+  const signJwt = (buyerId: string): Promise<string> => signRehearsalJwt(adminToken, buyerId);
+  const crowd = new Crowd({
+    urls,
+    saleId: sale.id,
+    size: buyers,
+    connections,
+    signJwt,
+    wishOf: (index) => sampleWish(sale, index),
+  });
+  onStop(() => crowd.disperse());
+  console.log(`Gathering ${buyers} buyers for ${units} units, in the unlisted sale ${sale.id}…`);
+  await crowd.gather();
+  const startsAt = new Date((await serverNowMs(admin)) + OPENS_IN_MS);
+  const startedAtMs = Date.now() + OPENS_IN_MS;
+  await request(admin, UPDATE, { id: sale.id, input: { startsAt } });
+  await crowd.rush();
+  if (crowd.hasDispersed) return { problems: [] };
+  report(crowd, startedAtMs);
+
+  const { audit, sale: after } = await request<{
+    audit: { problems: string[] };
+    sale: { items: { remaining: number }[] };
+  }>(admin, 'query ($id: ID!) { audit(saleId: $id) { problems } sale(id: $id) { items { remaining } } }', {
+    id: sale.id,
+  });
+  const [told, taken] = [crowd.orders.length, units - (after.items[0]?.remaining ?? 0)];
+  const problems = [...audit.problems];
+  if (told !== taken || told !== Math.min(buyers, units))
+    problems.push(`${told} buyers were told of an order, and ${taken} of ${units} units were taken.`);
+  if ([...crowd.endings.keys()].some((ending) => !/^(ORDER|ALL_HELD|SOLD_OUT)$/.test(ending)))
+    problems.push('Some buyers got no proper answer.');
+  return { problems };
+}
+
+const explain = ({ code, message }: RequestError): SetupError =>
+  new SetupError(
+    /^(UNAUTHENTICATED|FORBIDDEN)$/.test(code)
+      ? "FLASHGATE_ADMIN_TOKEN is not the deployment's admin token."
+      : message,
+  );
+
+/** Runs a throwaway sale against a real deployment. */
+export async function rehearse(urls: string[], options: RehearsalOptions): Promise<never> {
+  const adminToken = process.env.FLASHGATE_ADMIN_TOKEN;
+  if (!adminToken)
+    throw new SetupError("FLASHGATE_ADMIN_TOKEN is not set. A rehearsal needs the deployment's own.");
+  const stranger = urls.find((url) => !/^https?:\/\/.+\/graphql$/.test(url));
+  if (stranger)
+    throw new SetupError(`${stranger} must be a GraphQL endpoint, such as http://10.0.0.1:4000/graphql.`);
+
+  const problems = await runBounded(options.timeout, (onStop) =>
+    play(urls, adminToken, options, onStop),
+  ).then(
+    (played) => played.problems,
+    (error: unknown) => Promise.reject(error instanceof RequestError ? explain(error) : error),
+  );
+  console.log(
+    problems.length > 0 ? `FAILED\n${problems.join('\n')}` : 'The stock is exact, and the audit is clean.',
+  );
+  process.exit(problems.length > 0 ? 1 : 0);
+}

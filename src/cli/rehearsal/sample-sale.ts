@@ -1,0 +1,75 @@
+import { type ApiOptions, request } from '../../client/api.js';
+import type { Wish } from '../../client/buyer.js';
+
+/** The demo serves it. */
+export const SAMPLE_PICTURE_PATH = '/demo/comet-runner.svg';
+
+const PRODUCT = {
+  name: 'Comet Runner',
+  description:
+    'A light running shoe in a limited colourway, with a knitted upper and a springy foam sole. One run, and no restock.',
+  imageUrl: SAMPLE_PICTURE_PATH,
+};
+
+const QUESTIONS = [
+  { prompt: 'How many legs does a spider have?', answers: ['8', 'eight', '八'] },
+  {
+    prompt: 'Which of these is a fruit?',
+    answers: ['Pear'],
+    choices: ['Pear', 'Pebble', 'Pencil', 'Penguin'],
+  },
+  { prompt: 'What colour do blue and yellow paint make?', answers: ['green', '绿色'] },
+];
+
+export interface SampleSale {
+  id: string;
+  items: { id: string; label: string }[];
+}
+
+export interface SampleOptions {
+  units: number;
+  sizes: number;
+  /** Laid over the rest of the `SaleInput`. It must give `startsAt` and `endsAt`. */
+  settings: object;
+}
+
+/** Creates a quiz sale of running shoes through the admin API, with its units dealt out among the sizes. */
+export async function createSampleSale(
+  admin: ApiOptions,
+  { units, sizes, settings }: SampleOptions,
+): Promise<SampleSale> {
+  const { product } = await request<{ product: { id: string } }>(
+    admin,
+    'mutation ($input: ProductInput!) { product: createProduct(input: $input, idempotencyKey: "comet-runner") { id } }',
+    { input: PRODUCT },
+  );
+  const items = Array.from({ length: sizes }, (_, index) => ({
+    productId: product.id,
+    sku: `COMET-${40 + index}`,
+    label: `EU ${40 + index}`,
+    price: 12_900,
+    stock: Math.floor(units / sizes) + (index < units % sizes ? 1 : 0),
+  }));
+  const { sale } = await request<{ sale: SampleSale }>(
+    admin,
+    'mutation ($input: SaleInput!) { sale: createSale(input: $input) { id items { id label } } }',
+    {
+      input: {
+        title: 'Comet Runner drop',
+        currency: 'USD',
+        challenge: 'QUIZ',
+        questions: QUESTIONS,
+        items,
+        ...settings,
+      },
+    },
+  );
+  return sale;
+}
+
+/** Buyers take the sizes in turn, and know the answers. */
+export const sampleWish = (sale: SampleSale, buyerIndex: number): Wish => ({
+  idempotencyKey: 'only-order',
+  lines: [{ itemId: sale.items[buyerIndex % sale.items.length]?.id as string, quantity: 1 }],
+  solve: ({ prompt }) => QUESTIONS.find((question) => question.prompt === prompt)?.answers[0] ?? '',
+});

@@ -1,0 +1,40 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { log, warnSparingly } from '../telemetry/log.js';
+import { pingRedis, type Redis } from './redis.js';
+
+const PING_MS = 200;
+
+/** A circuit breaker. Once a call has failed, no request waits for Redis until a ping in the background succeeds. */
+export class RedisBreaker {
+  isOpen = false;
+
+  constructor(private readonly redis: Redis) {}
+
+  /** `hashTag` is that of the call's keys, since a cluster can lose just one of its nodes. */
+  async call<Result>(
+    hashTag: string,
+    withRedis: () => Promise<Result>,
+    without: () => Result,
+  ): Promise<Result> {
+    if (this.isOpen) return without();
+    try {
+      return await withRedis();
+    } catch (error) {
+      warnSparingly('Redis failed, so this process counts limits and wrong answers by itself', error);
+      void this.openUntilBack(hashTag);
+      return without();
+    }
+  }
+
+  private async openUntilBack(hashTag: string): Promise<void> {
+    if (this.isOpen) return;
+    this.isOpen = true;
+    let pings = 0;
+    for (; !(await pingRedis(this.redis, hashTag)); pings++) {
+      if (this.redis.status === 'end') return;
+      await sleep(PING_MS, undefined, { ref: false });
+    }
+    this.isOpen = false;
+    if (pings > 0) log.info('Redis is back.');
+  }
+}

@@ -1,0 +1,152 @@
+import { readFileSync } from 'node:fs';
+import { isIP } from 'node:net';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Cluster, type RedisOptions, Redis as Server } from 'ioredis';
+import { SetupError, Unavailable } from '../errors.js';
+import type { OnStop } from '../lifetime.js';
+import { warnSparingly } from '../telemetry/log.js';
+import { packageFile } from '../package-files.js';
+import type { RedisTarget } from './redis-url.js';
+import { parseRedisUrl } from './redis-url.js';
+
+export type Redis = Server | Cluster;
+
+/** Generous, because it also runs while this process's own event loop is busy. */
+const COMMAND_TIMEOUT_MS = 2000;
+const START_TIMEOUT_MS = 5000;
+
+/** How failures read when Redis is down, loading or out of reach, and so may well come back. */
+const AWAY =
+  /ECONN|ETIMEDOUT|EPIPE|UNREACH|ENOTFOUND|EAI_AGAIN|LOADING|CLUSTERDOWN|No answer|timed? ?out|is closed|socket disconnected|unreachable/i;
+
+const retryStrategy = (attempt: number): number => Math.min(attempt * 50, 500);
+
+function clientFor(target: RedisTarget, keyPrefix: string): Redis {
+  const { mode, hosts, usesTls, username, password, path, sentinelPassword } = target;
+  // Hosts that share an address tell their certificates apart by the name asked for.
+  const servername = mode === 'standalone' && !isIP(hosts[0]?.host ?? '') ? hosts[0]?.host : undefined;
+  const tls = usesTls ? { servername } : undefined;
+  const connection: RedisOptions = {
+    username,
+    password,
+    tls,
+    maxRetriesPerRequest: 1,
+    commandTimeout: COMMAND_TIMEOUT_MS,
+    socketTimeout: 2 * COMMAND_TIMEOUT_MS,
+    connectTimeout: COMMAND_TIMEOUT_MS,
+  };
+  // A call fails at once while Redis is away; it does not wait for its return.
+  const client = { keyPrefix, lazyConnect: true, enableOfflineQueue: false };
+  if (mode === 'cluster') {
+    return new Cluster(hosts, {
+      ...client,
+      redisOptions: connection,
+      clusterRetryStrategy: retryStrategy,
+      // Certificates name hosts, so they must not be turned into addresses.
+      dnsLookup: (host, found) => found(null, host),
+      maxRedirections: 4,
+      slotsRefreshInterval: 1000,
+    });
+  }
+  const sentinel: RedisOptions = {
+    sentinels: hosts,
+    name: path,
+    sentinelPassword,
+    sentinelTLS: tls,
+    enableTLSForSentinelMode: usesTls,
+    sentinelRetryStrategy: retryStrategy,
+    sentinelCommandTimeout: COMMAND_TIMEOUT_MS,
+    failoverDetector: true,
+  };
+  return new Server({
+    ...client,
+    ...connection,
+    ...(mode === 'sentinel' ? sentinel : { ...hosts[0], db: Number(path) }),
+    retryStrategy,
+    // The primary has become a replica.
+    reconnectOnError: ({ message }) => message.includes('READONLY'),
+  });
+}
+
+/** A sentinel, or one node of a cluster, would take the connection and then refuse the work. */
+async function requireStandalone(redis: Redis, database: number): Promise<void> {
+  const mode = /_mode:(sentinel|cluster)/.exec(await redis.info('server'))?.[1];
+  if (mode)
+    throw new SetupError(`That server runs in ${mode} mode, so the URL must start with redis+${mode}://`);
+  // ioredis carries on in database 0 if this failed as it connected.
+  if (database) await redis.select(database);
+}
+
+/** Resolves to why it could not connect, if it could not. The client then goes on trying. */
+async function connect(redis: Redis, target: RedisTarget): Promise<Error | undefined> {
+  let firstError: Error | undefined;
+  const note = (error: Error & { lastNodeError?: Error }): unknown =>
+    (firstError ??= error.lastNodeError ?? error);
+  (redis as Server).on('error', note).on('node error', note);
+  try {
+    // Sentinels are asked again and again, so a start needs an end of its own.
+    const tooLate = sleep(START_TIMEOUT_MS, undefined, { ref: false }).then(() =>
+      Promise.reject(new Error('No answer.')),
+    );
+    await Promise.race([redis.connect(), tooLate]);
+    if (target.mode === 'standalone') await requireStandalone(redis, Number(target.path));
+  } catch (error) {
+    return error instanceof SetupError ? error : (firstError ?? (error as Error));
+  }
+}
+
+const describe = ({ message, code }: NodeJS.ErrnoException): string =>
+  `Cannot connect to Redis (REDIS_URL): ${(message || code)?.replace(/.*Last error: /, '')}`;
+
+/** Fails unless Redis answers now. `url` has passed the configuration's check. */
+export async function connectRedis(url: string, keyPrefix: string): Promise<Redis> {
+  const target = parseRedisUrl(url) as RedisTarget;
+  const redis = clientFor(target, keyPrefix);
+  const failure = await connect(redis, target);
+  if (!failure) return redis;
+  redis.disconnect();
+  throw new SetupError(describe(failure));
+}
+
+/** For a node, which can sell without Redis. Fails only if Redis is there and shows the settings to be wrong. */
+export async function openRedis(url: string, keyPrefix: string, onStop: OnStop): Promise<Redis> {
+  const target = parseRedisUrl(url) as RedisTarget;
+  const redis = clientFor(target, keyPrefix);
+  onStop(() => redis.disconnect());
+  const failure = await connect(redis, target);
+  if (failure && !AWAY.test(describe(failure))) throw new SetupError(describe(failure));
+  if (failure) warnSparingly('Starting without Redis', describe(failure));
+  // The error of a failed sign-in carries the command, and with it the password.
+  return redis.on('error', (error) => warnSparingly('The Redis connection broke', error.message));
+}
+
+/** The servers that hold keys. */
+export const primariesOf = (redis: Redis): Server[] =>
+  redis instanceof Cluster ? redis.nodes('master') : [redis];
+
+/** `match` and the keys include the prefix. */
+export async function* scanKeys(redis: Redis, match: string): AsyncGenerator<string[]> {
+  for (const primary of primariesOf(redis)) yield* primary.scanStream({ match, count: 1000 });
+}
+
+/** A write, since a Redis that is full or a cluster that lacks a slot still answers PING. */
+export const pingRedis = (redis: Redis, hashTag = 'rate'): Promise<boolean> =>
+  redis.set(`{${hashTag}}:ping`, 1, 'PX', 1).then(
+    () => true,
+    () => false,
+  );
+
+export type Script<Reply> = (keys: string[], args: (string | number)[]) => Promise<Reply>;
+
+/**
+ * Loads `lua/<name>.lua`. ioredis sends a command again after a reconnect, and one that timed out
+ * may still run, so every script must be safe to run twice.
+ */
+export function defineScript<Reply>(redis: Redis, name: string): Script<Reply> {
+  redis.defineCommand(name, { lua: readFileSync(packageFile(`lua/${name}.lua`), 'utf8') });
+  const command = (Reflect.get(redis, name) as (...args: unknown[]) => Promise<Reply>).bind(redis);
+  return (keys, args) =>
+    command(keys.length, keys, args).catch((error: Error) => {
+      throw new Unavailable(`Redis did not run ${name}: ${error.message}`);
+    });
+}

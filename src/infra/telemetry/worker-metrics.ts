@@ -1,0 +1,74 @@
+import cluster, { type Worker } from 'node:cluster';
+import type { EventEmitter } from 'node:events';
+import { AggregatorRegistry, type Registry } from 'prom-client';
+import { Unavailable } from '../errors.js';
+import { registry } from './metrics.js';
+
+/** A worker that is slower than this is counted by its last report. */
+const REPORT_MS = 1000;
+
+type Report = Awaited<ReturnType<Registry['getMetricsAsJSON']>>;
+type Message =
+  { metrics: 'report?' | 'sum?' } | { metrics: 'report'; report: Report } | { metrics: 'sum'; text: string };
+
+function nextMessage<Kind extends Message['metrics']>(
+  from: EventEmitter,
+  kind: Kind,
+  withinMs: number,
+): Promise<Extract<Message, { metrics: Kind }> | undefined> {
+  return new Promise((resolve) => {
+    const finish = (message?: Extract<Message, { metrics: Kind }>): void => {
+      clearTimeout(timer);
+      from.off('message', hear);
+      resolve(message);
+    };
+    const hear = (message: Message): unknown => message.metrics === kind && finish(message as never);
+    const timer = setTimeout(finish, withinMs);
+    from.on('message', hear);
+  });
+}
+
+const tell = (worker: Worker | undefined, message: Message): unknown => worker?.send(message, () => {});
+
+/** In the primary: sums the workers' metrics for whichever of them is scraped. */
+export function sumWorkerMetrics(): void {
+  const reports = new Map<Worker, Report>();
+  /** The totals of workers that have gone. Without them a sum would fall, which reads as a reset. */
+  let departed: Report = [];
+  const sum = (parts: Report[]): Registry => AggregatorRegistry.aggregate(parts);
+
+  cluster.on('exit', async (worker) => {
+    const totals = (reports.get(worker) ?? []).filter(({ type }) => String(type) !== 'gauge');
+    departed = await sum([departed, totals]).getMetricsAsJSON();
+    reports.delete(worker);
+  });
+  cluster.on('message', async (asker, message: Message) => {
+    if (message.metrics === 'report') reports.set(asker, message.report);
+    if (message.metrics !== 'sum?') return;
+    const workers = Object.values(cluster.workers ?? {}) as Worker[];
+    for (const worker of workers) tell(worker, { metrics: 'report?' });
+    await Promise.all(workers.map((worker) => nextMessage(worker, 'report', REPORT_MS)));
+    tell(asker, { metrics: 'sum', text: await sum([departed, ...reports.values()]).metrics() });
+  });
+}
+
+/** Gives what reads this node's metrics as text, over all of its workers. `refresh` runs before each report. */
+export function reportMetrics(refresh: () => void): () => Promise<string> {
+  const { worker } = cluster;
+  if (!worker)
+    return () => {
+      refresh();
+      return registry.metrics();
+    };
+  worker.on('message', async (message: Message) => {
+    if (message.metrics !== 'report?') return;
+    refresh();
+    tell(worker, { metrics: 'report', report: await registry.getMetricsAsJSON() });
+  });
+  return async () => {
+    tell(worker, { metrics: 'sum?' });
+    const sum = await nextMessage(worker, 'sum', 3 * REPORT_MS);
+    if (!sum) throw new Unavailable('The primary process did not answer.');
+    return sum.text;
+  };
+}

@@ -1,0 +1,59 @@
+import type { Context } from '../../api/context.js';
+import { badInput } from '../../api/errors.js';
+import type { Controls } from '../../infra/postgres/live-settings.js';
+import { bitsOf, parseNetwork } from '../../infra/networks.js';
+
+const MAX_BLOCKS = 50_000;
+
+export type BlockKind = 'BUYER' | 'NETWORK';
+
+/** Who may not buy. Every node holds the whole list, so a check calls no store. */
+export class Blocks {
+  private buyerIds = new Set<string>();
+  /** By how many low bits they leave free. */
+  private networks = new Map<bigint, Set<bigint>>();
+
+  constructor(private readonly controls: Controls) {
+    controls.follow(() => this.reload());
+  }
+
+  applyTo(context: Context): boolean {
+    if (this.buyerIds.has(context.buyerId)) return true;
+    for (const [freeBits, prefixes] of this.networks)
+      if (prefixes.has(context.address.bits >> freeBits)) return true;
+    return false;
+  }
+
+  /** Returns how many were not blocked before. `field` is what an error names. */
+  add(kind: BlockKind, values: string[], reason: string, field: string): Promise<number> {
+    return this.controls.change(async (tx) => {
+      const { count } = await tx.block.createMany({
+        data: values.map((value) => ({ kind, value, reason })),
+        skipDuplicates: true,
+      });
+      if ((await tx.block.count()) > MAX_BLOCKS)
+        throw badInput(field, `would make more than the ${MAX_BLOCKS} blocks allowed`);
+      return count;
+    });
+  }
+
+  remove(kind: BlockKind, values: string[]): Promise<number> {
+    return this.controls.change(
+      async (tx) => (await tx.block.deleteMany({ where: { kind, value: { in: values } } })).count,
+    );
+  }
+
+  private async reload(): Promise<void> {
+    const blocks = await this.controls.db.block.findMany({ select: { kind: true, value: true } });
+    this.buyerIds = new Set(blocks.filter(({ kind }) => kind === 'BUYER').map(({ value }) => value));
+    this.networks = new Map();
+    for (const { value } of blocks.filter(({ kind }) => kind === 'NETWORK')) {
+      const [ip, prefixLength] = parseNetwork(value);
+      const freeBits = BigInt((ip.kind() === 'ipv4' ? 32 : 128) - prefixLength);
+      this.networks.set(
+        freeBits,
+        (this.networks.get(freeBits) ?? new Set<bigint>()).add(bitsOf(ip) >> freeBits),
+      );
+    }
+  }
+}

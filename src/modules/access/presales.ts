@@ -1,0 +1,78 @@
+import { LRUCache } from 'lru-cache';
+import { canonicalValue, claimValues, isEmptyClaim } from '../../api/claims.js';
+import type { Buyer } from '../../api/context.js';
+import type { Presale, SaleRecord } from '../catalog/records.js';
+import type { Soon } from '../../infra/maybe-promise.js';
+import type { Stores } from '../../infra/stores.js';
+import { PresaleCopy } from './presale-copy.js';
+
+export const MAX_LISTED_BUYERS = 1_000_000;
+
+/** Who may enter one presale. */
+export class GuestList {
+  private readonly values?: Set<string>;
+
+  constructor(
+    private readonly presale: Presale,
+    readonly listed: PresaleCopy,
+    /** The sale's `presaleVersion` that both the rule and the list have reached. */
+    readonly version: number,
+  ) {
+    if (presale.values) this.values = new Set(presale.values.map(canonicalValue));
+  }
+
+  admits({ buyerId, claims }: Buyer): boolean {
+    if (this.listed.has(buyerId)) return true;
+    const { claim } = this.presale;
+    if (!claim || !Object.hasOwn(claims, claim)) return false;
+    return claimValues(claims[claim]).some((value) => this.values?.has(value) ?? !isEmptyClaim(value));
+  }
+}
+
+/** Keeps whole lists in memory, since at the start every waiting buyer is looked up at once. */
+export class Presales {
+  private readonly lists = new LRUCache<string, GuestList>({
+    max: 1000,
+    maxSize: 3 * MAX_LISTED_BUYERS,
+    sizeCalculation: ({ listed }) => listed.size + 1,
+  });
+  /** By sale, one at a time. */
+  private reads = new Map<string, { version: number; guests: Promise<GuestList> }>();
+
+  constructor(private readonly stores: Pick<Stores, 'db' | 'primary'>) {
+    // Postgres may have gone back, and would then use the same versions for other changes.
+    stores.primary.on('replaced', () => {
+      this.lists.clear();
+      this.reads = new Map();
+    });
+  }
+
+  /** Nothing for a sale that is open to all. The same object comes back until the rules or the list change. */
+  guestListOf(sale: SaleRecord): Soon<GuestList | undefined> {
+    if (!sale.presale) return undefined;
+    const known = this.lists.get(sale.id);
+    return known && known.version >= sale.presaleVersion ? known : this.update(sale);
+  }
+
+  private async update(sale: SaleRecord): Promise<GuestList> {
+    for (let underWay = this.reads.get(sale.id); underWay; underWay = this.reads.get(sale.id)) {
+      if (underWay.version >= sale.presaleVersion) return underWay.guests;
+      await underWay.guests;
+    }
+    const guests = this.read(sale);
+    this.reads.set(sale.id, { version: sale.presaleVersion, guests });
+    return guests;
+  }
+
+  private async read({ id, presale, presaleVersion }: SaleRecord): Promise<GuestList> {
+    const { reads } = this;
+    try {
+      const copy = await (this.lists.get(id)?.listed ?? new PresaleCopy(this.stores.db, id)).catchUp();
+      const guests = new GuestList(presale as Presale, copy, Math.min(presaleVersion, copy.presaleVersion));
+      if (reads === this.reads) this.lists.set(id, guests);
+      return guests;
+    } finally {
+      reads.delete(id);
+    }
+  }
+}

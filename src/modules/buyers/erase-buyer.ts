@@ -1,0 +1,131 @@
+import { Field, ID, Int, ObjectType } from 'type-graphql';
+import { forgetSightings } from '../abuse/abuse-signals.js';
+import { removeFromAllPresaleLists } from '../access/presale-list.js';
+import type { Context } from '../../api/context.js';
+import { takeSaleLock, withSaleLock } from '../catalog/sale-lock.js';
+import { eraseAddress } from '../orders/order-commands.js';
+import type { OrderDesk } from '../orders/order-command-queue.js';
+import { ROW_LIMITS } from '../../infra/batcher.js';
+import type { Db } from '../../infra/postgres/database.js';
+import { Prisma, type Tx } from '../../infra/postgres/database.js';
+import type { Stores } from '../../infra/stores.js';
+import { transact } from '../../infra/postgres/transact.js';
+import { WalletBook } from '../wallet/wallet-unit-of-work.js';
+import { renameWallets } from '../wallet/wallet-keys.js';
+import { newAlias } from './alias.js';
+import { renameOrders } from './rename-orders.js';
+
+@ObjectType({ description: 'What eraseBuyer did.' })
+export class Erasure {
+  @Field(() => Int, { description: 'Orders whose address was removed by this call.' })
+  addressesErased!: number;
+
+  @Field(() => ID, {
+    nullable: true,
+    description: "The random id that now stands for the buyer's own, if this call replaced it.",
+  })
+  alias!: string | null;
+
+  @Field(() => [String], {
+    description:
+      "Why the buyer's id is still stored; empty if it is gone. Call again once these no longer hold.",
+  })
+  idKeptBecause!: string[];
+}
+
+const reasonsThatApply = (reasons: Record<string, boolean | number>): string[] =>
+  Object.entries(reasons).flatMap(([reason, applies]) => (applies ? reason : []));
+
+/** Replaces the buyer's id, unless a promise to them or about them still rests on it. */
+async function replaceId(tx: Tx, buyerId: string, nowMs: number): Promise<Omit<Erasure, 'addressesErased'>> {
+  // Erasures of one buyer take turns. Otherwise the later one would create anew the wallets that it locks.
+  await tx.$executeRaw`SELECT pg_advisory_xact_lock(hashtext('erasure'), hashtext(${buyerId}))`;
+  const sales = await tx.order.groupBy({ by: ['saleId'], where: { buyerId }, orderBy: { saleId: 'asc' } });
+  const saleIds = sales.map(({ saleId }) => saleId);
+  const liveSales = await tx.sale.count({ where: { id: { in: saleIds }, endsAt: { gt: new Date(nowMs) } } });
+  // Also keeps this off the lock of any sale that is selling.
+  if (liveSales > 0) return { alias: null, idKeptBecause: ['A sale that they ordered in has not ended.'] };
+  for (const saleId of saleIds) await takeSaleLock(tx, saleId);
+  const wallets = await tx.wallet.findMany({ where: { buyerId } });
+  const book = await WalletBook.lock(tx, wallets);
+
+  const theirs = { buyerId, saleId: { in: saleIds } };
+  const idKeptBecause = reasonsThatApply({
+    'A wallet still holds money.': wallets.some((wallet) => book.balanceOf(wallet) > 0),
+    'An order was given an address meanwhile.': await tx.order.count({
+      where: { ...theirs, address: { not: Prisma.DbNull } },
+    }),
+    'An order is still held.': await tx.order.count({ where: { ...theirs, status: 'HELD' } }),
+    'A payment is still owed back.': await tx.payment.count({
+      where: { order: theirs, outcome: 'OWED_BACK', settledAt: null },
+    }),
+  });
+  if (idKeptBecause.length > 0 || saleIds.length + wallets.length === 0)
+    return { alias: null, idKeptBecause };
+
+  const alias = newAlias();
+  await renameOrders(tx, buyerId, saleIds, alias);
+  await renameWallets(
+    tx,
+    wallets.map(({ id }) => id),
+    alias,
+  );
+  return { alias, idKeptBecause };
+}
+
+/** Tickets stay, since the draw is public. Says whether a line that is still open needs the buyer's id. */
+async function unnameLineEntries(db: Db, buyerId: string): Promise<boolean> {
+  const ended = await db.$queryRaw<{ ticket: string; saleId: string }[]>`
+    SELECT ticket, sale_id AS "saleId" FROM line_entries
+    WHERE buyer_id = ${buyerId} AND (SELECT ends_at <= now() FROM sales WHERE id = sale_id)`;
+  // Under the lock, or the end of a last turn could write the person's digest back.
+  for (const { ticket, saleId } of ended) {
+    await withSaleLock(db, saleId, (tx) =>
+      tx.lineEntry.updateMany({ where: { ticket }, data: { buyerId: newAlias(), personId: null } }),
+    );
+  }
+  return (await db.lineEntry.count({ where: { buyerId } })) > 0;
+}
+
+/** The shop's own rules that name the buyer. An erasure leaves them, or asking for one would lift a block. */
+async function readRulesNaming(db: Db, buyerId: string): Promise<string[]> {
+  const presales = await db.sale.findMany({
+    where: { presale: { path: ['values'], array_contains: [buyerId] } },
+    select: { id: true },
+  });
+  return [
+    ...reasonsThatApply({
+      'They are blocked.': await db.block.count({ where: { kind: 'BUYER', value: buyerId } }),
+    }),
+    ...presales.map(({ id }) => `It is among the presale values of sale ${id}.`),
+  ];
+}
+
+/** Amounts and units stay as they are, so the books still add up. */
+export async function eraseBuyer(
+  { backOfficeDb: db, clock }: Stores,
+  desk: OrderDesk,
+  context: Context,
+  buyerId: string,
+): Promise<Erasure> {
+  await db.defaultAddress.deleteMany({ where: { buyerId } });
+  await forgetSightings(db, buyerId);
+  await removeFromAllPresaleLists(db, buyerId);
+  const addressed = await db.order.findMany({
+    where: { buyerId, address: { not: Prisma.DbNull } },
+    select: { id: true },
+  });
+  // A batch at a time, so that very many orders cannot fill the queue that payments share.
+  for (let start = 0; start < addressed.length; start += ROW_LIMITS.maxBatch) {
+    const batch = addressed.slice(start, start + ROW_LIMITS.maxBatch);
+    await Promise.all(batch.map(({ id }) => desk.run(context, id, eraseAddress)));
+  }
+  const { alias, idKeptBecause } = (await unnameLineEntries(db, buyerId))
+    ? { alias: null, idKeptBecause: ['A sale whose line they joined has not ended.'] }
+    : await transact(db, (tx) => replaceId(tx, buyerId, clock.nowMs()));
+  return {
+    addressesErased: addressed.length,
+    alias,
+    idKeptBecause: [...idKeptBecause, ...(await readRulesNaming(db, buyerId))],
+  };
+}

@@ -1,0 +1,50 @@
+import { notFound } from '../../api/errors.js';
+import { isId } from '../../api/input.js';
+import { NOW_MS } from '../../infra/postgres/clock.js';
+import { type Db, PREPARED, type Tx } from '../../infra/postgres/database.js';
+import { sqlName } from '../../infra/postgres/sql-functions.js';
+import { transact } from '../../infra/postgres/transact.js';
+import { readSaleState } from './read-sales.js';
+import type { SaleState } from './records.js';
+
+/** Takes the sale's lock until the end of the transaction, and returns the time once it is held. */
+export async function takeSaleLock(tx: Tx, saleId: string): Promise<number> {
+  const [clock] = isId(saleId)
+    ? await tx.$queryRaw<{ nowMs: number }[]>`${PREPARED}
+        SELECT ${NOW_MS} AS "nowMs" FROM ${sqlName('lock_sale')}(${saleId}::uuid) WHERE id IS NOT NULL`
+    : [];
+  if (!clock) throw notFound('saleId', 'sale');
+  return clock.nowMs;
+}
+
+const lastInLine = new Map<string, Promise<unknown>>();
+
+/**
+ * Runs `work` in a transaction that holds the sale's lock. A process sends one at a time for each
+ * sale: were it to freeze with several waiting in Postgres, each would get the lock and sit on it in turn.
+ */
+export function withSaleLock<Result>(
+  db: Db,
+  saleId: string,
+  work: (tx: Tx, nowMs: number) => Promise<Result>,
+): Promise<Result> {
+  const run = (): Promise<Result> => transact(db, async (tx) => work(tx, await takeSaleLock(tx, saleId)));
+  const result = (lastInLine.get(saleId)?.then(run, run) ?? run()).finally(() => {
+    if (lastInLine.get(saleId) === result) lastInLine.delete(saleId);
+  });
+  lastInLine.set(saleId, result);
+  return result;
+}
+
+/**
+ * Waits until the change under way to a sale, if any, has committed. Whatever later reads do not see,
+ * read its clock after this call began: a deadline that had passed by then is final.
+ */
+export async function awaitSaleLock(db: Db, saleId: string): Promise<void> {
+  await db.$executeRaw`${PREPARED} SELECT pg_advisory_xact_lock_shared(${sqlName('sale_lock_key')}(${saleId}::uuid))`;
+}
+
+export async function readSettledState(db: Db, saleId: string): Promise<SaleState> {
+  await awaitSaleLock(db, saleId);
+  return readSaleState(db, saleId);
+}

@@ -1,0 +1,149 @@
+import { z } from 'zod';
+import { badInput } from '../../api/errors.js';
+import {
+  currency,
+  distinctBy,
+  filledText,
+  identifier,
+  isId,
+  listOf,
+  MAX_INT,
+  text,
+  whole,
+} from '../../api/input.js';
+import type { Prisma, Tx } from '../../infra/postgres/database.js';
+import { questionRule } from './questions.js';
+import type { SaleRecord } from './records.js';
+import { ChallengeKind } from './sale-types.js';
+
+export const DEFAULT_ABANDONED_HOLDS = 3;
+export const MAX_ITEMS = 100;
+export const MAX_QUESTIONS = 2000;
+
+export const itemRule = z.object({
+  productId: z.string(),
+  sku: identifier(100),
+  label: text(200).nullish(),
+  price: z.number(),
+  stock: whole(0, MAX_INT),
+});
+
+export const saleRule = z.object({
+  title: filledText(200),
+  published: z.boolean(),
+  hideCounts: z.boolean(),
+  isRehearsal: z.boolean(),
+  startsAt: z.date(),
+  endsAt: z.date(),
+  currency,
+  items: listOf(itemRule, 1, MAX_ITEMS).superRefine(distinctBy('sku')),
+  limitPerBuyer: whole(1, MAX_INT),
+  checkout: z.enum(['HOLD_THEN_PAY', 'PAY_FROM_WALLET']),
+  holdSeconds: whole(1, 30 * 86_400),
+  maxAbandonedHolds: whole(1, MAX_INT),
+  admission: z.enum(['FIRST_COME', 'FAIR_LINE']),
+  turnSeconds: whole(1, 30 * 86_400),
+  turnsPerSecond: whole(1, 100_000).nullish(),
+  challenge: z.enum(ChallengeKind),
+  allowProofOfWork: z.boolean(),
+  presale: z
+    .object({ claim: identifier(200).nullish(), values: listOf(filledText(200), 1, 100).nullish() })
+    .refine(({ claim, values }) => claim || !values, { path: ['claim'], error: 'must be given with values' })
+    .nullish(),
+  questions: listOf(questionRule, 0, MAX_QUESTIONS).nullish(),
+  minAnswerMs: whole(0, 60_000),
+  answerSpreadMs: whole(0, 60_000),
+});
+
+export type ItemTerms = z.infer<typeof itemRule>;
+export type SaleTerms = z.infer<typeof saleRule>;
+
+export function requireWindow(startsAtMs: number, endsAtMs: number): void {
+  if (endsAtMs <= startsAtMs) throw badInput('input.endsAt', 'must be after startsAt');
+}
+
+/** Its orders will be deleted, so nothing else may rest on them. */
+export function requirePlainIfRehearsal({
+  isRehearsal,
+  checkout,
+  admission,
+}: Pick<SaleTerms, 'isRehearsal' | 'checkout' | 'admission'>): void {
+  if (isRehearsal && (checkout !== 'HOLD_THEN_PAY' || admission !== 'FIRST_COME'))
+    throw badInput('input.isRehearsal', 'needs HOLD_THEN_PAY and FIRST_COME');
+}
+
+export function requireQuestions(challenge: SaleTerms['challenge'], count: number): void {
+  if (challenge === 'QUIZ' && count === 0) throw badInput('input.questions', 'must not be empty for a QUIZ');
+}
+
+export async function requireProducts(tx: Tx, items: ItemTerms[]): Promise<void> {
+  const ids = items.map((item) => item.productId);
+  const found = await tx.product.findMany({ where: { id: { in: ids.filter(isId) } }, select: { id: true } });
+  const known = new Set(found.map((product) => product.id));
+  const index = ids.findIndex((id) => !known.has(id));
+  if (index >= 0) throw badInput(`input.items[${index}].productId`, 'names no product');
+}
+
+/** Refuses what would wrong the orders, or the tokens, of a sale that has opened. Unchanged values pass. */
+export function requireFairToBuyers(sale: SaleRecord, changes: Partial<SaleTerms>, nowMs: number): void {
+  const keep = (field: string, wanted: unknown, current: unknown, hint = ''): void => {
+    if (wanted === undefined || wanted === current) return;
+    throw badInput(`input.${field}`, `cannot change once the sale is open${hint}`);
+  };
+  keep('published', changes.published, true, '; pause or end it instead');
+  keep('startsAt', changes.startsAt?.getTime(), sale.startsAtMs);
+  keep('admission', changes.admission, sale.admission);
+  keep('checkout', changes.checkout, sale.checkout);
+  keep('currency', changes.currency, sale.currency);
+  keep('items', changes.items?.length, sale.items.length, ', except for their labels and order');
+  changes.items?.forEach((wanted, index) => {
+    const item = sale.items.find(({ sku }) => sku === wanted.sku);
+    keep(`items[${index}].sku`, wanted.sku, item?.sku);
+    keep(`items[${index}].productId`, wanted.productId, item?.product.id);
+    keep(`items[${index}].price`, wanted.price, item?.price);
+    keep(
+      `items[${index}].stock`,
+      wanted.stock,
+      item && sale.stock.items[item.id]?.stock,
+      '; use adjustStock',
+    );
+  });
+  if ((changes.limitPerBuyer ?? sale.limitPerBuyer) < sale.limitPerBuyer) {
+    throw badInput('input.limitPerBuyer', 'cannot be lowered once the sale is open');
+  }
+  const endsAtMs = changes.endsAt?.getTime() ?? sale.endsAtMs;
+  if (endsAtMs !== sale.endsAtMs && endsAtMs <= nowMs) {
+    throw badInput('input.endsAt', 'must be in the future; endSale ends a sale now');
+  }
+}
+
+/** Refuses what would take away, or make useless, the places of those who have joined a line. */
+export async function requireFairToEntrants(
+  tx: Tx,
+  sale: SaleRecord,
+  changes: Partial<SaleTerms>,
+): Promise<void> {
+  const isAnyoneWaiting = async (where: Prisma.LineEntryWhereInput = {}): Promise<unknown> =>
+    sale.admission === 'FAIR_LINE' &&
+    tx.lineEntry.findFirst({
+      where: { saleId: sale.id, state: 'WAITING', ...where },
+      select: { ticket: true },
+    });
+  if ((changes.admission ?? sale.admission) !== sale.admission && (await isAnyoneWaiting()))
+    throw badInput('input.admission', 'cannot change while buyers are in line');
+  if ((changes.limitPerBuyer ?? sale.limitPerBuyer) < sale.limitPerBuyer && (await isAnyoneWaiting()))
+    throw badInput('input.limitPerBuyer', 'cannot be lowered while buyers are in line');
+  for (const { id: itemId, sku } of sale.items) {
+    const isDropped = changes.items?.every((item) => item.sku !== sku);
+    if (isDropped && (await isAnyoneWaiting({ lines: { array_contains: [{ itemId }] } })))
+      throw badInput('input.items', `must keep the SKU ${sku}, which buyers are in line for`);
+  }
+}
+
+/** Buyers have been told that it is over, and have left. */
+export function requireStaysEnded(sale: SaleRecord, changes: Partial<SaleTerms>): void {
+  if (changes.published === false) throw badInput('input.published', 'cannot change once the sale has ended');
+  if (changes.endsAt && changes.endsAt.getTime() !== sale.endsAtMs) {
+    throw badInput('input.endsAt', 'cannot change once the sale has ended');
+  }
+}

@@ -1,0 +1,54 @@
+import { once } from 'node:events';
+import { Worker } from 'node:worker_threads';
+import { foldAnswer } from '../catalog/questions.js';
+import type { SaleRecord } from '../catalog/records.js';
+import { FairQueue } from './fair-queue.js';
+import type { Posed, Puzzle } from './challenge-provider.js';
+import type { PuzzleQuota } from './puzzle-quota.js';
+
+/** No character that can pass for another once it is bent. */
+const ALPHABET = 'ACDEFHJKLMNPRTUWXY34679';
+const LENGTH = 5;
+
+export const captchaText = (seed: Buffer): string =>
+  Array.from({ length: LENGTH }, (_, index) => ALPHABET[seed.readUInt16BE(2 * index) % ALPHABET.length]).join(
+    '',
+  );
+
+/** Characters in a picture. A worker thread draws them, so a rush of requests never stalls purchases. */
+export class Captcha implements Puzzle {
+  readonly isForPeople = true;
+  private worker?: Worker;
+  private readonly drawings = new FairQueue<string, string>({
+    maxBatch: 32,
+    // A few seconds of drawing.
+    maxQueue: 4000,
+    run: (texts) => this.draw(texts),
+  });
+
+  constructor(readonly quota: PuzzleQuota) {}
+
+  async pose(_sale: SaleRecord, seed: Buffer, dealtBefore = 0): Promise<Posed> {
+    return {
+      prompt: `Type the ${LENGTH} characters in the picture.`,
+      image: await this.drawings.add(captchaText(seed), dealtBefore),
+    };
+  }
+
+  async accepts(_sale: SaleRecord, seed: Buffer, answer: string): Promise<boolean> {
+    return foldAnswer(answer).replaceAll(' ', '') === captchaText(seed).toLowerCase();
+  }
+
+  async stop(): Promise<void> {
+    await this.worker?.terminate();
+  }
+
+  private async draw(texts: string[]): Promise<string[]> {
+    this.worker ??= new Worker(new URL('./captcha-worker.js', import.meta.url)).on('error', () => {
+      this.worker = undefined;
+    });
+    this.worker.postMessage(texts);
+    const [images] = await once(this.worker, 'message');
+    return images as string[];
+  }
+}

@@ -1,0 +1,39 @@
+import type { ClientAddress } from '../../api/context.js';
+import { text } from '../../api/input.js';
+import { Refusal } from '../../api/refusal.js';
+import type { Challenges, Entrant, Marked } from './challenges.js';
+import type { WrongAnswers } from './wrong-answers.js';
+
+export interface Answered {
+  challengeId?: string | null;
+  answer?: string | null;
+}
+
+export const answeredRules = { challengeId: text(200).nullish(), answer: text(10_000).nullish() };
+
+/** Decides whether a buyer has passed their challenge, for a purchase or to join a fair line. */
+export class Examiner {
+  constructor(
+    private readonly challenges: Challenges,
+    private readonly wrongAnswers: WrongAnswers,
+    /** Hears of every answer to a genuine challenge, right or wrong. */
+    private readonly onAnswer: (entrant: Entrant, address: ClientAddress, answer: Marked) => void,
+  ) {}
+
+  /** Gives the answer only if it is right, and no wrong answer has spent its challenge. */
+  async verify(entrant: Entrant, address: ClientAddress, given: Answered): Promise<Marked | Refusal> {
+    const answer = await this.challenges.mark(entrant, given.challengeId, given.answer);
+    if (!answer) return new Refusal('INVALID_CHALLENGE');
+    this.onAnswer(entrant, address, answer);
+    const { isRight, guess, lateMs = 0 } = answer;
+    if (isRight === undefined) return new Refusal('TOO_FAST', -lateMs);
+    if (guess === undefined) return answer;
+    const { count } = await this.wrongAnswers.update(
+      entrant.sale.id,
+      entrant.buyerId,
+      isRight ? undefined : guess,
+    );
+    if (guess < count) return new Refusal('INVALID_CHALLENGE');
+    return isRight ? answer : new Refusal('WRONG_ANSWER');
+  }
+}

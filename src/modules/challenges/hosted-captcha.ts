@@ -1,0 +1,132 @@
+import { hash } from 'node:crypto';
+import { LRUCache } from 'lru-cache';
+import type { SaleRecord } from '../catalog/records.js';
+import { Unavailable } from '../../infra/errors.js';
+import { warnSparingly } from '../../infra/telemetry/log.js';
+import type { Stores } from '../../infra/stores.js';
+import { LostVerdict, type Posed, type Puzzle } from './challenge-provider.js';
+import { siteverify, type Verification } from './siteverify.js';
+
+/** For Redis and the provider together. It leaves time to commit before the purchase's deadline. */
+const VERDICT_WAIT_MS = 2500;
+const REDIS_WAIT_MS = 200;
+const MAX_CALLS_IN_FLIGHT = 500;
+const MAX_REMEMBERED = 10_000;
+/** Cloudflare's published secret for trials. It passes any token, and does not return the widget's `cData`. */
+const TURNSTILE_TEST_SECRET = '1x0000000000000000000000000000000AA';
+
+export interface Provider {
+  kind: 'TURNSTILE' | 'HCAPTCHA';
+  siteKey: string;
+  secret: string;
+  verifyUrl: string;
+}
+
+interface Answer {
+  seed: Buffer;
+  token: string;
+}
+
+/** Undefined if `work` takes longer than `ms`. The work goes on. */
+function within<T>(ms: number, work: Promise<T>): Promise<T | undefined> {
+  return new Promise((resolve, reject) => {
+    const timer = setTimeout(resolve, ms, undefined);
+    work.then(resolve, reject).finally(() => clearTimeout(timer));
+  });
+}
+
+/** Ties a Turnstile token to one challenge, and so to one buyer and sale. */
+const cDataOf = (seed: Buffer): string => hash('sha256', seed).slice(0, 32);
+
+const uuidOf = (digest: string): string =>
+  digest.replace(/^(.{8})(.{4}).(.{3}).(.{3})(.{12}).*/, '$1-$2-4$3-8$4-$5');
+
+/**
+ * Turnstile or hCaptcha: the widget gives the browser a token, which the provider's siteverify call checks.
+ * A provider accepts a token once, so each call and its yes are remembered for the buyer's retry: in this
+ * process, and in Redis for the other nodes.
+ */
+export class HostedCaptcha implements Puzzle {
+  readonly isForPeople = false;
+  readonly isRemote = true;
+  private callsInFlight = 0;
+  private readonly asked = new LRUCache<string, true>({ max: MAX_REMEMBERED });
+  private readonly verdicts = new LRUCache<string, boolean, Answer>({
+    max: MAX_REMEMBERED,
+    ignoreFetchAbort: true,
+    fetchMethod: (digest, _stale, { context: answer }) => this.verify(digest, answer),
+  });
+
+  constructor(
+    private readonly provider: Provider,
+    private readonly stores: Pick<Stores, 'redis' | 'redisBreaker'>,
+    private readonly challengeLifetimeMs: number,
+  ) {}
+
+  async pose(_sale: SaleRecord, seed: Buffer): Promise<Posed> {
+    const { kind, siteKey } = this.provider;
+    return {
+      prompt: 'Complete the check.',
+      siteKey,
+      cData: kind === 'TURNSTILE' ? cDataOf(seed) : undefined,
+    };
+  }
+
+  async accepts(_sale: SaleRecord, seed: Buffer, token: string): Promise<boolean> {
+    if (token === '') return false;
+    const digest = hash('sha256', seed.toString('hex') + token);
+    const verdict = await within(
+      VERDICT_WAIT_MS,
+      this.verdicts.forceFetch(digest, { context: { seed, token } }),
+    );
+    if (verdict === undefined) throw new Unavailable('The captcha provider has not answered yet.');
+    return verdict;
+  }
+
+  private async verify(digest: string, { seed, token }: Answer): Promise<boolean> {
+    const earlier = await this.share(digest, 'asked');
+    if (earlier === 'accepted') return true;
+    const isFirstCall = earlier === null && !this.asked.has(digest);
+    this.asked.set(digest, true);
+
+    const { verdict, cdata } = await this.ask(digest, token);
+    if (verdict === 'spent' && !isFirstCall)
+      throw new LostVerdict('An earlier call to the captcha provider may have spent the token.');
+    if (verdict !== 'valid' || !this.isForChallenge(seed, cdata)) return false;
+    await this.share(digest, 'accepted');
+    return true;
+  }
+
+  /** Tells the other nodes, and returns what Redis held before: null for nothing, undefined if it is slow or away. */
+  private share(digest: string, state: 'asked' | 'accepted'): Promise<string | null | undefined> {
+    const { redis, redisBreaker } = this.stores;
+    const key = `captcha:{${digest}}`;
+    const write = (): Promise<string | null> =>
+      state === 'asked'
+        ? redis.set(key, state, 'PX', this.challengeLifetimeMs, 'NX', 'GET')
+        : redis.set(key, state, 'PX', this.challengeLifetimeMs, 'GET');
+    return within(
+      REDIS_WAIT_MS,
+      redisBreaker.call<string | null | undefined>(digest, write, () => undefined),
+    );
+  }
+
+  private isForChallenge(seed: Buffer, cdata: string | undefined): boolean {
+    const { kind, secret } = this.provider;
+    if (kind !== 'TURNSTILE' || secret === TURNSTILE_TEST_SECRET) return true;
+    if (!cdata) warnSparingly('A Turnstile token was refused', 'Its widget was not given Challenge.cData.');
+    return cdata === cDataOf(seed);
+  }
+
+  private async ask(digest: string, token: string): Promise<Verification> {
+    if (this.callsInFlight >= MAX_CALLS_IN_FLIGHT)
+      throw new Unavailable('Too many captchas are being verified.');
+    const { kind, siteKey, secret, verifyUrl } = this.provider;
+    // Turnstile repeats its verdict for the same key, which every node derives alike.
+    const [name, value] = kind === 'TURNSTILE' ? ['idempotency_key', uuidOf(digest)] : ['sitekey', siteKey];
+    this.callsInFlight++;
+    return siteverify(verifyUrl, { secret, response: token, [name]: value }).finally(
+      () => this.callsInFlight--,
+    );
+  }
+}

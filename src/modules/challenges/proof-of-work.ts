@@ -1,0 +1,57 @@
+import { randomInt } from 'node:crypto';
+import { createChallenge, verifySolution } from 'altcha-lib';
+import { deriveKey } from 'altcha-lib/algorithms/pbkdf2';
+import type { SaleRecord } from '../catalog/records.js';
+import { FairQueue } from './fair-queue.js';
+import type { Posed, Puzzle } from './challenge-provider.js';
+import type { PuzzleQuota } from './puzzle-quota.js';
+
+/** Of one try. The server makes one to set the puzzle, on the thread pool, and none to check it. */
+const ITERATIONS = 1000;
+
+/** Keyed by the seed, so that a solution fits one challenge, and is spent with it. */
+const secretsOf = (seed: Buffer): { hmacSignatureSecret: string; hmacKeySignatureSecret: string } => ({
+  hmacSignatureSecret: `puzzle-${seed.toString('hex')}`,
+  hmacKeySignatureSecret: `key-${seed.toString('hex')}`,
+});
+
+/** An ALTCHA puzzle, which the buyer's browser solves with no help from the buyer. */
+export class ProofOfWork implements Puzzle {
+  readonly isForPeople = false;
+  /** A batch at a time, because other work shares the thread pool. */
+  private readonly puzzles = new FairQueue<Buffer, Posed>({
+    maxBatch: 32,
+    maxQueue: 4000,
+    run: (seeds) => Promise.all(seeds.map((seed) => this.make(seed))),
+  });
+
+  constructor(
+    private readonly tries: number,
+    readonly quota: PuzzleQuota,
+  ) {}
+
+  pose(_sale: SaleRecord, seed: Buffer, dealtBefore = 0): Promise<Posed> {
+    return this.puzzles.add(seed, dealtBefore);
+  }
+
+  private async make(seed: Buffer): Promise<Posed> {
+    const counter = randomInt(Math.floor(this.tries / 2), this.tries + 1);
+    const puzzle = await createChallenge({
+      algorithm: 'PBKDF2/SHA-256',
+      cost: ITERATIONS,
+      counter,
+      deriveKey,
+      ...secretsOf(seed),
+    });
+    return { prompt: 'Your browser is doing a short calculation.', proofOfWork: JSON.stringify(puzzle) };
+  }
+
+  async accepts(_sale: SaleRecord, seed: Buffer, answer: string): Promise<boolean> {
+    try {
+      const { challenge, solution } = JSON.parse(atob(answer));
+      return (await verifySolution({ challenge, solution, deriveKey, ...secretsOf(seed) })).verified;
+    } catch {
+      return false;
+    }
+  }
+}

@@ -1,0 +1,60 @@
+import { LRUCache } from 'lru-cache';
+import { Batcher, ROW_LIMITS } from '../../infra/batcher.js';
+import { pseudonymOf } from '../../infra/redis/pseudonym.js';
+import { defineScript, type Script } from '../../infra/redis/redis.js';
+import type { Stores } from '../../infra/stores.js';
+
+export interface WrongAnswerCount {
+  count: number;
+  lastAtMs: number;
+}
+
+/** With `wrongGuess`, the count in the challenge that the buyer has just answered wrongly. */
+type Entry = { buyerId: string; wrongGuess?: number };
+
+const NONE: WrongAnswerCount = { count: 0, lastAtMs: 0 };
+
+/** Counts each buyer's wrong answers in a sale, in Redis. While Redis is away, each process goes on from what it last saw. */
+export class WrongAnswers {
+  private readonly script: Script<string[]>;
+  private readonly lastSeen = new LRUCache<string, WrongAnswerCount>({ max: 50_000 });
+  private readonly batchers = new LRUCache<string, Batcher<Entry, WrongAnswerCount>>({
+    max: 5000,
+    memoMethod: (saleId) => new Batcher({ ...ROW_LIMITS, run: (entries) => this.run(saleId, entries) }),
+  });
+
+  constructor(private readonly stores: Pick<Stores, 'redis' | 'redisBreaker' | 'clock'>) {
+    this.script = defineScript(stores.redis, 'wrong-answers');
+  }
+
+  /** Gives the buyer's count. With `wrongGuess` it also counts a wrong answer, and gives the count before that. */
+  update(saleId: string, buyerId: string, wrongGuess?: number): Promise<WrongAnswerCount> {
+    return this.batchers.memo(saleId).add({ buyerId, wrongGuess });
+  }
+
+  private async run(saleId: string, entries: Entry[]): Promise<WrongAnswerCount[]> {
+    const nowMs = this.stores.clock.nowMs();
+    const packed = entries.map(({ buyerId, wrongGuess }) => [
+      pseudonymOf(buyerId),
+      ...(wrongGuess === undefined ? [] : [wrongGuess]),
+    ]);
+    const stored = await this.stores.redisBreaker.call<string[] | undefined>(
+      saleId,
+      () => this.script([`{${saleId}}:wrong`], [nowMs, JSON.stringify(packed)]),
+      () => undefined,
+    );
+    return entries.map(({ buyerId, wrongGuess = -1 }, index) => {
+      const key = saleId + buyerId;
+      const before = stored ? parse(stored[index]) : (this.lastSeen.get(key) ?? NONE);
+      const after = wrongGuess < before.count ? before : { count: wrongGuess + 1, lastAtMs: nowMs };
+      this.lastSeen.set(key, after === NONE ? undefined : after);
+      return before;
+    });
+  }
+}
+
+function parse(stored?: string): WrongAnswerCount {
+  if (!stored) return NONE;
+  const [count = 0, lastAtMs = 0] = stored.split(' ').map(Number);
+  return { count, lastAtMs };
+}

@@ -1,0 +1,101 @@
+import type { Standstill } from '../catalog/records.js';
+import { msOf, timeOf } from '../../infra/postgres/clock.js';
+import type { Tx } from '../../infra/postgres/database.js';
+import { PREPARED, Prisma } from '../../infra/postgres/database.js';
+import type { Line } from '../inventory/stock.js';
+
+export const MAX_ENTRANTS = 1_000_000;
+
+/** One buyer's row in one sale's line. It changes only under the sale's lock. */
+export interface LineEntry {
+  /** Random, and public once the draw is made. */
+  ticket: string;
+  buyerId: string;
+  personId: string | null;
+  state: 'WAITING' | 'GRANTED' | 'USED' | 'MISSED' | 'LEFT';
+  lines: Line[];
+  /** What the ticket drew, if it is in the draw. Fixed from the start on. */
+  lot: string | null;
+  /** The line is in the order of these: the lot, or for a latecomer something that sorts after every lot. */
+  place: string;
+  joinedAtMs: number;
+  /** How many turns it has had. */
+  turn: number;
+  turnEndsAtMs: number | null;
+}
+
+export const isInLine = (entry?: Pick<LineEntry, 'state'>): boolean =>
+  entry?.state === 'WAITING' || entry?.state === 'GRANTED';
+
+/** A `LineEntry`, from a row of `line_entries` named `e`. */
+export const ENTRY_JSON = Prisma.sql`json_build_object(
+  'ticket', e.ticket, 'buyerId', e.buyer_id, 'personId', e.person_id, 'state', e.state, 'lines', e.lines,
+  'lot', e.lot, 'place', e.place, 'joinedAtMs', ${msOf('e.joined_at')}, 'turn', e.turn,
+  'turnEndsAtMs', ${msOf('e.turn_ends_at')})`;
+
+/** `rows` is a query for rows of `line_entries`. */
+export async function selectEntries(tx: Tx, rows: Prisma.Sql): Promise<LineEntry[]> {
+  const [{ entries }] = await tx.$queryRaw<[{ entries: LineEntry[] | null }]>`${PREPARED}
+    SELECT json_agg(${ENTRY_JSON} ORDER BY e.place) AS entries FROM (${rows}) e`;
+  return entries ?? [];
+}
+
+/** The entries of these buyers, and of these persons' other accounts, by buyer. */
+export async function readEntries(
+  tx: Tx,
+  saleId: string,
+  buyerIds: string[],
+  personIds: string[] = [],
+): Promise<Map<string, LineEntry>> {
+  if (buyerIds.length === 0) return new Map();
+  // IS TRUE keeps the planner off the indexes by sale.
+  const entries = await selectEntries(
+    tx,
+    Prisma.sql`SELECT * FROM line_entries
+      WHERE (buyer_id = ANY (${buyerIds}::text[]) OR person_id = ANY (${personIds}::text[])) AND (sale_id = ${saleId}::uuid) IS TRUE`,
+  );
+  return new Map(entries.map((entry) => [entry.buyerId, entry]));
+}
+
+/** A CTE named `bump`. Entries are stamped with the sale's `stock_version`, so that a reader can ask for what is new. */
+const newVersion = (saleId: string): Prisma.Sql => Prisma.sql`
+  bump AS (UPDATE sales SET stock_version = stock_version + 1 WHERE id = ${saleId}::uuid RETURNING stock_version)`;
+
+export async function saveEntries(tx: Tx, saleId: string, entries: LineEntry[]): Promise<void> {
+  if (entries.length === 0) return;
+  await tx.$executeRaw`${PREPARED}
+    WITH ${newVersion(saleId)}
+    INSERT INTO line_entries (ticket, sale_id, buyer_id, person_id, version, state, lines, lot, place, wish, joined_at, turn, turn_ends_at)
+    SELECT ticket, ${saleId}::uuid, "buyerId", "personId", stock_version, state, lines, lot, place,
+      CASE WHEN state = 'WAITING' THEN md5((SELECT jsonb_agg(l ORDER BY l) FROM jsonb_array_elements(lines) l)::text)::uuid END, ${timeOf('"joinedAtMs"')}, turn, ${timeOf('"turnEndsAtMs"')}
+    FROM bump, jsonb_to_recordset(${JSON.stringify(entries)}::jsonb) e(
+      ticket uuid, "buyerId" text, "personId" text, state line_state, lines jsonb, lot text, place text,
+      "joinedAtMs" float8, turn int, "turnEndsAtMs" float8)
+    ON CONFLICT (ticket) DO UPDATE SET
+      (person_id, version, state, lines, lot, place, wish, joined_at, turn, turn_ends_at) = (
+        excluded.person_id, excluded.version, excluded.state, excluded.lines, excluded.lot, excluded.place,
+        excluded.wish, excluded.joined_at, excluded.turn, excluded.turn_ends_at)`;
+}
+
+/** Gives the turns of a locked sale back the time in which they stood still. */
+export async function postponeTurns(tx: Tx, saleId: string, { fromMs, toMs }: Standstill): Promise<void> {
+  await tx.$executeRaw`
+    WITH ${newVersion(saleId)}
+    UPDATE line_entries SET turn_ends_at = turn_ends_at + ${toMs - fromMs}::float8 * interval '1 ms', version = stock_version
+    FROM bump WHERE sale_id = ${saleId}::uuid AND turn_ends_at > ${new Date(fromMs)}::timestamptz`;
+}
+
+/** A recursive CTE named `wishes` (wish, lines): each thing that someone is waiting for, found by one step in the index. */
+export const wishesIn = (saleId: string): Prisma.Sql => Prisma.sql`
+  wishes AS (
+    (SELECT wish, lines FROM line_entries WHERE sale_id = ${saleId}::uuid AND wish IS NOT NULL ORDER BY wish LIMIT 1)
+    UNION ALL
+    SELECT next.* FROM wishes last, LATERAL (
+      SELECT wish, lines FROM line_entries WHERE sale_id = ${saleId}::uuid AND wish > last.wish ORDER BY wish LIMIT 1) next)`;
+
+/** The items that somebody in a sale's line is waiting for. */
+export async function readAwaitedItems(tx: Tx, saleId: string): Promise<Set<string>> {
+  const rows = await tx.$queryRaw<{ id: string }[]>`
+    WITH RECURSIVE ${wishesIn(saleId)} SELECT DISTINCT l ->> 'itemId' AS id FROM wishes, jsonb_array_elements(lines) l`;
+  return new Set(rows.map(({ id }) => id));
+}

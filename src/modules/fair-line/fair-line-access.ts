@@ -1,0 +1,19 @@
+import type { Line } from '../inventory/stock.js';
+import { hasTag, type SaleKey, tagOf } from '../access/sale-keys.js';
+import type { LineEntry } from './entries.js';
+
+const signTurn = (key: SaleKey, buyerId: string, turn: number, lines: Line[]): string =>
+  key.derive('turn', buyerId, turn, ...lines.map(({ itemId, quantity }) => `${quantity} ${itemId}`).sort());
+
+/** It names the turn and its lines, but no time: a pause moves the turn's end, so that is for Postgres to judge. */
+export const turnToken = (
+  key: SaleKey,
+  buyerId: string,
+  { turn, lines }: Pick<LineEntry, 'turn' | 'lines'>,
+): string => `${turn}.${tagOf(signTurn(key, buyerId, turn, lines))}`;
+
+/** The turn that a token was made for, if it was made for this buyer and these lines. */
+export function turnOf(token: string, key: SaleKey, buyerId: string, lines: Line[]): number | undefined {
+  const [turn, tag = ''] = token.split('.');
+  return hasTag(signTurn(key, buyerId, Number(turn), lines), tag) ? Number(turn) : undefined;
+}

@@ -1,0 +1,147 @@
+import { randomUUID } from 'node:crypto';
+import { SALE_STATE_JSON } from '../catalog/read-sales.js';
+import type { SaleState } from '../catalog/records.js';
+import { withSaleLock } from '../catalog/sale-lock.js';
+import { storeEvents } from '../../infra/jobs/outbox.js';
+import type { Db, Tx } from '../../infra/postgres/database.js';
+import { PREPARED } from '../../infra/postgres/database.js';
+import { moveStock } from '../inventory/move-stock.js';
+import type { Line } from '../inventory/stock.js';
+import { snapshotOf } from '../inventory/stock.js';
+import type { LineEntry } from './entries.js';
+import { saveEntries } from './entries.js';
+import { lotOf } from './lots.js';
+
+export interface TurnEvent {
+  event: 'TURN_GRANTED' | 'TURN_MISSED';
+  saleId: string;
+  ticket: string;
+  turn: number;
+  at: number;
+  lines: Line[];
+  expiresAtMs: number;
+}
+
+/** What only the line needs of a sale. */
+export interface LineTerms {
+  drawSeed: string;
+  turnSeconds: number;
+  turnsPerSecond: number | null;
+  nextTurnMs: number;
+}
+
+/** The line of one locked sale. Changes are decided in memory, one after another, and saved together. */
+export class LineBook {
+  /** By item, counting this book's changes. */
+  readonly free: Record<string, number>;
+  private readonly changed = new Map<string, LineEntry>();
+  private readonly events: TurnEvent[] = [];
+  private latecomers = 0;
+
+  private constructor(
+    private readonly saleId: string,
+    readonly sale: SaleState,
+    readonly terms: LineTerms,
+    readonly nowMs: number,
+  ) {
+    this.free = snapshotOf(sale.stock).free;
+  }
+
+  /** Runs `work` under the sale's lock, and saves what it changed. */
+  static open<Result>(
+    db: Db,
+    saleId: string,
+    work: (tx: Tx, book: LineBook) => Promise<Result>,
+  ): Promise<Result> {
+    return withSaleLock(db, saleId, async (tx, nowMs) => {
+      const [{ sale, ...terms }] = await tx.$queryRaw<[LineTerms & { sale: SaleState }]>`${PREPARED}
+        SELECT ${SALE_STATE_JSON} AS sale, draw_seed AS "drawSeed", turn_seconds AS "turnSeconds",
+          turns_per_second AS "turnsPerSecond", next_turn_ms AS "nextTurnMs"
+        FROM sales s WHERE id = ${saleId}::uuid`;
+      const book = new LineBook(saleId, sale, terms, nowMs);
+      const result = await work(tx, book);
+      await book.save(tx);
+      return result;
+    });
+  }
+
+  /** The lock's clock decides who is in the draw, so a join that commits after the start is at the end. */
+  join(buyer: Pick<LineEntry, 'buyerId' | 'personId'>, lines: Line[], earlier?: LineEntry): LineEntry {
+    const { ticket = randomUUID(), turn = 0, lot: oldLot = null } = earlier ?? {};
+    const lot = this.isBeforeStart ? lotOf(this.terms.drawSeed, ticket) : oldLot;
+    const place = (this.isBeforeStart && lot) || this.placeAtEnd();
+    return this.put({
+      ...buyer,
+      ticket,
+      state: 'WAITING',
+      lines,
+      lot,
+      place,
+      joinedAtMs: this.nowMs,
+      turn,
+      turnEndsAtMs: null,
+    });
+  }
+
+  switchTo(entry: LineEntry, lines: Line[]): LineEntry {
+    return this.put({ ...entry, lines });
+  }
+
+  leave(entry: LineEntry): LineEntry {
+    return this.end({ ...entry, lot: this.isBeforeStart ? null : entry.lot }, 'LEFT');
+  }
+
+  /** False, with nothing changed, unless its whole wish is free. */
+  grant(entry: LineEntry): boolean {
+    if (entry.lines.some(({ itemId, quantity }) => quantity > (this.free[itemId] ?? 0))) return false;
+    const turnEndsAtMs = this.nowMs + this.terms.turnSeconds * 1000;
+    this.count(entry, 1);
+    this.announce(
+      'TURN_GRANTED',
+      this.put({ ...entry, state: 'GRANTED', turn: entry.turn + 1, turnEndsAtMs }),
+    );
+    return true;
+  }
+
+  miss(entry: LineEntry): void {
+    this.announce('TURN_MISSED', entry);
+    this.end(entry, 'MISSED');
+  }
+
+  private get isBeforeStart(): boolean {
+    return this.nowMs < this.sale.startsAtMs;
+  }
+
+  private placeAtEnd(): string {
+    return `z${String(this.sale.stock.version).padStart(16, '0')}${String(this.latecomers++).padStart(4, '0')}`;
+  }
+
+  private end(entry: LineEntry, state: 'MISSED' | 'LEFT'): LineEntry {
+    if (entry.state === 'GRANTED') this.count(entry, -1);
+    return this.put({ ...entry, state, turnEndsAtMs: null });
+  }
+
+  private put(entry: LineEntry): LineEntry {
+    this.changed.set(entry.ticket, entry);
+    return entry;
+  }
+
+  /** A turn's units count as held, like an unpaid order's. */
+  private count({ lines }: LineEntry, sign: 1 | -1): void {
+    for (const { itemId, quantity } of lines) this.free[itemId] = (this.free[itemId] ?? 0) - sign * quantity;
+  }
+
+  private announce(event: TurnEvent['event'], { ticket, turn, lines, turnEndsAtMs }: LineEntry): void {
+    const expiresAtMs = Math.min(turnEndsAtMs as number, this.sale.endsAtMs);
+    this.events.push({ event, saleId: this.saleId, ticket, turn, lines, expiresAtMs, at: this.nowMs });
+  }
+
+  private async save(tx: Tx): Promise<void> {
+    await saveEntries(tx, this.saleId, [...this.changed.values()]);
+    const items = Object.entries(snapshotOf(this.sale.stock).free)
+      .map(([itemId, units]) => ({ itemId, held: units - (this.free[itemId] as number) }))
+      .filter(({ held }) => held !== 0);
+    await moveStock(tx, this.saleId, this.nowMs, items);
+    await storeEvents(tx, this.events);
+  }
+}

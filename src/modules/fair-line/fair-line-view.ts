@@ -1,0 +1,192 @@
+import { LRUCache } from 'lru-cache';
+import { SALE_STATE_JSON } from '../catalog/read-sales.js';
+import type { SaleState } from '../catalog/records.js';
+import { freeUnits } from '../catalog/records.js';
+import { awaitSaleLock } from '../catalog/sale-lock.js';
+import { Batcher } from '../../infra/batcher.js';
+import { PREPARED, Prisma } from '../../infra/postgres/database.js';
+import type { Stores } from '../../infra/stores.js';
+import { type Line, shortageOf } from '../inventory/stock.js';
+import type { PurchaseAccess } from '../access/access-types.js';
+import type { FairLineAccess, FairLines } from '../access/fair-line-port.js';
+import type { SaleKey } from '../access/sale-keys.js';
+import type { LineEntry } from './entries.js';
+import { ENTRY_JSON, isInLine, MAX_ENTRANTS } from './entries.js';
+import { turnToken } from './fair-line-access.js';
+import { Places } from './places.js';
+
+const MAX_ENTRIES_PER_READ = 10_000;
+
+const STATES = { LEFT: 'NOT_IN_LINE', USED: 'TURN_USED', MISSED: 'TURN_MISSED', GRANTED: 'GRANTED' } as const;
+
+type SeenEntry = Pick<LineEntry, 'ticket' | 'state' | 'lines' | 'place' | 'turn' | 'turnEndsAtMs'>;
+
+/** One item's part of the line. Those who stop waiting are noted and not cut out, which would move all behind them. */
+class Queue {
+  readonly came = new Places();
+  readonly went = new Places();
+  setAside = 0;
+}
+
+/** A process's copy of one sale's line. One read brings in whatever changed, however many are waiting. */
+export class LineView implements FairLineAccess {
+  /** Set by the first read. */
+  sale!: SaleState;
+  isDrawn = false;
+  private readonly entries = new Map<string, SeenEntry>();
+  private readonly queues = new Map<string, Queue>();
+  /** Most entrants want the same few things, and can share one list. */
+  private readonly wishes = new LRUCache<string, Line[]>({ max: 1000 });
+  private version = 0;
+  private departures = 0;
+  private readonly refreshes = new Batcher<null, undefined>({
+    maxBatch: 50_000,
+    maxQueue: 50_000,
+    run: () => this.readChanges().then(() => []),
+  });
+
+  constructor(
+    private readonly stores: Pick<Stores, 'db' | 'clock'>,
+    private readonly saleId: string,
+  ) {}
+
+  get entrants(): number {
+    return this.entries.size;
+  }
+
+  refresh(): Promise<unknown> {
+    return this.refreshes.add(null);
+  }
+
+  entryOf(buyerId: string): SeenEntry | undefined {
+    return this.entries.get(buyerId);
+  }
+
+  stateOf(buyerId: string, isOpen: boolean): PurchaseAccess['state'] {
+    const entry = this.entries.get(buyerId);
+    if (!entry) return 'NOT_IN_LINE';
+    if (isInLine(entry) && !(isOpen && this.isDrawn)) return 'WAITING_FOR_START';
+    if (entry.state !== 'WAITING') return STATES[entry.state];
+    return shortageOf(this.sale.stock, entry.lines) === 'SOLD_OUT' ? 'SOLD_OUT' : 'IN_LINE';
+  }
+
+  accessOf(buyerId: string, state: PurchaseAccess['state'], key?: SaleKey): PurchaseAccess | undefined {
+    const entry = this.entries.get(buyerId);
+    if (!entry) return undefined;
+    const [isGranted, isWaiting] = [state === 'GRANTED', state === 'IN_LINE'];
+    return {
+      state,
+      token: isGranted ? turnToken(key as SaleKey, buyerId, entry) : null,
+      expiresAt: isGranted ? Math.min(entry.turnEndsAtMs as number, this.sale.endsAtMs) : null,
+      position: isWaiting ? this.positionOf(entry) : null,
+      unitsLeft: isWaiting ? this.unitsLeftFor(entry) : null,
+      lines: entry.lines,
+      ticket: entry.ticket,
+    };
+  }
+
+  /** One more than those ahead who wait for the same item; for several items, the most of any. */
+  private positionOf({ lines, place }: SeenEntry): number {
+    let ahead = 0;
+    for (const { itemId } of lines) {
+      const { came, went } = this.queueFor(itemId);
+      ahead = Math.max(ahead, came.countBefore(place) - went.countBefore(place));
+    }
+    return ahead + 1;
+  }
+
+  /** Units that no order has taken, whether free or set aside for a turn; for several items, the fewest of any. */
+  private unitsLeftFor({ lines }: SeenEntry): number {
+    let fewest = Number.POSITIVE_INFINITY;
+    for (const { itemId } of lines) {
+      const counts = this.sale.stock.items[itemId];
+      fewest = Math.min(fewest, counts ? freeUnits(counts) + this.queueFor(itemId).setAside : 0);
+    }
+    return fewest;
+  }
+
+  private async readChanges(): Promise<void> {
+    const { db, clock } = this.stores;
+    const nowMs = clock.nowMs();
+    // A join that read the clock before the start may still be committing.
+    const mayBeDrawn = !this.isDrawn && nowMs >= (this.sale?.startsAtMs ?? 0);
+    if (mayBeDrawn) await awaitSaleLock(db, this.saleId);
+
+    for (let hasMore = true; hasMore; ) {
+      const [{ sale, entries, version }] = await db.$queryRaw<
+        [{ sale: SaleState; entries: LineEntry[] | null; version: number | null }]
+      >`${PREPARED}
+        SELECT (SELECT ${SALE_STATE_JSON} FROM sales s WHERE id = ${this.saleId}::uuid) AS sale,
+          json_agg(${ENTRY_JSON}) AS entries, max(version)::float8 AS version
+        FROM (
+          SELECT * FROM line_entries WHERE sale_id = ${this.saleId}::uuid AND version > ${this.version}::bigint
+          ORDER BY version FETCH FIRST ${Prisma.raw(String(MAX_ENTRIES_PER_READ))} ROWS WITH TIES) e`;
+      for (const entry of entries ?? []) this.replace(entry);
+      this.version = version ?? this.version;
+      this.sale = sale;
+      hasMore = (entries?.length ?? 0) >= MAX_ENTRIES_PER_READ;
+    }
+    if (mayBeDrawn) this.isDrawn = this.sale.published && nowMs >= this.sale.startsAtMs;
+    // The start has been brought forward.
+    else if (!this.isDrawn && nowMs >= this.sale.startsAtMs) return this.readChanges();
+    if (this.departures > 2 * this.entries.size + 1000) this.forgetDepartures();
+  }
+
+  private replace({ buyerId, ticket, state, lines, place, turn, turnEndsAtMs }: LineEntry): void {
+    const wish = JSON.stringify(lines);
+    if (!this.wishes.has(wish)) this.wishes.set(wish, lines);
+    const entry = { ticket, state, lines: this.wishes.get(wish) as Line[], place, turn, turnEndsAtMs };
+    const old = this.entries.get(buyerId);
+    if (old) this.count(old, -1);
+    this.count(entry, 1);
+    this.entries.set(buyerId, entry);
+  }
+
+  private count({ state, lines, place }: SeenEntry, sign: 1 | -1): void {
+    if (sign < 0) this.departures++;
+    for (const { itemId, quantity } of lines) {
+      const queue = this.queueFor(itemId);
+      if (state === 'GRANTED') queue.setAside += sign * quantity;
+      if (state === 'WAITING') (sign > 0 ? queue.came : queue.went).add(place);
+    }
+  }
+
+  private forgetDepartures(): void {
+    this.queues.clear();
+    this.departures = 0;
+    for (const entry of this.entries.values()) this.count(entry, 1);
+  }
+
+  private queueFor(itemId: string): Queue {
+    if (!this.queues.has(itemId)) this.queues.set(itemId, new Queue());
+    return this.queues.get(itemId) as Queue;
+  }
+}
+
+/** The lines that this process's buyers are in. One that nobody has asked about for a while is dropped. */
+export class LineViews implements FairLines {
+  // Wrapped, since the cache takes a new size only with a new value.
+  private readonly views = new LRUCache<string, { view: LineView }>({
+    maxSize: 3 * MAX_ENTRANTS,
+    sizeCalculation: ({ view }) => view.entrants + 100,
+    ttl: 3_600_000,
+  });
+
+  constructor(private readonly stores: Pick<Stores, 'db' | 'clock'>) {}
+
+  async fresh(saleId: string): Promise<LineView> {
+    const view = this.views.get(saleId)?.view ?? new LineView(this.stores, saleId);
+    this.views.set(saleId, { view });
+    await view.refresh();
+    return view;
+  }
+
+  forget(saleId: string): void {
+    this.views.delete(saleId);
+  }
+
+  /** For when Postgres may have gone back. */
+  forgetAll(): void {
+    this.views.clear();
+  }
+}

@@ -1,0 +1,31 @@
+import { readOpenStocks } from '../catalog/read-sales.js';
+import type { Gate } from '../../infra/redis/gate.js';
+import type { Db } from '../../infra/postgres/database.js';
+import { log } from '../../infra/telemetry/log.js';
+import { Loop } from '../../infra/jobs/loop.js';
+import { metrics } from '../../infra/telemetry/metrics.js';
+import { snapshotOf } from './stock.js';
+
+const REST_MS = 1000;
+
+/**
+ * Keeps the gate of every open sale at Postgres's counts. Claims heal a gate that is behind or lost as
+ * they pass; this also reaches one that gets no claims, and one that is ahead of Postgres or garbled.
+ */
+export function startReconciler(db: Db, gate: Gate): Loop {
+  let seenVersions = new Map<string, number>();
+  return new Loop('The reconciler', async () => {
+    const versions = new Map<string, number>();
+    const repairs = (await readOpenStocks(db)).map(async ({ id, stock }) => {
+      const [found, version] = await gate.repair(id, snapshotOf(stock), seenVersions.get(id));
+      versions.set(id, version);
+      if (found !== 'right') metrics.gatesRepaired.inc({ found });
+      if (found === 'wrong') log.warn({ saleId: id }, 'A gate disagreed with Postgres, and was replaced.');
+    });
+    // Every reply is waited for, as the next round takes each version to be older than its own read.
+    const failure = (await Promise.allSettled(repairs)).find((repair) => repair.status === 'rejected');
+    seenVersions = versions;
+    if (failure) throw failure.reason;
+    return REST_MS;
+  }).wake();
+}

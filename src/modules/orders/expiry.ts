@@ -1,0 +1,29 @@
+import { EXPIRY_CLOCK } from '../catalog/read-sales.js';
+import type { Db } from '../../infra/postgres/database.js';
+import { Prisma } from '../../infra/postgres/database.js';
+import type { Stoppable } from '../../infra/lifetime.js';
+import { startSweeps } from '../../infra/jobs/sweeps.js';
+import type { OrderDesk } from './order-command-queue.js';
+
+const SALES_PER_LOOK = 200;
+
+/** A query for each sale that has an overdue order, and for how long. */
+export const OVERDUE_SALES = Prisma.sql`
+  SELECT id, overdue_for FROM sales s, LATERAL (
+    SELECT ${EXPIRY_CLOCK} - pay_by AS overdue_for FROM orders WHERE sale_id = s.id ORDER BY pay_by LIMIT 1) first_due
+  WHERE id IN (SELECT sale_id FROM sale_items WHERE held > 0) AND overdue_for >= interval '0'`;
+
+/** Puts the units of overdue orders back on sale. Deadlines are rows, so any node can, also after a restart. */
+export const startExpiry = (db: Db, desk: OrderDesk): Stoppable =>
+  startSweeps({
+    name: 'Expiring orders',
+    restMs: 250,
+    async find() {
+      // In any order, so that nodes start on different sales.
+      const sales = await db.$queryRaw<
+        { id: string }[]
+      >`SELECT id FROM (${OVERDUE_SALES}) overdue ORDER BY random() LIMIT ${SALES_PER_LOOK}`;
+      return sales.map(({ id }) => id);
+    },
+    sweep: (saleId) => desk.expireOverdue(saleId),
+  });

@@ -1,0 +1,80 @@
+import { isDeepStrictEqual } from 'node:util';
+import { badInput } from '../../api/errors.js';
+import { Refusal } from '../../api/refusal.js';
+import type { Address } from './address.js';
+import { isSameKey } from './masked-keys.js';
+import type { Command } from './order-command-queue.js';
+import type { Actor, Order } from './order-types.js';
+import { allows } from './transitions.js';
+
+export type OrderCommand = Command<Order | Refusal>;
+
+export const MAX_EXTENSION_SECONDS = 1800;
+/** Keeps one buyer from growing an order's history, and its webhooks, without end. */
+const MAX_ADDRESS_CHANGES = 20;
+
+export const closed = ({ status, fulfilledAt }: Order): Refusal =>
+  new Refusal(
+    'ORDER_CLOSED',
+    undefined,
+    `The order is ${status}${fulfilledAt ? ' and fulfilled' : ''}, which does not allow this.`,
+  );
+
+export const cancel = (actor: Actor): OrderCommand => ({
+  decide(order, { orders }) {
+    if (order.status === 'CANCELLED') return order;
+    // Cancelling an expired order bars a late payment, which is for the shop to decide.
+    if (order.status === 'EXPIRED' && actor !== 'ADMIN') return closed(order);
+    return allows(order, 'ORDER_CANCELLED') ? orders.change(order, 'ORDER_CANCELLED', actor) : closed(order);
+  },
+});
+
+export const extendHold = (seconds: number, key: string): OrderCommand => ({
+  decide(order, { orders }) {
+    const earlier = order.extensions.find((extension) => isSameKey(extension.key, key));
+    if (earlier) return earlier.seconds === seconds ? order : new Refusal('KEY_REUSED');
+    if (order.payBy === null) return closed(order);
+    const wantedMs = orders.holdClockMs + seconds * 1000 - order.payBy;
+    const addedMs = Math.min(wantedMs, MAX_EXTENSION_SECONDS * 1000 - order.extendedMs);
+    // The key counts even if nothing is added now: later, the same call would add time.
+    const noted = orders.noteExtension(order, { key, seconds });
+    if (addedMs <= 0) return noted;
+    return orders.change(noted, 'ORDER_HOLD_EXTENDED', 'ADMIN', {
+      payBy: order.payBy + addedMs,
+      extendedMs: order.extendedMs + addedMs,
+    });
+  },
+});
+
+export const setAddress = (actor: Actor, address: Address): OrderCommand => ({
+  decide(order, { orders }) {
+    if (isDeepStrictEqual(order.address, address)) return order;
+    // The shop can still mend an order that it marked as sent with no address at all.
+    const isFinal = order.fulfilledAt !== null && (actor === 'BUYER' || order.address !== null);
+    if (isFinal || !allows(order, 'ORDER_ADDRESS_CHANGED')) return closed(order);
+    const changes = order.history.filter(
+      (entry) => entry.event === 'ORDER_ADDRESS_CHANGED' && entry.actor === 'BUYER',
+    );
+    if (actor === 'BUYER' && changes.length >= MAX_ADDRESS_CHANGES) {
+      throw badInput(
+        'address',
+        `has been changed ${MAX_ADDRESS_CHANGES} times, and now only the shop can change it`,
+      );
+    }
+    return orders.change(order, 'ORDER_ADDRESS_CHANGED', actor, { address });
+  },
+});
+
+export const fulfil: OrderCommand = {
+  decide(order, { orders }) {
+    if (order.fulfilledAt !== null) return order;
+    return allows(order, 'ORDER_FULFILLED')
+      ? orders.change(order, 'ORDER_FULFILLED', 'ADMIN', { fulfilledAt: orders.nowMs })
+      : closed(order);
+  },
+};
+
+export const eraseAddress: Command<Order> = {
+  decide: (order, { orders }) =>
+    order.address ? orders.change(order, 'ORDER_ADDRESS_ERASED', 'ADMIN', { address: null }) : order,
+};

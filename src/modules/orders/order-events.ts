@@ -1,0 +1,26 @@
+import { Prisma } from '../../infra/postgres/database.js';
+import { sqlName } from '../../infra/postgres/sql-functions.js';
+import type { HistoryEntry } from './order-types.js';
+
+export interface OrderEvent extends HistoryEntry {
+  orderId: string;
+  saleId: string;
+}
+
+/** The orders of one sale to which the same things happened at once, as in a rush nearly all of a batch do. */
+export interface OrderNews {
+  saleId: string;
+  entries: HistoryEntry[];
+  orderIds: string[];
+  /** Of each order. */
+  buyerIds: string[];
+}
+
+/** An expression that puts the rows of the CTE `orders` (id, sale_id, buyer_id, new_history) in the outbox. */
+export const publishChangesOf = (
+  orders: string,
+): Prisma.Sql => Prisma.sql`${sqlName('publish_order_changes')}(ARRAY(
+  SELECT ROW(id, sale_id, buyer_id, new_history)::${sqlName('order_change')} FROM ${Prisma.raw(orders)}))`;
+
+export const eventsIn = ({ saleId, entries, orderIds }: OrderNews): OrderEvent[] =>
+  orderIds.flatMap((orderId) => entries.map((entry) => ({ ...entry, orderId, saleId })));

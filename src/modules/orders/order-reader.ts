@@ -1,0 +1,30 @@
+import type { Context } from '../../api/context.js';
+import { isId } from '../../api/input.js';
+import { Batcher, ROW_LIMITS } from '../../infra/batcher.js';
+import type { Db } from '../../infra/postgres/database.js';
+import { type BuyerQuery, readBuyersOrders, readOrders } from './read-orders.js';
+import type { StoredOrder } from './stored-order.js';
+
+/** Reads orders for requests, in batches. */
+export class OrderReader {
+  private readonly reads = new Batcher<string, StoredOrder | null>({
+    ...ROW_LIMITS,
+    run: (ids) => readOrders(this.db, ids),
+  });
+  private readonly buyerReads = new Batcher<BuyerQuery, StoredOrder[]>({
+    ...ROW_LIMITS,
+    run: (queries) => readBuyersOrders(this.db, queries),
+  });
+
+  constructor(private readonly db: Db) {}
+
+  /** Somebody else's order is no order at all to a buyer. */
+  async find(context: Context, id: string): Promise<StoredOrder | null> {
+    const order = isId(id) ? await this.reads.add(id) : null;
+    return context.isAdmin || order?.buyerId === context.buyerId ? order : null;
+  }
+
+  findByBuyer(query: BuyerQuery): Promise<StoredOrder[]> {
+    return this.buyerReads.add(query);
+  }
+}

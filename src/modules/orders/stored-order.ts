@@ -1,0 +1,17 @@
+import type { Address } from './address.js';
+import { withNetQuantities } from './stock-usage.js';
+import { Order } from './order-types.js';
+
+/** An order with the columns that the API does not show. */
+export interface StoredOrder extends Order {
+  personId: string | null;
+  challengeNonce: string | null;
+  extendedMs: number;
+  /** What each extendHold was asked, to know a repeat by. */
+  extensions: { key: string; seconds: number }[];
+  address: Address | null;
+}
+
+// Unions tell their members apart by class.
+export const toOrder = (fields: StoredOrder): StoredOrder =>
+  Object.assign(new Order(), fields, { lines: withNetQuantities(fields.lines, fields.refunds) });

@@ -1,0 +1,97 @@
+import { randomUUID } from 'node:crypto';
+import { badInput } from '../../api/errors.js';
+import { Refusal } from '../../api/refusal.js';
+import { isErased } from '../buyers/alias.js';
+import { unrefundedLines } from '../orders/stock-usage.js';
+import { isSameKey } from '../orders/masked-keys.js';
+import type { OrderBook } from '../orders/order-unit-of-work.js';
+import { closed, type OrderCommand } from '../orders/order-commands.js';
+import type { OrderPayment } from '../orders/order-payment.js';
+import type { Order } from '../orders/order-types.js';
+import type { StoredOrder } from '../orders/stored-order.js';
+import { allows } from '../orders/transitions.js';
+import { type Line, sameLines, unitsOf } from '../inventory/stock.js';
+
+export interface RefundRequest {
+  /** Everything that is left, if not given. */
+  lines?: Line[] | null;
+  restock: boolean;
+  idempotencyKey: string;
+}
+
+function replayOf(request: RefundRequest, order: Order): Order | Refusal | undefined {
+  const index = order.refunds.findIndex(({ idempotencyKey }) =>
+    isSameKey(idempotencyKey, request.idempotencyKey),
+  );
+  const earlier = order.refunds[index];
+  if (!earlier) return undefined;
+  const lines = request.lines ?? unrefundedLines({ ...order, refunds: order.refunds.slice(0, index) });
+  return earlier.restocked === request.restock && sameLines(earlier.lines, lines)
+    ? order
+    : new Refusal('KEY_REUSED');
+}
+
+function priceOf(lines: Line[], order: Order): number {
+  const left = unrefundedLines(order);
+  return lines.reduce((amount, { itemId, quantity }, index) => {
+    const ordered = order.lines.find((line) => line.itemId === itemId);
+    if (!ordered) throw badInput(`lines[${index}].itemId`, 'names no item of this order');
+    const refundable = left.find((line) => line.itemId === itemId)?.quantity ?? 0;
+    if (quantity > refundable)
+      throw badInput(`lines[${index}].quantity`, `is more than the ${refundable} not yet refunded`);
+    return amount + quantity * ordered.unitPrice;
+  }, 0);
+}
+
+/** Nobody can spend from an erased buyer's wallet, so their refund joins the payments that the shop must give back. */
+function oweBack(order: StoredOrder, amount: number, orders: OrderBook): StoredOrder {
+  const id = randomUUID();
+  const payment: OrderPayment = {
+    id,
+    reference: `refund-${id}`,
+    currency: order.currency,
+    amount,
+    extraAmount: 0,
+    outcome: 'OWED_BACK',
+    reason: 'WALLET_ERASED',
+    receivedAt: orders.nowMs,
+    settledAt: null,
+  };
+  return orders.change(
+    order,
+    'PAYMENT_OWED_BACK',
+    'ADMIN',
+    { payments: [...order.payments, payment] },
+    { paymentId: id },
+  );
+}
+
+const refundsToWallet = (order: Order): boolean => order.paidFromWallet && !isErased(order.buyerId);
+
+export const refund = (request: RefundRequest): OrderCommand => ({
+  usesWallet: refundsToWallet,
+  decide(order, { orders, wallets }) {
+    const replay = replayOf(request, order);
+    if (replay) return replay;
+    if (!allows(order, 'ORDER_REFUNDED')) return closed(order);
+    const left = unrefundedLines(order);
+    const lines = request.lines ?? left;
+    const amount = priceOf(lines, order);
+    const { buyerId, currency, id: orderId } = order;
+    if (refundsToWallet(order) && !wallets.post({ buyerId, currency, kind: 'REFUND', amount, orderId })) {
+      throw badInput('orderId', "names an order whose refund would take the wallet's balance above 2^53 - 1");
+    }
+    const refunds = [
+      ...order.refunds,
+      { idempotencyKey: request.idempotencyKey, lines, amount, restocked: request.restock, at: orders.nowMs },
+    ];
+    const refunded = orders.change(
+      order,
+      unitsOf(lines) < unitsOf(left) ? 'ORDER_PARTLY_REFUNDED' : 'ORDER_REFUNDED',
+      'ADMIN',
+      { refunds },
+    );
+    const isOwedBack = order.paidFromWallet && isErased(order.buyerId) && amount > 0;
+    return isOwedBack ? oweBack(refunded, amount, orders) : refunded;
+  },
+});

@@ -1,0 +1,73 @@
+import { isDeepStrictEqual } from 'node:util';
+import { readSaleState } from '../catalog/read-sales.js';
+import type { Snapshot } from '../../infra/redis/gate.js';
+import { gateKey } from '../../infra/redis/gate.js';
+import { Unavailable } from '../../infra/errors.js';
+import { PSEUDONYM } from '../../infra/redis/pseudonym.js';
+import type { Redis } from '../../infra/redis/redis.js';
+import { scanKeys } from '../../infra/redis/redis.js';
+import type { Stores } from '../../infra/stores.js';
+import { snapshotOf } from '../inventory/stock.js';
+import { readBalances, type WalletId } from '../wallet/wallet-unit-of-work.js';
+import { WALLET_GATE_PREFIX, walletGateId } from '../wallet/wallet-gate.js';
+
+async function readGate(redis: Redis, gateId: string): Promise<Snapshot | Error | undefined> {
+  try {
+    const [version, free] = await redis.hmget(gateKey(gateId), 'version', 'free');
+    return version === null && free === null
+      ? undefined
+      : { version: JSON.parse(version ?? ''), free: JSON.parse(free ?? '') };
+  } catch (error) {
+    if (error instanceof SyntaxError || (error as Error).message.startsWith('WRONGTYPE'))
+      return error as Error;
+    throw new Unavailable('Redis is unreachable.');
+  }
+}
+
+const describe = ({ free, version }: Snapshot): string => `${JSON.stringify(free)} at version ${version}`;
+
+/**
+ * Redis is read first, so it cannot rightly be ahead. A gate that is behind or missing is no fault,
+ * since the next request replaces it; at the same version it must agree.
+ */
+async function compare(
+  redis: Redis,
+  gateIds: string[],
+  readPostgres: () => Promise<(Snapshot | undefined)[]>,
+): Promise<string[]> {
+  const gates = await Promise.all(gateIds.map((gateId) => readGate(redis, gateId)));
+  const truths = gates.some(Boolean) ? await readPostgres() : [];
+  return gateIds.flatMap((gateId, index) => {
+    const [gate, truth] = [gates[index], truths[index]];
+    const name = `Redis key ${redis.options.keyPrefix}${gateKey(gateId)}`;
+    if (gate instanceof Error) return `${name} cannot be read: ${gate.message}`;
+    if (!gate || !truth || gate.version < truth.version || isDeepStrictEqual(gate, truth)) return [];
+    return `${name} has ${describe(gate)}, but Postgres has ${describe(truth)}.`;
+  });
+}
+
+export function compareSaleGate({ redis, backOfficeDb }: Stores, saleId: string): Promise<string[]> {
+  return compare(redis, [saleId], async () => [
+    snapshotOf((await readSaleState(backOfficeDb, saleId)).stock),
+  ]);
+}
+
+/** Only wallets that were used in the last few seconds have a gate. */
+export async function compareWalletGates(
+  { redis, backOfficeDb: db }: Stores,
+  onlyCurrency: string | null,
+): Promise<string[]> {
+  const [head = '', tail = ''] = `${redis.options.keyPrefix}${gateKey(`${WALLET_GATE_PREFIX}*`)}`.split('*');
+  const names: string[] = [];
+  for await (const keys of scanKeys(redis, `${head}${onlyCurrency ?? ''}*${tail}`))
+    names.push(...keys.map((key) => key.slice(head.length, -tail.length)));
+  if (names.length === 0) return [];
+  const wallets = await db.$queryRaw<WalletId[]>`
+    SELECT buyer_id AS "buyerId", currency FROM wallets WHERE currency || ':' || ${PSEUDONYM} IN (SELECT unnest(${names}::text[]))`;
+  return compare(redis, wallets.map(walletGateId), async () =>
+    // An erased buyer's wallet has moved to another name, and left its gate to lapse.
+    (await readBalances(db, wallets)).map(({ version, balance }) =>
+      version > 0 ? { version, free: { balance } } : undefined,
+    ),
+  );
+}

@@ -1,0 +1,97 @@
+import { randomUUID } from 'node:crypto';
+import { LRUCache } from 'lru-cache';
+import type { Gate, GateRequest, Snapshot } from '../../infra/redis/gate.js';
+import { Batcher, ROW_LIMITS } from '../../infra/batcher.js';
+import type { Db } from '../../infra/postgres/database.js';
+import { groupBy } from '../../infra/groups.js';
+import { pseudonymOf } from '../../infra/redis/pseudonym.js';
+import { type Balance, readBalances, type WalletId, walletKey } from './wallet-unit-of-work.js';
+
+export const WALLET_GATE_PREFIX = 'wallet:';
+
+export const walletGateId = ({ buyerId, currency }: WalletId): string =>
+  `${WALLET_GATE_PREFIX}${currency}:${pseudonymOf(buyerId)}`;
+
+/** Stands in for a wallet that this process has not seen. Any real snapshot replaces it. */
+const UNSEEN: Snapshot = { version: -1, free: { balance: 0 } };
+
+export interface Debit extends WalletId {
+  amount: number;
+}
+
+interface Screening {
+  debit: Debit;
+  isAffordable: boolean;
+  /** Set if it holds a claim. */
+  release?: () => void;
+}
+
+/**
+ * A balance is stock by another name, behind the same Lua gate. What the gate lets through goes on to
+ * take the wallet's lock. Its no is checked by a plain read, so a debit that cannot succeed locks nothing.
+ */
+export class WalletGate {
+  private readonly snapshots = new LRUCache<string, Snapshot>({ max: 100_000 });
+  private readonly screenings = new Batcher<Debit, Screening>({
+    ...ROW_LIMITS,
+    run: (debits) => this.screen(debits),
+  });
+
+  constructor(
+    private readonly db: Db,
+    private readonly gate: Gate,
+  ) {}
+
+  /** Runs `spend`, which must guard the balance again. Resolves to nothing if Postgres says that there is too little. */
+  async ifAffordable<Result>(debit: Debit, spend: () => Promise<Result>): Promise<Result | undefined> {
+    const { isAffordable, release } = await this.screenings.add(debit);
+    return isAffordable ? spend().finally(release) : undefined;
+  }
+
+  /** Only for balances that are committed. */
+  learn(balances: Balance[]): void {
+    for (const { version, balance, ...wallet } of balances) {
+      if (version > this.snapshotOf(walletKey(wallet)).version)
+        this.snapshots.set(walletKey(wallet), { version, free: { balance } });
+    }
+  }
+
+  /** For when Postgres may have gone back. */
+  forget(): void {
+    this.snapshots.clear();
+  }
+
+  private snapshotOf(key: string): Snapshot {
+    return this.snapshots.get(key) ?? UNSEEN;
+  }
+
+  private async screen(debits: Debit[]): Promise<Screening[]> {
+    const screenings = debits.map((debit): Screening => ({ debit, isAffordable: false }));
+    const byWallet = groupBy(screenings, ({ debit }) => walletKey(debit));
+    await Promise.all([...byWallet].map(([key, ofWallet]) => this.claim(key, ofWallet)));
+
+    const doubted = screenings.filter((screening) => !screening.isAffordable);
+    if (doubted.length === 0) return screenings;
+    const balances = await readBalances(
+      this.db,
+      doubted.map(({ debit }) => debit),
+    );
+    this.learn(balances);
+    doubted.forEach((screening, index) => {
+      screening.isAffordable = screening.debit.amount <= (balances[index] as Balance).balance;
+    });
+    return screenings;
+  }
+
+  private async claim(key: string, screenings: Screening[]): Promise<void> {
+    const batch = { gateId: walletGateId((screenings[0] as Screening).debit), batchId: randomUUID() };
+    const requests = screenings.map(({ debit }): GateRequest => ({ wants: [['balance', debit.amount]] }));
+    const verdicts = await this.gate.claim(batch, this.snapshotOf(key), requests);
+    const granted = screenings.filter((_, index) => verdicts[index] === 'granted');
+    let unsettled = granted.length;
+    const release = (): void => {
+      if (--unsettled === 0) this.gate.settle(batch, this.snapshotOf(key));
+    };
+    for (const screening of granted) Object.assign(screening, { isAffordable: true, release });
+  }
+}

@@ -1,0 +1,96 @@
+import { badInput } from '../../api/errors.js';
+import { outcomeOfFailure, Refusal } from '../../api/refusal.js';
+import { CLAIM_MS } from '../../infra/redis/gate.js';
+import { Batcher, ROW_LIMITS } from '../../infra/batcher.js';
+import { Unavailable } from '../../infra/errors.js';
+import { metrics } from '../../infra/telemetry/metrics.js';
+import type { Stores } from '../../infra/stores.js';
+import { type Change, changeWallets, openWallets } from './change-wallets.js';
+import { type Balance, isBalance, readBalances, type WalletId, walletKey } from './wallet-unit-of-work.js';
+import type { WalletGate } from './wallet-gate.js';
+import { readEarlierAmounts } from './wallet-keys.js';
+import { Wallet, type WalletChangeInput } from './wallet-types.js';
+
+/** Of a change that was not posted: its wallet cannot bear it, or something else stood in its way. */
+type Outcome = Wallet | Refusal | 'unbearable' | 'wait';
+
+const toWallet = ({ buyerId, currency }: WalletId, balance: number): Wallet =>
+  Object.assign(new Wallet(), { buyerId, currency, balance });
+
+/** The shop's own credits and debits. One statement serves a whole batch, whether of one wallet or of many. */
+export class Wallets {
+  private readonly reads = new Batcher<WalletId, Balance>({
+    ...ROW_LIMITS,
+    run: (ids) => readBalances(this.stores.db, ids),
+  });
+  private readonly repeats = new Batcher<Change, number | null>({
+    ...ROW_LIMITS,
+    run: (changes) =>
+      this.stores.durability.replicated(
+        () => readEarlierAmounts(this.stores.db, changes),
+        (amounts) => amounts.some((amount) => amount !== null),
+      ),
+  });
+  private readonly commits = new Batcher<Change, Outcome>({
+    ...ROW_LIMITS,
+    run: (changes) => this.commit(changes),
+  });
+
+  constructor(
+    private readonly stores: Stores,
+    private readonly gate: WalletGate,
+  ) {}
+
+  async read(id: WalletId): Promise<Wallet> {
+    return toWallet(id, (await this.reads.add(id)).balance);
+  }
+
+  credit(input: WalletChangeInput): Promise<Wallet | Refusal> {
+    return this.pursue(input, input.amount);
+  }
+
+  debit(input: WalletChangeInput): Promise<Wallet | Refusal> {
+    return this.pursue(input, -input.amount);
+  }
+
+  private async pursue(input: WalletChangeInput, amount: number): Promise<Wallet | Refusal> {
+    const { clock } = this.stores;
+    const { buyerId, currency, idempotencyKey } = input;
+    const change = { buyerId, currency, idempotencyKey, amount, deadlineMs: clock.nowMs() + CLAIM_MS };
+    const commit = (): Promise<Outcome> => this.commits.add(change);
+    while (clock.nowMs() < change.deadlineMs) {
+      const outcome = (await (amount < 0 ? this.gate.ifAffordable(input, commit) : commit())) ?? 'unbearable';
+      if (typeof outcome !== 'string') return outcome;
+      // What stands in the way may be this very change, which has succeeded before.
+      const earlierAmount = await this.repeats.add(change);
+      if (earlierAmount !== null)
+        return earlierAmount === amount ? this.read(input) : new Refusal('KEY_REUSED');
+      if (outcome === 'wait') continue;
+      if (amount < 0) return new Refusal('INSUFFICIENT_BALANCE');
+      throw badInput('input.amount', 'would take the balance above 2^53 - 1');
+    }
+    throw new Unavailable('The change waited past its deadline.');
+  }
+
+  private async commit(changes: Change[]): Promise<(Outcome | Error)[]> {
+    const { db, clock } = this.stores;
+    metrics.batchSizes.observe({ kind: 'wallet_changes' }, changes.length);
+    await openWallets(
+      db,
+      changes.filter(({ amount }) => amount > 0),
+    );
+    try {
+      const { balancesAfter, balances } = await changeWallets(db, changes);
+      this.gate.learn([...balances.values()]);
+      return changes.map((change, index) => {
+        const balanceAfter = balancesAfter[index];
+        if (balanceAfter !== undefined) return toWallet(change, balanceAfter);
+        return isBalance((balances.get(walletKey(change))?.balance ?? 0) + change.amount)
+          ? 'wait'
+          : 'unbearable';
+      });
+    } catch (error) {
+      return changes.map(({ deadlineMs }) => outcomeOfFailure(error, deadlineMs - clock.nowMs()));
+    }
+  }
+}

@@ -1,0 +1,72 @@
+import type { TurnEvent } from '../fair-line/fair-line-unit-of-work.js';
+import { withNetQuantities } from '../orders/stock-usage.js';
+import type { OrderEvent } from '../orders/order-events.js';
+import type { Order } from '../orders/order-types.js';
+import { readOrders } from '../orders/read-orders.js';
+import type { Db } from '../../infra/postgres/database.js';
+import type { Delivery } from './deliveries.js';
+
+/** ORDER_HOLD_EXTENDED is sent as `order.hold_extended`. */
+const typeOf = (event: string): string => event.toLowerCase().replace('_', '.');
+
+/**
+ * The event, and its order as it was then. The address is left out: it can change
+ * until the order is fulfilled, and must not linger in queues once it is erased.
+ */
+function orderData({ event, version, status, actor, paymentId }: OrderEvent, order: Order): object {
+  const payment = order.payments.find(({ id }) => id === paymentId);
+  const refundsSoFar = order.history.filter(
+    (entry) => entry.event.endsWith('REFUNDED') && entry.version <= version,
+  );
+  const refunds = order.refunds.slice(0, refundsSoFar.length);
+  const refund = event.endsWith('REFUNDED') ? refunds.at(-1) : undefined;
+  return {
+    orderId: order.id,
+    version,
+    status,
+    actor,
+    saleId: order.saleId,
+    buyerId: order.buyerId,
+    lines: withNetQuantities(order.lines, refunds),
+    total: order.total,
+    currency: order.currency,
+    payment: payment && {
+      id: payment.id,
+      reference: payment.reference,
+      amount: payment.amount,
+      extraAmount: payment.extraAmount,
+      currency: payment.currency,
+      outcome: payment.outcome,
+      reason: payment.reason,
+    },
+    refund: refund && { lines: refund.lines, amount: refund.amount, restocked: refund.restocked },
+  };
+}
+
+function turnData({ saleId, ticket, turn, lines, expiresAtMs }: TurnEvent, buyerId?: string): object {
+  return { saleId, buyerId, ticket, turn, lines, expiresAt: new Date(expiresAtMs).toISOString() };
+}
+
+/** The body for each event, completed from the rows that it is about. */
+export async function payloadsOf(db: Db, events: Delivery['event'][]): Promise<string[]> {
+  const orderIds = events.flatMap((event) => ('orderId' in event ? event.orderId : []));
+  const tickets = events.flatMap((event) => ('ticket' in event ? event.ticket : []));
+  const orders = orderIds.length > 0 ? await readOrders(db, orderIds) : [];
+  const entries =
+    tickets.length > 0
+      ? await db.lineEntry.findMany({
+          where: { ticket: { in: tickets } },
+          select: { ticket: true, buyerId: true },
+        })
+      : [];
+  return events.map((event) =>
+    JSON.stringify({
+      type: typeOf(event.event),
+      timestamp: new Date(event.at).toISOString(),
+      data:
+        'orderId' in event
+          ? orderData(event, orders.shift() as Order)
+          : turnData(event, entries.find(({ ticket }) => ticket === event.ticket)?.buyerId),
+    }),
+  );
+}

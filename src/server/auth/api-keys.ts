@@ -1,0 +1,68 @@
+import { hash, randomBytes } from 'node:crypto';
+import type { Admin } from '../../api/context.js';
+import { badInput, notFound } from '../../api/errors.js';
+import type { Scope } from '../../api/scopes.js';
+import type { Controls } from '../../infra/postgres/live-settings.js';
+import type { ApiKey } from '../../infra/postgres/prisma/client.js';
+
+const PREFIX = 'fgk_';
+const MAX_KEYS = 1000;
+const ADMIN: Admin = { role: 'admin', keyName: 'admin token' };
+
+/** Keys are random and long, so a fast hash is enough; and comparing hashes reveals nothing through timing. */
+const digestOf = (secret: string): string => hash('sha256', secret);
+
+/** The admin token, and the named keys that may each do a part of what it can. */
+export class ApiKeys {
+  private byDigest = new Map<string, Admin>();
+
+  constructor(
+    private readonly controls: Controls,
+    private readonly adminToken: string,
+  ) {
+    controls.follow(async () => {
+      const keys = await controls.db.apiKey.findMany({ where: { revokedAt: null } });
+      this.byDigest = new Map(
+        keys.map(({ digest, name, scopes }) => [
+          digest,
+          { role: 'admin', keyName: name, scopes: scopes as Scope[] },
+        ]),
+      );
+      this.byDigest.set(digestOf(adminToken), ADMIN);
+    });
+  }
+
+  find(token: string): Admin | undefined {
+    // Spares buyers' JWTs the hash.
+    return token.length === this.adminToken.length || token.startsWith(PREFIX)
+      ? this.byDigest.get(digestOf(token))
+      : undefined;
+  }
+
+  create(name: string, scopes: Scope[]): Promise<ApiKey & { secret: string }> {
+    const secret = PREFIX + randomBytes(32).toString('base64url');
+    return this.controls.change(async (tx) => {
+      if (await tx.apiKey.count({ where: { name } }))
+        throw badInput('name', 'is taken, by a key that is in use or revoked');
+      if ((await tx.apiKey.count()) >= MAX_KEYS)
+        throw badInput('name', `would be one more than the ${MAX_KEYS} keys allowed`);
+      return {
+        ...(await tx.apiKey.create({
+          data: { name, scopes: [...new Set(scopes)], digest: digestOf(secret) },
+        })),
+        secret,
+      };
+    });
+  }
+
+  revoke(name: string): Promise<ApiKey> {
+    return this.controls.change(async (tx) => {
+      await tx.apiKey.updateMany({ where: { name, revokedAt: null }, data: { revokedAt: new Date() } });
+      return (await tx.apiKey.findUnique({ where: { name } })) ?? Promise.reject(notFound('name', 'key'));
+    });
+  }
+
+  list(): Promise<ApiKey[]> {
+    return this.controls.db.apiKey.findMany({ orderBy: { name: 'asc' } });
+  }
+}

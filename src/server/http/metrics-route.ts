@@ -1,0 +1,24 @@
+import { prometheusContentType } from 'prom-client';
+import { ApiError } from '../../api/errors.js';
+import { authorise } from '../../api/roles.js';
+import type { Route } from './http-io.js';
+import { sendError, sendPrivate } from './http-io.js';
+import type { SignIn } from '../auth/sign-in.js';
+
+export const metricsRoute =
+  (signIn: SignIn, scrape: () => Promise<string>): Route =>
+  async (request, response) => {
+    try {
+      const { authorization } = request.headers;
+      authorise(
+        signIn.adminOf(authorization) ?? (await signIn.visitorOf(authorization)),
+        ['METRICS'],
+        '/metrics',
+      );
+    } catch (error) {
+      if (!(error instanceof ApiError)) throw error;
+      const code = String(error.extensions.code);
+      return sendError(response, code === 'FORBIDDEN' ? 403 : 401, code, error.message);
+    }
+    sendPrivate(response, 200, prometheusContentType, await scrape());
+  };

@@ -1,0 +1,28 @@
+import type { Soon } from '../../infra/maybe-promise.js';
+
+/** Lets a request share the answer of an identical one, by the same sender, while that is being worked out. */
+export class Twins<Request, Answer> {
+  /** Each sender's latest only, so that a read never joins one from before their own write. */
+  private readonly latest = new Map<string, { request?: Request; answer?: Promise<Answer> }>();
+
+  constructor(
+    private readonly areSame: (a: Request, b: Request) => boolean,
+    private readonly work: (request: Request) => Soon<Answer>,
+  ) {}
+
+  answer(sender: string, request: Request): Soon<Answer> {
+    const twin = this.latest.get(sender);
+    if (twin?.answer && this.areSame(twin.request as Request, request)) return twin.answer;
+    const answer = this.work(request);
+    if (!(answer instanceof Promise)) return answer;
+    const entry: { request?: Request; answer?: Promise<Answer> } = { request, answer };
+    const forget = (): void => {
+      if (this.latest.get(sender) === entry) this.latest.delete(sender);
+      // A Map's outgrown tables keep their entries until a full collection, and with them every request.
+      entry.request = entry.answer = undefined;
+    };
+    this.latest.set(sender, entry);
+    answer.then(forget, forget);
+    return answer;
+  }
+}

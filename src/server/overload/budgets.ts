@@ -1,0 +1,128 @@
+import { LRUCache } from 'lru-cache';
+import type { ClientAddress, Viewer } from '../../api/context.js';
+import type { Config } from '../../infra/config.js';
+import { LeakyBucket } from './leaky-bucket.js';
+
+/** One that is forgotten has been quiet for longer than all of these. */
+const MAX_BUDGETS = 100_000;
+
+interface Allowance {
+  msPerSecond: number;
+  burstMs: number;
+}
+
+interface Limits {
+  /** Past this, a caller is heavy. Fifty callers who keep just under it take a tenth of a node. */
+  ordinary: Allowance;
+  /** Past this, a caller is refused. */
+  most: Allowance;
+}
+
+function limitsOf(ordinaryScale: number, mostScale: number): Limits {
+  return {
+    ordinary: { msPerSecond: 2 * ordinaryScale, burstMs: 30 * ordinaryScale },
+    most: { msPerSecond: 25 * mostScale, burstMs: 1000 * mostScale },
+  };
+}
+
+/** What one account, address or network has used of this process's time. */
+class Budget {
+  private readonly ordinary: LeakyBucket;
+  private readonly most: LeakyBucket;
+
+  constructor(private readonly limits: Limits) {
+    const { ordinary, most } = limits;
+    this.ordinary = new LeakyBucket(ordinary.msPerSecond, 6 * ordinary.burstMs);
+    this.most = new LeakyBucket(most.msPerSecond, 2 * most.burstMs);
+  }
+
+  charge(ms: number, nowMs: number): void {
+    this.ordinary.add(ms, nowMs);
+    this.most.add(ms, nowMs);
+  }
+
+  isHeavyAt(nowMs: number): boolean {
+    return this.ordinary.levelAt(nowMs) > this.limits.ordinary.burstMs;
+  }
+
+  waitMs(nowMs: number): number {
+    return this.most.waitMs(this.limits.most.burstMs, nowMs);
+  }
+}
+
+/** Whoever pays for a request: an account, or else an address and its network. */
+export class Caller {
+  constructor(
+    /** The account or the network. Unset for the admin and the shop's own machines, which have no budget. */
+    readonly id: string | undefined,
+    private readonly budgets: Budget[],
+  ) {}
+
+  /** The cost of a request is known only afterwards, so this may leave a debt. */
+  charge(ms: number, nowMs: number): void {
+    for (const budget of this.budgets) budget.charge(ms, nowMs);
+  }
+
+  /** Whether it has lately used far more than an ordinary buyer does. */
+  isHeavyAt(nowMs: number): boolean {
+    for (const budget of this.budgets) if (budget.isHeavyAt(nowMs)) return true;
+    return false;
+  }
+
+  /** How long until its debt is paid off. */
+  waitMs(nowMs: number): number {
+    let waitMs = 0;
+    for (const budget of this.budgets) waitMs = Math.max(waitMs, budget.waitMs(nowMs));
+    return waitMs;
+  }
+}
+
+const UNLIMITED = new Caller(undefined, []);
+
+/** An address has a budget for each, so that its visitors cannot keep its buyers from signing in. */
+export type AddressUse = 'visits' | 'bad JWTs' | 'wasted sockets';
+
+/** Every caller's budget. A shop that raises a rate limit raises the matching budgets with it. */
+export class Budgets {
+  private readonly accounts = new LRUCache<string, Caller>({ max: MAX_BUDGETS });
+  private readonly addresses = new LRUCache<string, Budget>({ max: MAX_BUDGETS });
+  private readonly limits: Record<'account' | 'address' | 'network', Limits>;
+
+  constructor(config: Config) {
+    const perAccount = Math.max(config.FLASHGATE_RATE_LIMIT / 30, 1);
+    const perAddress = Math.max(config.FLASHGATE_ADDRESS_RATE_LIMIT / 3000, 1);
+    this.limits = {
+      account: limitsOf(perAccount, perAccount),
+      address: limitsOf(perAddress, 4 * perAddress),
+      network: limitsOf(20 * perAddress, 12 * perAddress),
+    };
+  }
+
+  callerOf(viewer: Viewer, addressOf: () => ClientAddress): Caller {
+    if (viewer.role === 'admin') return UNLIMITED;
+    if (viewer.role === 'public') return this.callerAt(addressOf(), 'visits');
+    let caller = this.accounts.get(viewer.buyerId);
+    if (!caller) {
+      caller = new Caller(viewer.buyerId, [new Budget(this.limits.account)]);
+      this.accounts.set(viewer.buyerId, caller);
+    }
+    return caller;
+  }
+
+  callerAt({ line, network }: ClientAddress, use: AddressUse): Caller {
+    if (!line) return UNLIMITED;
+    return new Caller(network, [
+      this.budgetOf(`${use} ${line}`, this.limits.address),
+      this.budgetOf(`${use} ${network}`, this.limits.network),
+    ]);
+  }
+
+  private budgetOf(key: string, limits: Limits): Budget {
+    let budget = this.addresses.get(key);
+    if (!budget) {
+      budget = new Budget(limits);
+      this.addresses.set(key, budget);
+    }
+    return budget;
+  }
+}

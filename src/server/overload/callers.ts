@@ -1,0 +1,87 @@
+import type { IncomingMessage } from 'node:http';
+import { LRUCache } from 'lru-cache';
+import type { ClientAddress, Viewer } from '../../api/context.js';
+import type { Refusal } from '../../api/refusal.js';
+import { Budgets } from './budgets.js';
+import type { Entrance } from './entrance.js';
+import type { Config } from '../../infra/config.js';
+import type { Soon } from '../../infra/maybe-promise.js';
+import { ClientAddresses } from '../auth/client-address.js';
+import { COST_MS, COST_MS_PER_BYTE } from './costs.js';
+import type { LoadShedder } from './load-shedder.js';
+import { type Meter, tooBusy } from './meter.js';
+import type { SignIn } from '../auth/sign-in.js';
+
+const LIKELY_PROXIES = [
+  '127.0.0.1/32',
+  '::1/128',
+  '10.0.0.0/8',
+  '172.16.0.0/12',
+  '192.168.0.0/16',
+  'fc00::/7',
+];
+
+/** Works out who is calling, and bounds what finding that out may cost. */
+export class Callers {
+  readonly budgets: Budgets;
+  private readonly addresses: ClientAddresses;
+  /** These go on working when others at their address have sent too many bad ones. */
+  private readonly goodJwts = new LRUCache<string, true>({
+    max: 150_000,
+    maxSize: 64_000_000,
+    sizeCalculation: (_, authorization) => authorization.length,
+  });
+
+  constructor(
+    config: Config,
+    addresses: ClientAddresses,
+    private readonly signIn: SignIn,
+    private readonly entrance: Entrance,
+    private readonly shedder: LoadShedder,
+  ) {
+    this.budgets = new Budgets(config);
+    // With no proxies named, blocks and rate limits believe none. For budgets a guess is better than one for all visitors.
+    this.addresses = config.FLASHGATE_TRUSTED_PROXIES.length
+      ? addresses
+      : new ClientAddresses(LIKELY_PROXIES);
+  }
+
+  /** The address whose budgets a request draws on. */
+  addressOf(request: IncomingMessage): ClientAddress {
+    return this.addresses.of(request);
+  }
+
+  /** For anyone but an admin. Rejects with `Unavailable` if the keys to check a JWT cannot be had. */
+  identify(authorization: string | undefined, addressOf: () => ClientAddress): Soon<Viewer | Refusal> {
+    const refusal = authorization && !this.goodJwts.get(authorization) && this.refuseCheck(addressOf);
+    if (refusal) return refusal;
+    const viewer = this.signIn.visitorOf(authorization);
+    return viewer instanceof Promise ? this.awaitCheck(viewer, authorization as string, addressOf) : viewer;
+  }
+
+  private refuseCheck(addressOf: () => ClientAddress): Refusal | undefined {
+    // Until it is checked, any JWT may be a payer's.
+    if (!this.entrance.hasRoomFor('payer')) return tooBusy();
+    // Refusing also keeps out good ones at that address, so it waits until the time is needed.
+    return this.entrance.isBusy ? this.badJwtsAt(addressOf()).check() : undefined;
+  }
+
+  private badJwtsAt(address: ClientAddress): Meter {
+    return this.shedder.routineMeter(this.budgets.callerAt(address, 'bad JWTs'));
+  }
+
+  private async awaitCheck(
+    check: Promise<Viewer>,
+    authorization: string,
+    addressOf: () => ClientAddress,
+  ): Promise<Viewer> {
+    this.entrance.inFlight++;
+    const viewer = await check.finally(() => this.entrance.inFlight--);
+    if (viewer.role === 'buyer') this.goodJwts.set(authorization, true);
+    else {
+      this.goodJwts.delete(authorization);
+      this.badJwtsAt(addressOf()).charge(COST_MS.badJwt + authorization.length * COST_MS_PER_BYTE.received);
+    }
+    return viewer;
+  }
+}

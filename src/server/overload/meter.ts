@@ -1,0 +1,89 @@
+import type { Pass } from '../../api/context.js';
+import { Refusal } from '../../api/refusal.js';
+import type { Caller } from './budgets.js';
+import { type Entrance, retryLaterMs } from './entrance.js';
+import { LeakyBucket } from './leaky-bucket.js';
+
+/** A short document can ask for a long reply. */
+const SMALL_RUN_MS = 5;
+
+/** What all heavy callers together get: once for established documents, and once for the rest. */
+const POOL_MS_PER_SECOND = 150;
+const POOL_BURST_MS = 500;
+/** Ordinary callers' large requests may go further, so that heavy callers cannot keep them out. */
+const POOL_RESERVE_MS = 1000;
+const POOL_MAX_MS = 2000;
+
+export const tooBusy = (): Refusal =>
+  new Refusal('UNAVAILABLE', retryLaterMs(), 'Too busy, and nothing was done. Try again after retryAfterMs.');
+
+const overBudget = (waitMs: number): Refusal =>
+  new Refusal(
+    'RATE_LIMITED',
+    waitMs + retryLaterMs(),
+    "This caller has used its share of the server's time, and nothing was done. Try again after retryAfterMs.",
+  );
+
+/** The time that heavy callers share. */
+export class Pool extends LeakyBucket {
+  /** For large operations that are running, and have yet to be charged. */
+  reservedMs = 0;
+
+  constructor(readonly isRoutine: boolean) {
+    super(POOL_MS_PER_SECOND, POOL_MAX_MS);
+  }
+}
+
+/** Charges one request, subscription or socket to its caller, and a heavy caller's to a pool as well. */
+export class Meter implements Pass {
+  mayOnlyPay = false;
+  /** Why `reserve` said no. */
+  refusal?: Refusal;
+  private reservedMs = 0;
+
+  constructor(
+    readonly caller: Caller,
+    private readonly pool: Pool,
+    private readonly entrance: Entrance,
+    private isLarge: boolean,
+  ) {}
+
+  /** Refuses more work if the caller has had their share. */
+  check(): Refusal | undefined {
+    const { caller, pool, entrance } = this;
+    const nowMs = performance.now();
+    const waitMs = caller.waitMs(nowMs);
+    if (waitMs > 0) return overBudget(waitMs);
+    const isHeavy = caller.isHeavyAt(nowMs);
+    if (!isHeavy && (!this.isLarge || caller.id === undefined)) return undefined;
+    // A large office is heavy too, and may have all the time that is going spare.
+    if (pool.isRoutine && !entrance.isBusy) return undefined;
+    // This holds even where the work costs more than was charged for it, as on a slow machine.
+    if (!pool.isRoutine && isHeavy && entrance.isBusy) return tooBusy();
+    const usedMs = pool.levelAt(nowMs) + pool.reservedMs;
+    return usedMs > (isHeavy ? POOL_BURST_MS : POOL_RESERVE_MS) ? tooBusy() : undefined;
+  }
+
+  charge(ms: number): void {
+    const nowMs = performance.now();
+    this.caller.charge(ms, nowMs);
+    if (this.caller.isHeavyAt(nowMs)) this.pool.add(ms, nowMs);
+  }
+
+  /** Keeps many callers, each with a budget untouched, from all starting a large operation at once. */
+  reserve(ms: number): boolean {
+    if (ms <= SMALL_RUN_MS || this.caller.id === undefined || this.reservedMs > 0) return true;
+    this.isLarge = true;
+    this.refusal = this.check();
+    if (this.refusal) return false;
+    this.reservedMs = ms;
+    this.pool.reservedMs += ms;
+    return true;
+  }
+
+  /** Call once the operation has run. */
+  release(): void {
+    this.pool.reservedMs -= this.reservedMs;
+    this.reservedMs = 0;
+  }
+}

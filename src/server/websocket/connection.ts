@@ -1,0 +1,169 @@
+import type { Duplex } from 'node:stream';
+import { CloseCode } from 'graphql-ws';
+import type { WebSocket } from 'ws';
+import type { ClientAddress, Viewer } from '../../api/context.js';
+import { Refusal } from '../../api/refusal.js';
+import type { Entrance } from '../overload/entrance.js';
+import type { SocketQuota } from '../overload/socket-quota.js';
+import type { Callers } from '../overload/callers.js';
+import type { ClientAddresses } from '../auth/client-address.js';
+import { COST_MS, COST_MS_PER_BYTE } from '../overload/costs.js';
+import type { LoadShedder } from '../overload/load-shedder.js';
+import type { Meter } from '../overload/meter.js';
+import type { Origins } from '../http/origins.js';
+import type { SignIn } from '../auth/sign-in.js';
+
+const TRY_AGAIN_LATER = 1013;
+const ANONYMOUS: Viewer = { role: 'public' };
+const MAX_SHORT_FRAME = 65_535;
+const SUBSCRIPTION_BURST = 40;
+const SUBSCRIPTIONS_PER_BEAT = 3;
+
+export interface SocketParts {
+  signIn: SignIn;
+  origins: Origins;
+  addresses: ClientAddresses;
+  entrance: Entrance;
+  quota: SocketQuota;
+  callers: Callers;
+  shedder: LoadShedder;
+}
+
+/** What the handshake says of a socket. */
+export interface Peer {
+  address: ClientAddress;
+  payingAddress: ClientAddress;
+  requestId: string;
+  /** Pays for the socket unless its caller does: one who says who they are, and has budget left. */
+  waste: Meter;
+}
+
+/** One client's socket. */
+export class Connection {
+  /** Anonymous until the client has said who it is. */
+  viewer = ANONYMOUS;
+  meter: Meter;
+  private leaveQuota?: () => void;
+  answeredPing = true;
+  /** Of the heartbeat, counted up each second. It starts anywhere, which spreads the pings. */
+  beats = Math.floor(Math.random() * 1000);
+  private subscribedAtBeat = 0;
+  private recentSubscriptions = 0;
+  private framesReceived = 0;
+  lastMessageBytes = 0;
+  /** The size of the message that opened each subscription, which is kept for as long as that lasts. */
+  readonly keptBytes = new Map<string, number>();
+  /** What waits for a slow reader: the latest frame for each subscription and slot. */
+  private unsent?: Map<string, string>;
+
+  constructor(
+    readonly socket: WebSocket,
+    private readonly stream: Duplex,
+    private readonly parts: SocketParts,
+    readonly peer: Peer,
+  ) {
+    this.meter = peer.waste;
+  }
+
+  get isOpen(): boolean {
+    return this.socket.readyState === this.socket.OPEN;
+  }
+
+  /** Signs the client in, and closes the socket unless there is room for them. */
+  async admit(authorization: string | undefined): Promise<void> {
+    const { signIn, callers, shedder, quota } = this.parts;
+    const addressOf = (): ClientAddress => this.peer.payingAddress;
+    const viewer = signIn.adminOf(authorization) ?? (await callers.identify(authorization, addressOf));
+    if (viewer instanceof Refusal) return this.turnAway('Too busy');
+    const meter = shedder.routineMeter(callers.budgets.callerOf(viewer, addressOf));
+    if (!this.canAfford(meter)) return;
+    this.viewer = viewer;
+    this.meter = meter;
+    const refusal = shedder.admit(viewer, meter);
+    meter.charge(COST_MS.socket);
+    if (refusal) return this.turnAway('Too busy');
+    if (viewer.role === 'admin' || !this.isOpen) return;
+    this.leaveQuota = quota.assign(viewer.role === 'buyer' ? viewer.buyerId : undefined);
+    if (!this.leaveQuota) this.turnAway('Too many sockets');
+  }
+
+  /** Call once it has closed. */
+  release(): void {
+    this.leaveQuota?.();
+    if (this.meter === this.peer.waste) this.meter.charge(COST_MS.socket);
+  }
+
+  /** Charges for a frame, and says whether to act on it. */
+  receive({ length }: Buffer): boolean {
+    const { meter } = this;
+    this.lastMessageBytes = length;
+    // The first says who the caller is, and is paid for with the socket.
+    if (this.framesReceived++ === 0) return true;
+    meter.charge(COST_MS.message + length * COST_MS_PER_BYTE.received);
+    if (this.isOpen) return this.canAfford(meter);
+    // A closing socket is still read, for as long as the client cares to send.
+    if (meter.check()) this.socket.terminate();
+    return false;
+  }
+
+  /** Closes the socket if its caller has had their share. Skipping an event instead would leave them out of date. */
+  canAfford(meter: Meter): boolean {
+    if (this.isOpen && meter.check()) this.turnAway('Over budget');
+    return this.isOpen;
+  }
+
+  turnAway(reason: string): void {
+    this.parts.entrance.turnedAway++;
+    this.socket.close(TRY_AGAIN_LATER, reason);
+  }
+
+  /** Each subscription is validated, and may read a store, so a socket cannot churn through them. */
+  maySubscribe(): boolean {
+    const elapsed = this.beats - this.subscribedAtBeat;
+    this.subscribedAtBeat = this.beats;
+    this.recentSubscriptions = Math.max(this.recentSubscriptions - elapsed * SUBSCRIPTIONS_PER_BEAT, 0);
+    if (this.recentSubscriptions >= SUBSCRIPTION_BURST) return false;
+    this.recentSubscriptions++;
+    return true;
+  }
+
+  /** Closes the socket of a buyer whose JWT has expired. graphql-ws clients then connect again. */
+  closeIfExpired(): boolean {
+    const expired = this.parts.signIn.hasExpired(this.viewer);
+    if (expired) this.socket.close(CloseCode.Forbidden, 'The JWT has expired');
+    return expired;
+  }
+
+  sendLatest(prefix: string, slot: string, payload: string): void {
+    const frame = `${prefix}${payload}}`;
+    if (!this.unsent && !this.stream.writableNeedDrain) return void this.write(frame);
+    if (!this.unsent) this.stream.once('drain', () => this.flush());
+    this.unsent ??= new Map();
+    this.unsent.set(prefix + slot, frame);
+  }
+
+  /** Once a subscription is over, its id may be used for another. */
+  forget(id: string): void {
+    this.keptBytes.delete(id);
+    for (const key of this.unsent?.keys() ?? [])
+      if (key.startsWith(framePrefix(id))) this.unsent?.delete(key);
+  }
+
+  private flush(): void {
+    const frames = this.unsent?.values() ?? [];
+    this.unsent = undefined;
+    for (const frame of frames) this.write(frame);
+  }
+
+  /** One write for the usual short frame, where ws would make a buffer for its header, and then two. */
+  private write(text: string): void {
+    const { length } = text;
+    if (!this.isOpen) return;
+    if (length > MAX_SHORT_FRAME || Buffer.byteLength(text) !== length) return void this.socket.send(text);
+    const size =
+      length < 126 ? String.fromCharCode(length) : String.fromCharCode(126, length >> 8, length & 255);
+    this.stream.write(`\x81${size}${text}`, 'latin1');
+  }
+}
+
+export const framePrefix = (id: string): string => `{"id":${JSON.stringify(id)},"type":"next","payload":`;

@@ -1,0 +1,137 @@
+import { type IncomingMessage, STATUS_CODES } from 'node:http';
+import type { Duplex } from 'node:stream';
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { CloseCode, handleProtocols, type Server } from 'graphql-ws';
+import { type WebSocket, WebSocketServer } from 'ws';
+import type { Refusal } from '../../api/refusal.js';
+import { Batcher } from '../../infra/batcher.js';
+import { log } from '../../infra/telemetry/log.js';
+import { countRequest } from '../../infra/tick.js';
+import { Connection, type Peer, type SocketParts } from './connection.js';
+import { retryAfterOf, statusOf } from '../http/http-io.js';
+import { tooBusy } from '../overload/meter.js';
+import { requestIdOf } from '../http/request-id.js';
+
+const MAX_FRAME_BYTES = 32_000;
+/** Events never pile up, but replies to a client that asks and does not read would. */
+const MAX_UNREAD_BYTES = 4_000_000;
+const BEAT_MS = 1000;
+const BEATS_PER_PING = 30;
+const GOING_AWAY = 1001;
+
+/** Joins WebSockets to graphql-ws, with one heartbeat timer for all of them. */
+export class Sockets {
+  private readonly connections = new Set<Connection>();
+  private readonly heartbeat = setInterval(() => this.beat(), BEAT_MS).unref();
+  private readonly upgrader = new WebSocketServer({
+    noServer: true,
+    clientTracking: false,
+    maxPayload: MAX_FRAME_BYTES,
+    handleProtocols,
+  });
+
+  // A few in each turn of the event loop, so that a crowd which reconnects at once does not hold up purchases.
+  private readonly handshakes = new Batcher<() => void, undefined>({
+    maxBatch: 50,
+    maxQueue: 10_000,
+    async run(shakes) {
+      for (const shake of shakes) shake();
+      await nextTurn();
+      return [];
+    },
+  });
+
+  constructor(
+    private readonly protocol: Server<Connection>,
+    private readonly parts: SocketParts,
+  ) {}
+
+  upgrade(request: IncomingMessage, stream: Duplex, head: Buffer): void {
+    const { origins, addresses, entrance, quota, callers, shedder } = this.parts;
+    stream.on('error', ignore);
+    if (!origins.allows(request.headers.origin)) return void refuse(stream, 403);
+    const address = addresses.of(request);
+    const turnAway = (refusal: Refusal): void => {
+      entrance.turnedAway++;
+      refuse(stream, statusOf(refusal), `retry-after: ${retryAfterOf(refusal)}\r\n`);
+    };
+    const payingAddress = callers.addressOf(request);
+    const waste = shedder.routineMeter(callers.budgets.callerAt(payingAddress, 'wasted sockets'));
+    const refusal = waste.check();
+    if (refusal) return void turnAway(refusal);
+    // Who this is, and so whether the entrance is open to them, is known only at connection_init.
+    if (!entrance.hasRoomFor('buyer') || !quota.take(address.line)) return void turnAway(tooBusy());
+    // Bound, as a closure would keep the whole request alive for as long as the socket.
+    stream.on('close', quota.giveBack.bind(quota, address.line));
+    const peer: Peer = { address, payingAddress, requestId: requestIdOf(request), waste };
+    this.handshakes
+      .add(() =>
+        this.upgrader.handleUpgrade(request, stream, head, (socket) => this.open(socket, stream, peer)),
+      )
+      .catch(() => turnAway(tooBusy()));
+  }
+
+  /** Tells every client to connect again, which it will do to another node. */
+  close(): void {
+    clearInterval(this.heartbeat);
+    this.upgrader.close();
+    for (const { socket } of this.connections) socket.close(GOING_AWAY, 'The server is stopping');
+  }
+
+  terminate(): void {
+    for (const { socket } of this.connections) socket.terminate();
+  }
+
+  private open(socket: WebSocket, stream: Duplex, peer: Peer): void {
+    const connection = new Connection(socket, stream, this.parts, peer);
+    this.connections.add(connection);
+    const closed = this.protocol.opened(
+      {
+        protocol: socket.protocol,
+        send: (text) => (socket.bufferedAmount > MAX_UNREAD_BYTES ? socket.terminate() : socket.send(text)),
+        close: (code, reason) => socket.close(code, reason?.slice(0, 30)),
+        onMessage: (receive) =>
+          socket.on('message', (data: Buffer) => {
+            countRequest();
+            if (!connection.receive(data)) return;
+            receive(data.toString()).catch((error: unknown) => {
+              log.debug({ err: error }, 'A socket message failed');
+              socket.close(CloseCode.BadRequest, 'Invalid message received');
+            });
+          }),
+      },
+      connection,
+    );
+    // ws closes the socket itself after a bad or oversized frame.
+    socket.on('error', ignore);
+    socket.on(
+      'ping',
+      (data) => connection.receive(data) && socket.bufferedAmount > MAX_UNREAD_BYTES && socket.terminate(),
+    );
+    socket.on('pong', (data) => (connection.answeredPing = connection.receive(data)));
+    socket.on('close', (code) => {
+      this.connections.delete(connection);
+      connection.release();
+      void closed(code, '');
+    });
+  }
+
+  private beat(): void {
+    for (const connection of this.connections) {
+      connection.closeIfExpired();
+      if (++connection.beats % BEATS_PER_PING !== 0) continue;
+      if (connection.answeredPing) connection.socket.ping();
+      else connection.socket.terminate();
+      connection.answeredPing = false;
+    }
+  }
+}
+
+function refuse(stream: Duplex, status: number, headers = ''): void {
+  stream.end(
+    `HTTP/1.1 ${status} ${STATUS_CODES[status]}\r\n${headers}connection: close\r\ncontent-length: 0\r\n\r\n`,
+    () => stream.destroy(),
+  );
+}
+
+function ignore(): void {}
