@@ -1,15 +1,15 @@
 import 'reflect-metadata';
 import { startBackground } from './background.js';
-import { pageRoutes } from './server/pages/page-routes.js';
 import type { Config } from './infra/config.js';
 import type { Stoppable } from './infra/lifetime.js';
 import { startInSteps } from './infra/lifetime.js';
-import { log } from './infra/telemetry/log.js';
 import { migrate } from './infra/postgres/migrate.js';
 import type { StoreUrls } from './infra/stores.js';
 import { openStores } from './infra/stores.js';
+import { log } from './infra/telemetry/log.js';
 import { createSchema } from './resolvers.js';
 import type { Route } from './server/http/http-io.js';
+import { pageRoutes } from './server/pages/page-routes.js';
 import { listen } from './server/server.js';
 import { startServices } from './services.js';
 import { warmUp } from './warm-up.js';

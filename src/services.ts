@@ -1,41 +1,31 @@
-import { Blocks } from './modules/abuse/blocks.js';
-import { Examiner } from './modules/challenges/challenge-verifier.js';
-import { Sightings } from './modules/abuse/abuse-signals.js';
-import { AccessFeed } from './modules/access/access-feed.js';
-import { LineViews } from './modules/fair-line/fair-line-view.js';
-import { Presales } from './modules/access/presales.js';
-import { SaleKeys } from './modules/access/sale-keys.js';
-import { Tokens } from './modules/access/tokens.js';
 import { RateLimit } from './api/rate-limit/rate-limit.js';
-import { Catalog } from './modules/catalog/catalog.js';
-import { SaleEditor } from './modules/catalog/sale-editor.js';
-import { SaleFeed } from './modules/catalog/sale-feed.js';
-import { Challenges } from './modules/challenges/challenges.js';
-import { configuredKinds } from './modules/challenges/configured-kinds.js';
-import { puzzlesOf } from './modules/challenges/providers.js';
-import { WrongAnswers } from './modules/challenges/wrong-answers.js';
+import type { Config } from './infra/config.js';
+import type { OnStop } from './infra/lifetime.js';
+import { LiveSettings } from './infra/postgres/live-settings.js';
+import { Gate } from './infra/redis/gate.js';
+import { PubSub } from './infra/redis/pub-sub.js';
+import type { Stores } from './infra/stores.js';
+import { AbuseSignals, Blocks } from './modules/abuse/index.js';
+import { AccessFeed, Presales, SaleKeys, Tokens } from './modules/access/index.js';
+import { Catalog, SaleEditor, SaleFeed } from './modules/catalog/index.js';
+import {
+  Challenges,
+  ChallengeVerifier,
+  configuredKinds,
+  providersOf,
+  WrongAnswers,
+} from './modules/challenges/index.js';
+import { FairLineCommandQueue, FairLineService, FairLineViews } from './modules/fair-line/index.js';
+import { OrderCommandQueue, OrderFeed, OrderReader } from './modules/orders/index.js';
+import { PurchaseBatchers } from './modules/purchase/index.js';
+import { Activity } from './modules/reports/index.js';
+import { postponeHoldsAndTurns, Uptime } from './modules/uptime/index.js';
+import { WalletGate, Wallets } from './modules/wallet/index.js';
+import { AddressPolicy } from './modules/webhooks/index.js';
+import { ApiKeys } from './server/auth/api-keys.js';
+import { SharedReplies } from './server/http/shared-replies.js';
 import { Entrance } from './server/overload/entrance.js';
 import { SocketQuota } from './server/overload/socket-quota.js';
-import { Gate } from './infra/redis/gate.js';
-import { Joining } from './modules/fair-line/fair-line-service.js';
-import { LineDesk } from './modules/fair-line/fair-line-command-queue.js';
-import { ApiKeys } from './server/auth/api-keys.js';
-import { Activity } from './modules/reports/activity.js';
-import { OrderDesk } from './modules/orders/order-command-queue.js';
-import { OrderFeed } from './modules/orders/order-feed.js';
-import { OrderReader } from './modules/orders/order-reader.js';
-import type { Config } from './infra/config.js';
-import { Controls } from './infra/postgres/live-settings.js';
-import type { OnStop } from './infra/lifetime.js';
-import { News } from './infra/redis/pub-sub.js';
-import type { Stores } from './infra/stores.js';
-import { PurchaseBatchers } from './modules/purchase/purchase-batcher.js';
-import { SharedReplies } from './server/http/shared-replies.js';
-import { postponeHoldsAndTurns } from './modules/uptime/postpone.js';
-import { Uptime } from './modules/uptime/uptime.js';
-import { WalletGate } from './modules/wallet/wallet-gate.js';
-import { Wallets } from './modules/wallet/wallets.js';
-import { AddressPolicy } from './modules/webhooks/address-policy.js';
 
 /** What processes tell each other. */
 interface Topics {
@@ -49,17 +39,17 @@ export type Services = Awaited<ReturnType<typeof startServices>>;
 /** Builds the long-lived parts of one node. Whatever must call a module above its own is given a callback here. */
 export async function startServices(config: Config, stores: Stores, onStop: OnStop) {
   const { db, backOfficeDb, clock } = stores;
-  const news = new News<Topics>(stores.redis, stores.redisListener);
+  const pubSub = new PubSub<Topics>(stores.redis, stores.redisListener);
   const gate = new Gate(stores);
   const rateLimit = new RateLimit(stores, {
     perBuyer: config.FLASHGATE_RATE_LIMIT,
     perAddress: config.FLASHGATE_ADDRESS_RATE_LIMIT,
   });
 
-  const controls = new Controls(backOfficeDb);
-  const blocks = new Blocks(controls);
-  const apiKeys = new ApiKeys(controls, config.FLASHGATE_ADMIN_TOKEN);
-  const entrance = new Entrance(controls, clock, config);
+  const settings = new LiveSettings(backOfficeDb);
+  const blocks = new Blocks(settings);
+  const apiKeys = new ApiKeys(settings, config.FLASHGATE_ADMIN_TOKEN);
+  const entrance = new Entrance(settings, clock, config);
   const quota = new SocketQuota(config.FLASHGATE_MAX_SOCKETS, config.FLASHGATE_MAX_SOCKETS_PER_ADDRESS);
   const sharedReplies = new SharedReplies(clock);
 
@@ -67,7 +57,7 @@ export async function startServices(config: Config, stores: Stores, onStop: OnSt
   const editor = new SaleEditor(backOfficeDb, catalog, postponeHoldsAndTurns, configuredKinds(config));
   const walletGate = new WalletGate(db, gate);
 
-  const views = new LineViews(stores);
+  const views = new FairLineViews(stores);
   const saleKeys = new SaleKeys(db, catalog);
   const tokens = new Tokens(
     saleKeys,
@@ -78,16 +68,18 @@ export async function startServices(config: Config, stores: Stores, onStop: OnSt
   );
   const accessFeed = new AccessFeed(catalog, tokens);
 
-  const sightings = new Sightings(backOfficeDb);
+  const abuseSignals = new AbuseSignals(backOfficeDb);
   const wrongAnswers = new WrongAnswers(stores);
   const challenges = new Challenges(
-    puzzlesOf(config, stores, onStop),
+    providersOf(config, stores, onStop),
     wrongAnswers,
     clock,
     config.FLASHGATE_CHALLENGE_SECONDS * 1000,
   );
-  const examiner = new Examiner(challenges, wrongAnswers, (...answer) => sightings.note(...answer));
-  const lineDesk = new LineDesk(db, (saleId) => news.publish('lineChanged', saleId));
+  const verifier = new ChallengeVerifier(challenges, wrongAnswers, (...answer) =>
+    abuseSignals.note(...answer),
+  );
+  const fairLineCommands = new FairLineCommandQueue(db, (saleId) => pubSub.publish('lineChanged', saleId));
 
   const uptime = new Uptime(stores);
   const orderReader = new OrderReader(db);
@@ -98,36 +90,37 @@ export async function startServices(config: Config, stores: Stores, onStop: OnSt
     (id) => catalog.knowsSale(id),
     () => accessFeed.countOnline(),
   );
-  for (const part of [entrance, controls, sightings, orderFeed, activity, news]) onStop(() => part.stop());
+  for (const part of [entrance, settings, abuseSignals, orderFeed, activity, pubSub])
+    onStop(() => part.stop());
 
   catalog.on('stale', () => sharedReplies.forget());
-  catalog.on('edited', () => news.publish('catalogEdited', null));
-  news.on('catalogEdited', () => catalog.forget());
-  news.on('lineChanged', (saleId) => accessFeed.lineChanged(saleId));
-  news.on('ordersChanged', (changes) => {
+  catalog.on('edited', () => pubSub.publish('catalogEdited', null));
+  pubSub.on('catalogEdited', () => catalog.forget());
+  pubSub.on('lineChanged', (saleId) => accessFeed.lineChanged(saleId));
+  pubSub.on('ordersChanged', (changes) => {
     for (const [saleId, buyerIds, orderIds] of changes) {
       orderFeed.changed(saleId, buyerIds, orderIds);
       accessFeed.lineChanged(saleId);
     }
   });
-  news.onGap(() => {
+  pubSub.onGap(() => {
     catalog.forget();
     orderFeed.refreshAll();
   });
   clock.on('stepped', () => catalog.forget());
   stores.primary.on('replaced', () => {
-    for (const cache of [catalog, controls, saleKeys, batchers, walletGate]) cache.forget();
+    for (const cache of [catalog, settings, saleKeys, batchers, walletGate]) cache.forget();
     views.forgetAll();
     orderFeed.refreshAll();
   });
-  await Promise.all([controls.start(), news.start()]);
+  await Promise.all([settings.start(), pubSub.start()]);
 
   return {
     config,
     stores,
     backOfficeDb,
     durability: stores.durability,
-    news,
+    pubSub,
     gate,
     rateLimit,
     blocks,
@@ -141,7 +134,7 @@ export async function startServices(config: Config, stores: Stores, onStop: OnSt
     tokens,
     accessFeed,
     challenges,
-    examiner,
+    verifier,
     orderReader,
     orderFeed,
     batchers,
@@ -149,8 +142,8 @@ export async function startServices(config: Config, stores: Stores, onStop: OnSt
     uptime,
     saleFeed: new SaleFeed(catalog, clock),
     wallets: new Wallets(stores, walletGate),
-    joining: new Joining({ clock, catalog, tokens, views, examiner, desk: lineDesk }),
-    desk: new OrderDesk(stores, orderReader, walletGate, () => uptime.stamp()),
+    fairLine: new FairLineService({ clock, catalog, tokens, views, verifier, commands: fairLineCommands }),
+    orderCommands: new OrderCommandQueue(stores, orderReader, walletGate, () => uptime.stamp()),
     addressPolicy: new AddressPolicy(config.FLASHGATE_WEBHOOK_ALLOWED_NETWORKS),
   };
 }

@@ -1,7 +1,7 @@
-import type { Tokens } from './modules/access/tokens.js';
-import type { Catalog } from './modules/catalog/catalog.js';
-import type { Challenges } from './modules/challenges/challenges.js';
 import type { Stores } from './infra/stores.js';
+import type { Tokens } from './modules/access/index.js';
+import type { Catalog } from './modules/catalog/index.js';
+import type { Challenges } from './modules/challenges/index.js';
 
 const SOON_MS = 3_600_000;
 const MAX_SALES = 100;
@@ -23,6 +23,6 @@ export async function warmUp(
     take: MAX_SALES,
   });
   for (const { value: sale } of await Promise.all(live.map(({ id }) => catalog.sale(id)))) {
-    if (sale) await Promise.all([tokens.doorOf(sale), challenges.warmUp(sale)]);
+    if (sale) await Promise.all([tokens.snapshotOf(sale), challenges.warmUp(sale)]);
   }
 }

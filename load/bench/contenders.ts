@@ -38,7 +38,7 @@ export async function startContender(
     REDIS_URL: stores.redisUrl,
   };
   const command = peer
-    ? [...SAME_TUNING, fileURLToPath(new URL(`../peers/${peer}.js`, import.meta.url))]
+    ? [...SAME_TUNING, fileURLToPath(new URL(`./peers/${peer}.js`, import.meta.url))]
     : SERVE;
   // Flashgate logs each of the admin's debits, and is not let off that.
   const node = await startServerProcess(

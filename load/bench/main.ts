@@ -1,7 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { Option, program } from 'commander';
-import { wholeNumber } from '../../src/cli/run.js';
 import { signBuyerJwt } from '../../src/cli/rehearsal/buyer-jwt.js';
+import { wholeNumber } from '../../src/cli/run.js';
 import { startInSteps } from '../../src/infra/lifetime.js';
 import type { StoreUrls } from '../../src/infra/stores.js';
 import type { Secrets } from '../support/nodes.js';

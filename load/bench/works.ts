@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type Access, POLL_ACCESS, POLL_SALE, PURCHASE } from '../../src/client/documents.js';
 import type { SampleSale } from '../../src/cli/rehearsal/sample-sale.js';
 import { sampleWish } from '../../src/cli/rehearsal/sample-sale.js';
 import { Tally } from '../../src/cli/rehearsal/tally.js';
+import { type Access, POLL_ACCESS, POLL_SALE, PURCHASE } from '../../src/client/documents.js';
 import { subscribe } from '../support/audience/subscriber.js';
 import { compareOrders } from '../support/compare-orders.js';
 import { repeat } from '../support/driver.js';

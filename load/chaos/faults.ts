@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { queryOnce } from '../support/nodes.js';
 import type { StoreProxy } from '../stores/proxy.js';
 import type { Topology } from '../stores/redis-farm.js';
 import type { RedisProcess } from '../stores/redis-process.js';
 import type { OldPrimary, ReplicatedPostgres } from '../stores/replicated-postgres.js';
+import { queryOnce } from '../support/nodes.js';
 import { until } from '../support/until.js';
 import type { Dice } from './dice.js';
 import type { Market } from './market.js';

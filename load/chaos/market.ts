@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
-import { request } from '../../src/client/api.js';
 import type { SampleSale } from '../../src/cli/rehearsal/sample-sale.js';
 import { createSampleSale } from '../../src/cli/rehearsal/sample-sale.js';
+import { request } from '../../src/client/api.js';
 import { until } from '../support/until.js';
 import type { Told } from './history.js';
 import { History } from './history.js';

@@ -2,16 +2,16 @@
 
 import { randomBytes, randomUUID } from 'node:crypto';
 import pg from 'pg';
-import { LineBook } from '../../src/modules/fair-line/fair-line-unit-of-work.js';
-import { SaleKey, SaleKeys } from '../../src/modules/access/sale-keys.js';
 import { Refusal } from '../../src/api/refusal.js';
-import { Holders } from '../../src/server/overload/holders.js';
 import { Gate } from '../../src/infra/redis/gate.js';
-import { OrderBook } from '../../src/modules/orders/order-unit-of-work.js';
+import { SaleKey, SaleKeys } from '../../src/modules/access/sale-keys.js';
+import { FairLineUnitOfWork } from '../../src/modules/fair-line/fair-line-unit-of-work.js';
 import { Order } from '../../src/modules/orders/order-types.js';
+import { OrderUnitOfWork } from '../../src/modules/orders/order-unit-of-work.js';
 import { PurchaseBatcher } from '../../src/modules/purchase/purchase-batcher.js';
 import type { PurchaseInput } from '../../src/modules/purchase/purchase-input.js';
 import { PurchaseResolver } from '../../src/modules/purchase/purchase-resolver.js';
+import { Holders } from '../../src/server/overload/holders.js';
 import type { Plant } from './planting.js';
 
 /** Changes the text of each statement on its way to Postgres. */
@@ -59,13 +59,13 @@ const PLANTS: Record<Plant, () => void> = {
   'false-no': () => tamper(4, (input, buy) => buy(input).then(() => new Refusal('SOLD_OUT'))),
   'forgotten-key': () => tamper(3, (input, buy) => buy({ ...input, idempotencyKey: randomUUID() })),
   'stuck-line'() {
-    LineBook.prototype.grant = () => false;
+    FairLineUnitOfWork.prototype.grant = () => false;
   },
   'endless-turns'() {
-    LineBook.prototype.miss = () => {};
+    FairLineUnitOfWork.prototype.miss = () => {};
   },
   'endless-holds'() {
-    OrderBook.prototype.current = (stored) => stored;
+    OrderUnitOfWork.prototype.current = (stored) => stored;
   },
   'early-key'() {
     const { keyOf } = SaleKeys.prototype;

@@ -1,11 +1,11 @@
 import { freePort } from '../../src/cli/embedded/server-process.js';
 import type { OnStop } from '../../src/infra/lifetime.js';
-import type { Node, Secrets } from '../support/nodes.js';
-import { newSecrets, queryOnce, startNode } from '../support/nodes.js';
 import { StoreProxy } from '../stores/proxy.js';
 import type { Topology } from '../stores/redis-farm.js';
 import { RedisFarm } from '../stores/redis-farm.js';
 import { ReplicatedPostgres } from '../stores/replicated-postgres.js';
+import type { Node, Secrets } from '../support/nodes.js';
+import { newSecrets, queryOnce, startNode } from '../support/nodes.js';
 import { until } from '../support/until.js';
 import type { Plant } from './planting.js';
 import { planting } from './planting.js';

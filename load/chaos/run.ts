@@ -143,7 +143,7 @@ export async function runOnce(rig: Rig, seed: number, faultNames?: string[]): Pr
     SELL_OUT_MS,
   ).then(
     () => [],
-    (error: Error) => [`News: ${error.message}`],
+    (error: Error) => [`PubSub: ${error.message}`],
   );
   await Promise.all(stopWatching.map((stop) => stop()));
   const { calls } = market.history;

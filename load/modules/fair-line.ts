@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { program } from 'commander';
-import { wholeNumber } from '../../src/cli/run.js';
-import { type Access, JOIN_LINE, POLL_ACCESS } from '../../src/client/documents.js';
 import { signBuyerJwt } from '../../src/cli/rehearsal/buyer-jwt.js';
 import { Tally } from '../../src/cli/rehearsal/tally.js';
+import { wholeNumber } from '../../src/cli/run.js';
+import { type Access, JOIN_LINE, POLL_ACCESS } from '../../src/client/documents.js';
 import {
   buyerIdOf,
   gatherAudience,

@@ -1,7 +1,7 @@
 import { program } from 'commander';
+import type { Tally } from '../../src/cli/rehearsal/tally.js';
 import { wholeNumber } from '../../src/cli/run.js';
 import type { Order } from '../../src/client/documents.js';
-import type { Tally } from '../../src/cli/rehearsal/tally.js';
 import { Driver, repeat, type Shopper } from '../support/driver.js';
 import { printTallies, runScenario, type Stage, serversOption, timeoutOption } from '../support/scenario.js';
 import { listenForWebhooks } from '../support/webhook-sink.js';

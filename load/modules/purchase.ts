@@ -1,8 +1,8 @@
 import { program } from 'commander';
-import { wholeNumber } from '../../src/cli/run.js';
 import { signBuyerJwt } from '../../src/cli/rehearsal/buyer-jwt.js';
 import { Crowd, countsText } from '../../src/cli/rehearsal/crowd.js';
 import { sampleWish } from '../../src/cli/rehearsal/sample-sale.js';
+import { wholeNumber } from '../../src/cli/run.js';
 import { compareOrders } from '../support/compare-orders.js';
 import { Driver } from '../support/driver.js';
 import {

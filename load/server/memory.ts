@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import { program } from 'commander';
+import { signBuyerJwt } from '../../src/cli/rehearsal/buyer-jwt.js';
 import { wholeNumber } from '../../src/cli/run.js';
 import { POLL_ACCESS } from '../../src/client/documents.js';
-import { signBuyerJwt } from '../../src/cli/rehearsal/buyer-jwt.js';
 import { Driver, repeat } from '../support/driver.js';
 import { liveMegabytes, type Node, WITH_PROBE } from '../support/nodes.js';
 import { runScenario, type Stage, timeoutOption } from '../support/scenario.js';

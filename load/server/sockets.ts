@@ -1,6 +1,11 @@
 import { program } from 'commander';
 import { wholeNumber } from '../../src/cli/run.js';
-import { gatherAudience, reportOf, SOCKETS_PER_PROCESS, untilAllCalled } from '../support/audience/audience.js';
+import {
+  gatherAudience,
+  reportOf,
+  SOCKETS_PER_PROCESS,
+  untilAllCalled,
+} from '../support/audience/audience.js';
 import { compareOrders } from '../support/compare-orders.js';
 import { Driver } from '../support/driver.js';
 import { queryOnce } from '../support/nodes.js';

@@ -2,10 +2,10 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { OnStop, Stoppable } from '../../src/infra/lifetime.js';
 import { startInSteps } from '../../src/infra/lifetime.js';
 import { queryOnce } from '../support/nodes.js';
-import { StoreProxy } from './proxy.js';
 import { until } from '../support/until.js';
 import type { PostgresServer } from './postgres-server.js';
 import { startPostgres } from './postgres-server.js';
+import { StoreProxy } from './proxy.js';
 
 /** Only processes crash here, never the machine, so nothing needs to reach the disk. */
 const SETTINGS = ['fsync=off', 'wal_keep_size=256MB', 'wal_retrieve_retry_interval=100ms'];

@@ -1,9 +1,9 @@
-import { request } from '../../src/client/api.js';
-import { type Access, type Order, POLL_ACCESS, PURCHASE, type Refusal } from '../../src/client/documents.js';
 import { signBuyerJwt } from '../../src/cli/rehearsal/buyer-jwt.js';
 import { createSampleSale, type SampleSale } from '../../src/cli/rehearsal/sample-sale.js';
 import { Tally } from '../../src/cli/rehearsal/tally.js';
 import { Transport } from '../../src/cli/rehearsal/transport.js';
+import { request } from '../../src/client/api.js';
+import { type Access, type Order, POLL_ACCESS, PURCHASE, type Refusal } from '../../src/client/documents.js';
 import type { Stage } from './scenario.js';
 
 const CONNECTIONS = 128;

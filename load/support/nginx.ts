@@ -2,15 +2,15 @@ import { chmodSync, existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Agent, type Dispatcher } from 'undici';
 import { WebSocket } from 'ws';
-import type { Post } from '../../src/client/api.js';
 import { writePrivate } from '../../src/cli/embedded/folders.js';
 import { freePort } from '../../src/cli/embedded/server-process.js';
+import type { Post } from '../../src/client/api.js';
 import { SetupError } from '../../src/infra/errors.js';
 import type { OnStop } from '../../src/infra/lifetime.js';
 import { packageFile } from '../../src/infra/package-files.js';
-import { throwawayFolder } from './nodes.js';
 import { Daemon } from '../stores/daemon.js';
 import { makeCertificate } from '../stores/redis-process.js';
+import { throwawayFolder } from './nodes.js';
 import { until } from './until.js';
 
 const TEMP_PATHS = ['client_body', 'proxy', 'fastcgi', 'uwsgi', 'scgi'];

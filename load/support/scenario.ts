@@ -1,7 +1,7 @@
 import { Option } from 'commander';
+import type { Tally } from '../../src/cli/rehearsal/tally.js';
 import { exitWith, runBounded, wholeNumber } from '../../src/cli/run.js';
 import { type ApiOptions, request } from '../../src/client/api.js';
-import type { Tally } from '../../src/cli/rehearsal/tally.js';
 import type { OnStop } from '../../src/infra/lifetime.js';
 import type { Secrets } from './nodes.js';
 import { type Node, newSecrets, startNode, throwawayDatabase, throwawayStores } from './nodes.js';

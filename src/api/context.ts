@@ -26,7 +26,7 @@ export interface ClientAddress {
   /** As a 128-bit number, with IPv4 mapped into IPv6. */
   bits: bigint;
   /** What one subscriber has: an IPv4 address or an IPv6 /64. Unset where it may well be a proxy's. */
-  line?: string;
+  subscriberPrefix?: string;
   /** The /24 or /48 around the line. */
   network?: string;
 }

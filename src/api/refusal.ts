@@ -1,8 +1,8 @@
 import { Field, Int, ObjectType } from 'type-graphql';
-import { changedNothing, isConflict, isOutage } from '../infra/postgres/database-errors.js';
 import { OutcomeUnknown } from '../infra/errors.js';
-import { warnSparingly } from '../infra/telemetry/log.js';
+import { changedNothing, isConflict, isOutage } from '../infra/postgres/database-errors.js';
 import { UNKNOWN_FOR_MS } from '../infra/postgres/transact.js';
+import { warnSparingly } from '../infra/telemetry/log.js';
 import { defineEnum } from './enums.js';
 
 /** Each text is both the code's description in the schema and the refusal's message. */

@@ -1,13 +1,13 @@
 import 'reflect-metadata';
 import { ApiError } from '../api/errors.js';
-import { findProblems } from '../modules/reports/audit.js';
 import { readStoreConfig } from '../infra/config.js';
-import { dataFolder, requireData } from './embedded/folders.js';
-import { provideStores } from './embedded/index.js';
 import { SetupError } from '../infra/errors.js';
 import { startInSteps } from '../infra/lifetime.js';
 import { requireMigrated } from '../infra/postgres/migrate.js';
 import { openStores } from '../infra/stores.js';
+import { findProblems } from '../modules/reports/index.js';
+import { dataFolder, requireData } from './embedded/folders.js';
+import { provideStores } from './embedded/index.js';
 
 export async function audit(saleId: string | undefined, { demo = false }: { demo?: boolean }): Promise<void> {
   const config = readStoreConfig(process.env);

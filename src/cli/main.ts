@@ -4,8 +4,8 @@ import type { VerifyOptions } from './verify-draw.js';
 import 'reflect-metadata';
 import { readFileSync } from 'node:fs';
 import { program } from 'commander';
-import type { DemoOptions } from './demo/demo-sale.js';
 import { packageFile } from '../infra/package-files.js';
+import type { DemoOptions } from './demo/demo-sale.js';
 import { addFileCommands } from './files/file-commands.js';
 import { exitWith, runUntilSignal, wholeNumber } from './run.js';
 

@@ -1,9 +1,9 @@
 import cluster from 'node:cluster';
 import { startApp } from '../app.js';
 import { readConfig } from '../infra/config.js';
+import type { OnStop } from '../infra/lifetime.js';
 import { dataFolder } from './embedded/folders.js';
 import { provideStores } from './embedded/index.js';
-import type { OnStop } from '../infra/lifetime.js';
 import { startWorkers } from './workers.js';
 
 export async function serve(onStop: OnStop): Promise<void> {

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
-import { hashOfSeed, lotOf } from '../modules/fair-line/lots.js';
 import { request } from '../client/api.js';
 import { SetupError } from '../infra/errors.js';
+import { hashOfSeed, lotOf } from '../modules/fair-line/index.js';
 
 const PAGE =
   'query ($id: ID!, $after: String) { draw(saleId: $id, after: $after) { seedHash seed entrants tickets nextCursor } }';

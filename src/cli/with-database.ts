@@ -1,12 +1,12 @@
 import { readStoreConfig } from '../infra/config.js';
+import { SetupError } from '../infra/errors.js';
+import { type OnStop, startInSteps } from '../infra/lifetime.js';
 import { connectDatabase, type Db } from '../infra/postgres/database.js';
 import { isOutage } from '../infra/postgres/database-errors.js';
+import { requireMigrated } from '../infra/postgres/migrate.js';
 import { dataFolder, requireData } from './embedded/folders.js';
 import { postgres } from './embedded/postgres.js';
 import { startServer } from './embedded/server-process.js';
-import { SetupError } from '../infra/errors.js';
-import { type OnStop, startInSteps } from '../infra/lifetime.js';
-import { requireMigrated } from '../infra/postgres/migrate.js';
 
 /** Room for a presale list of the greatest length, on a slow disk. */
 const PATIENCE_MS = 600_000;

@@ -1,9 +1,9 @@
 import cluster, { type Worker } from 'node:cluster';
-import { sumWorkerMetrics } from '../infra/telemetry/worker-metrics.js';
 import { SetupError } from '../infra/errors.js';
 import type { OnStop } from '../infra/lifetime.js';
-import { log } from '../infra/telemetry/log.js';
 import type { StoreUrls } from '../infra/stores.js';
+import { log } from '../infra/telemetry/log.js';
+import { sumWorkerMetrics } from '../infra/telemetry/worker-metrics.js';
 
 const RESTART_MS = 1000;
 

@@ -1,5 +1,5 @@
 import { Unavailable } from './errors.js';
-import { atEndOfTurn } from './tick.js';
+import { atEndOfTick } from './tick.js';
 
 export interface BatcherOptions<Entry, Result> {
   maxBatch: number;
@@ -33,7 +33,7 @@ export class Batcher<Entry, Result> {
       return Promise.reject(new Unavailable('A queue is full.'));
     if (!this.running) {
       this.running = true;
-      atEndOfTurn(() => this.drain());
+      atEndOfTick(() => this.drain());
     }
     return new Promise((resolve, reject) => this.queue.push({ entry, resolve, reject }));
   }

@@ -1,7 +1,7 @@
+import type { OnStop } from './lifetime.js';
 import type { Clock } from './postgres/clock.js';
 import { connectDatabase, type Db, type PoolLimits } from './postgres/database.js';
 import { Durability } from './postgres/durability.js';
-import type { OnStop } from './lifetime.js';
 import { Primary } from './postgres/primary.js';
 import { openRedis, type Redis } from './redis/redis.js';
 import { RedisBreaker } from './redis/redis-breaker.js';

@@ -1,8 +1,8 @@
 import { createHash, randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
-import { ReadCache } from '../../dist/src/modules/catalog/read-cache.js';
 import { POLL_SALE, SERVER_TIME } from '../../dist/src/client/documents.js';
+import { ReadCache } from '../../dist/src/modules/catalog/read-cache.js';
 import { Operation } from '../../dist/src/server/graphql/operations.js';
 import { ACCESS, ADMIN_TOKEN, newBuyer, openSocket, outcomeOf, PURCHASE, times } from '../support/api.ts';
 import { heldOrder, stateOf } from '../support/money.ts';

@@ -4,7 +4,16 @@ import { describe, expect, it, onTestFinished } from 'vitest';
 import { WebSocket } from 'ws';
 import { liveMegabytes, WITH_PROBE } from '../../dist/load/support/nodes.js';
 import { SaleClient } from '../../dist/src/client/index.js';
-import { ACCESS, countBy, errorOf, newBuyer, openSocket, outcomeOf, PURCHASE, times } from '../support/api.ts';
+import {
+  ACCESS,
+  countBy,
+  errorOf,
+  newBuyer,
+  openSocket,
+  outcomeOf,
+  PURCHASE,
+  times,
+} from '../support/api.ts';
 import { QUIZ } from '../support/crowd.ts';
 import { lineUp } from '../support/line.ts';
 import { ADDRESS, heldOrder, stateOf } from '../support/money.ts';

@@ -5,8 +5,8 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, onTestFinished } from 'vitest';
 import { WebSocket } from 'ws';
-import { Buyer } from '../../dist/src/client/buyer.js';
 import { sampleWish } from '../../dist/src/cli/rehearsal/sample-sale.js';
+import { Buyer } from '../../dist/src/client/buyer.js';
 import { nodeApi } from './api.ts';
 
 export function scratchFolder() {

@@ -1,6 +1,6 @@
 import { afterEach, beforeAll, beforeEach, expect, inject } from 'vitest';
-import { queryOnce, startNode } from '../../dist/load/support/nodes.js';
 import { ReplicatedPostgres } from '../../dist/load/stores/replicated-postgres.js';
+import { queryOnce, startNode } from '../../dist/load/support/nodes.js';
 import { createSampleSale } from '../../dist/src/cli/rehearsal/sample-sale.js';
 import { startInSteps } from '../../dist/src/infra/lifetime.js';
 import { ADMIN_TOKEN, closeSockets, JWT_SECRET, nodeApi, times } from './api.ts';

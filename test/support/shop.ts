@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import { afterAll, afterEach, beforeAll, expect, inject } from 'vitest';
+import { StoreProxy } from '../../dist/load/stores/proxy.js';
 import { compareOrders } from '../../dist/load/support/compare-orders.js';
 import { queryOnce, startNode, throwawayDatabase } from '../../dist/load/support/nodes.js';
-import { StoreProxy } from '../../dist/load/stores/proxy.js';
 import { startApp } from '../../dist/src/app.js';
 import { readConfig } from '../../dist/src/infra/config.js';
 import { connectRedis, primariesOf } from '../../dist/src/infra/redis/redis.js';

@@ -1,14 +1,14 @@
 import { execFileSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { describe, expect, it, onTestFinished } from 'vitest';
-import { onPath } from '../../dist/load/support/nginx.js';
-import { queryOnce } from '../../dist/load/support/nodes.js';
 import { startPgBouncer } from '../../dist/load/stores/postgres-server.js';
 import { RedisFarm } from '../../dist/load/stores/redis-farm.js';
 import { RedisProcess } from '../../dist/load/stores/redis-process.js';
+import { onPath } from '../../dist/load/support/nginx.js';
+import { queryOnce } from '../../dist/load/support/nodes.js';
+import { freePort } from '../../dist/src/cli/embedded/server-process.js';
 import { readStoreConfig } from '../../dist/src/infra/config.js';
 import { connectDatabase } from '../../dist/src/infra/postgres/database.js';
-import { freePort } from '../../dist/src/cli/embedded/server-process.js';
 import { connectRedis } from '../../dist/src/infra/redis/redis.js';
 import { parseRedisUrl } from '../../dist/src/infra/redis/redis-url.js';
 import { countBy, outcomeOf, times } from '../support/api.ts';

@@ -3,8 +3,8 @@ import pg from 'pg';
 import { describe, expect, it } from 'vitest';
 import { readConfig, readStoreConfig } from '../../dist/src/infra/config.js';
 import { SetupError } from '../../dist/src/infra/errors.js';
-import { log } from '../../dist/src/infra/telemetry/log.js';
 import { parseRedisUrl } from '../../dist/src/infra/redis/redis-url.js';
+import { log } from '../../dist/src/infra/telemetry/log.js';
 import { ClientAddresses } from '../../dist/src/server/auth/client-address.js';
 
 log.level = 'error';
@@ -43,8 +43,8 @@ describe('X-Forwarded-For', () => {
         fc.constantFrom(',', ', ', ' ,\t'),
         (forged, [ip, spelling], hops, comma) => {
           fc.pre(!/^[0:]*(ffff:)?(10\.|a\w\w:\w+$)/.test(ip));
-          const { line, bits } = clientOf([forged, spelling.replace('@', ip), ...hops].join(comma));
-          expect(line).toEqual(ip.includes(':') ? expect.any(String) : ip);
+          const { subscriberPrefix, bits } = clientOf([forged, spelling.replace('@', ip), ...hops].join(comma));
+          expect(subscriberPrefix).toEqual(ip.includes(':') ? expect.any(String) : ip);
           expect(bits).toBe(clientOf(ip.includes(':') ? new URL(`http://[${ip}]`).hostname : ip).bits);
         },
       ),
@@ -56,14 +56,14 @@ describe('X-Forwarded-For', () => {
     fc.assert(
       fc.property(junk, (entry) => {
         fc.pre(/[^, ]/.test(entry));
-        expect(clientOf(`203.0.113.7, ${entry}`).line).not.toBe('203.0.113.7');
+        expect(clientOf(`203.0.113.7, ${entry}`).subscriberPrefix).not.toBe('203.0.113.7');
       }),
       FUZZ,
     );
   });
 
   it('trusts an IPv4 range that is written as IPv6, and takes no shorthand for a range', () => {
-    expect(behind('::ffff:10.0.0.0/104')('203.0.113.7').line).toBe('203.0.113.7');
+    expect(behind('::ffff:10.0.0.0/104')('203.0.113.7').subscriberPrefix).toBe('203.0.113.7');
     for (const range of ['10/8', '172.16/12', '010.0.0.1'])
       expect(() => behind(range)).toThrow('must be addresses or CIDR ranges');
   });

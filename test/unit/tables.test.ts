@@ -3,7 +3,6 @@ import { join } from 'node:path';
 import { stringify } from 'csv-stringify/sync';
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { SetupError } from '../../dist/src/infra/errors.js';
 import {
   identifierWriter,
   readCell,
@@ -13,6 +12,7 @@ import {
 import { readItemTable } from '../../dist/src/cli/files/item-rows.js';
 import { readPresaleTable } from '../../dist/src/cli/files/presale-rows.js';
 import { readQuestionTable } from '../../dist/src/cli/files/question-rows.js';
+import { SetupError } from '../../dist/src/infra/errors.js';
 import { scratchFolder } from '../support/command.ts';
 
 function saved(content) {

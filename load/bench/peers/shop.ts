@@ -5,10 +5,10 @@ import { Redis } from 'ioredis';
 import { jwtVerify } from 'jose';
 import { LRUCache } from 'lru-cache';
 import pg from 'pg';
-import type { SaleInput, SaleItemInput } from '../../../src/modules/catalog/sale-inputs.js';
 import { packageFile } from '../../../src/infra/package-files.js';
-import type { PurchaseInput } from '../../../src/modules/purchase/purchase-input.js';
+import type { SaleInput, SaleItemInput } from '../../../src/modules/catalog/sale-inputs.js';
 import type { Line } from '../../../src/modules/inventory/stock.js';
+import type { PurchaseInput } from '../../../src/modules/purchase/purchase-input.js';
 import type { WalletChangeInput } from '../../../src/modules/wallet/wallet-types.js';
 import { AUDIT, DEBIT, PEER_TABLES, PLACE, PLACE_GUARDED } from './tables.js';
 

@@ -1,9 +1,9 @@
 import { Refusal } from '../../../src/api/refusal.js';
-import { readSale } from '../../../src/modules/catalog/read-sales.js';
-import { CLAIM_MS, Gate } from '../../../src/infra/redis/gate.js';
-import { Order } from '../../../src/modules/orders/order-types.js';
 import { migrate } from '../../../src/infra/postgres/migrate.js';
+import { CLAIM_MS, Gate } from '../../../src/infra/redis/gate.js';
 import { openStores } from '../../../src/infra/stores.js';
+import { readSale } from '../../../src/modules/catalog/read-sales.js';
+import { Order } from '../../../src/modules/orders/order-types.js';
 import { type Price, priceOf } from '../../../src/modules/purchase/pricing.js';
 import { PurchaseBatcher } from '../../../src/modules/purchase/purchase-batcher.js';
 import { WalletGate } from '../../../src/modules/wallet/wallet-gate.js';

@@ -2,14 +2,14 @@ import { fork } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { Option, program } from 'commander';
-import { wholeNumber } from '../../../src/cli/run.js';
 import { Tally } from '../../../src/cli/rehearsal/tally.js';
+import { wholeNumber } from '../../../src/cli/run.js';
 import type { OnStop } from '../../../src/infra/lifetime.js';
 import { startInSteps } from '../../../src/infra/lifetime.js';
 import type { StoreUrls } from '../../../src/infra/stores.js';
-import { figure, row } from '../report.js';
 import { killOnExit, throwawayDatabase, throwawayFolder, throwawayStores } from '../../support/nodes.js';
 import { missedOf, runChecked, timeoutOption } from '../../support/scenario.js';
+import { figure, row } from '../report.js';
 import { openLab, type Plan, STRATEGIES, type Tried } from './lab.js';
 import { TABLES } from './strategy.js';
 

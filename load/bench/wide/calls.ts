@@ -1,5 +1,6 @@
 import { hash } from 'node:crypto';
 import { Kind, parse, print, visit } from 'graphql';
+import type { SampleSale } from '../../../src/cli/rehearsal/sample-sale.js';
 import {
   CANCEL_ORDER,
   JOIN_LINE,
@@ -11,7 +12,6 @@ import {
   PURCHASE,
   REQUEST_CHALLENGE,
 } from '../../../src/client/documents.js';
-import type { SampleSale } from '../../../src/cli/rehearsal/sample-sale.js';
 import type { Shopper } from '../../support/driver.js';
 import { Driver, repeat } from '../../support/driver.js';
 import { queryOnce } from '../../support/nodes.js';

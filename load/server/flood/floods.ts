@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { setImmediate as nextTurn } from 'node:timers/promises';
+import { setImmediate as nextTick } from 'node:timers/promises';
 import { getIntrospectionQuery } from 'graphql';
 import type { WebSocket } from 'ws';
 import { POLL_SALE, WATCH_SALE } from '../../../src/client/documents.js';
@@ -53,7 +53,7 @@ const subscribe = (socket: WebSocket, id: number, query: string, variables?: obj
 
 /** As fast as the socket takes them. */
 async function keepSending(socket: WebSocket, send: (sent: number) => void): Promise<void> {
-  for (let sent = 0; socket.readyState === socket.OPEN; await nextTurn())
+  for (let sent = 0; socket.readyState === socket.OPEN; await nextTick())
     if (socket.bufferedAmount < 100_000) send(sent++);
 }
 

@@ -1,12 +1,12 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { signBuyerJwt } from '../../../src/cli/rehearsal/buyer-jwt.js';
+import { type SampleSale, sampleWish } from '../../../src/cli/rehearsal/sample-sale.js';
+import { Tally } from '../../../src/cli/rehearsal/tally.js';
 import { type ApiOptions, request } from '../../../src/client/api.js';
 import { type Access, type Order, PAY_ORDER, POLL_ACCESS } from '../../../src/client/documents.js';
 import { SaleClient } from '../../../src/client/index.js';
 import { isRefusal, mutate } from '../../../src/client/refusals.js';
-import { signBuyerJwt } from '../../../src/cli/rehearsal/buyer-jwt.js';
-import { type SampleSale, sampleWish } from '../../../src/cli/rehearsal/sample-sale.js';
-import { Tally } from '../../../src/cli/rehearsal/tally.js';
 import { Driver, repeat } from '../../support/driver.js';
 import { agentFrom, loopbackAddress, type Nginx, postThrough, webSocketFrom } from '../../support/nginx.js';
 import { queryOnce } from '../../support/nodes.js';

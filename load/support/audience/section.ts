@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type ApiOptions, RequestError, request } from '../../../src/client/api.js';
-import { type Access, type Order, PURCHASE, type Refusal } from '../../../src/client/documents.js';
 import { signBuyerJwt } from '../../../src/cli/rehearsal/buyer-jwt.js';
 import type { SampleSale } from '../../../src/cli/rehearsal/sample-sale.js';
 import { Transport } from '../../../src/cli/rehearsal/transport.js';
+import { type ApiOptions, RequestError, request } from '../../../src/client/api.js';
+import { type Access, type Order, PURCHASE, type Refusal } from '../../../src/client/documents.js';
 import { repeat } from '../driver.js';
 import type { Secrets } from '../nodes.js';
 import { until } from '../until.js';

@@ -7,15 +7,16 @@ import { pseudonymOf } from '../../infra/redis/pseudonym.js';
 import { defineScript } from '../../infra/redis/redis.js';
 import type { Stores } from '../../infra/stores.js';
 import type { Context } from '../context.js';
+import { Refusal } from '../refusal.js';
 import { type CallLimits, LocalRateLimit, type LogNames, WINDOW_MS } from './local-rate-limit.js';
 import { getGraphQLRateLimiter } from './rate-limit-library.js';
-import { Refusal } from '../refusal.js';
 
 /** The library's window is its default, which is longer than any call takes. */
 const RULE = { max: 1, message: 'limited' };
 
 /** The library passes on one string for the caller. */
-const callerOf = ({ buyerId, address }: Context): string => `${address.line ?? ''} ${pseudonymOf(buyerId)}`;
+const callerOf = ({ buyerId, address }: Context): string =>
+  `${address.subscriberPrefix ?? ''} ${pseudonymOf(buyerId)}`;
 
 function keysOf({ fieldIdentity: field, contextIdentity: caller }: Identity): LogNames {
   const space = caller.indexOf(' ');

@@ -1,5 +1,5 @@
 /** Where one subscription's events go. The socket layer implements it. */
-export interface Outlet<Event> {
+export interface Sink<Event> {
   /** Sends an event that this subscriber alone gets. Of unsent events with one `slot`, the last wins. */
   send(event: Event, slot?: string): void;
   /**
@@ -23,10 +23,10 @@ export class Feed<Event> implements AsyncIterableIterator<never> {
   private finish?: (result: typeof DONE) => void;
 
   /** `join` starts the events and returns what stops them. */
-  constructor(private readonly join: (outlet: Outlet<Event>) => () => void) {}
+  constructor(private readonly join: (sink: Sink<Event>) => () => void) {}
 
-  connect(outlet: Outlet<Event>): void {
-    this.leave = this.join(outlet);
+  connect(sink: Sink<Event>): void {
+    this.leave = this.join(sink);
   }
 
   next(): Promise<typeof DONE> {

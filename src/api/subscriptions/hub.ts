@@ -1,7 +1,7 @@
 /** What a room does while it has members. */
 export interface Room<Member> {
   /** Brings a newcomer up to date. */
-  greet(member: Member): void;
+  onJoin(member: Member): void;
   close(): void;
 }
 
@@ -21,7 +21,7 @@ export class Hub<Member, Kind extends Room<Member> = Room<Member>> {
     }
     const { members, room } = entry;
     members.add(member);
-    room.greet(member);
+    room.onJoin(member);
     return () => {
       if (!members.delete(member) || members.size > 0) return;
       this.entries.delete(key);

@@ -2,9 +2,9 @@ import { randomUUID } from 'node:crypto';
 import type { IncomingMessage } from 'node:http';
 import { isBuyerId } from '../../api/input.js';
 import { type ApiOptions, request as callApi } from '../../client/api.js';
+import { JSON_TYPE, type Response, type Route, sendError, sendPrivate } from '../../server/http/http-io.js';
 import { signBuyerJwt } from '../rehearsal/buyer-jwt.js';
 import { SAMPLE_PICTURE_PATH } from '../rehearsal/sample-sale.js';
-import { JSON_TYPE, type Response, type Route, sendError, sendPrivate } from '../../server/http/http-io.js';
 import type { DemoRush } from './demo-rush.js';
 import { samplePicture } from './sample-picture.js';
 

@@ -1,10 +1,10 @@
 import { createClient } from 'graphql-ws';
 import { WebSocket } from 'ws';
 import type { ApiOptions } from '../../client/api.js';
+import type { OnStop } from '../../infra/lifetime.js';
 import { signBuyerJwt } from '../rehearsal/buyer-jwt.js';
 import { Crowd, countsText } from '../rehearsal/crowd.js';
 import { createSampleSale, type SampleSale, sampleWish } from '../rehearsal/sample-sale.js';
-import type { OnStop } from '../../infra/lifetime.js';
 
 const UNITS = 300;
 const LASTS_MS = 3_600_000;

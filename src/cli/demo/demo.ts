@@ -1,12 +1,12 @@
 import { startApp } from '../../app.js';
+import { readConfig, readStoreConfig } from '../../infra/config.js';
+import { SetupError } from '../../infra/errors.js';
+import type { OnStop } from '../../infra/lifetime.js';
+import { dataFolder, keptSecret } from '../embedded/folders.js';
+import { provideStores } from '../embedded/index.js';
 import { demoRoutes, isLoopbackHost, PAGE_SIGN_IN_PATH } from './demo-routes.js';
 import { DemoRush } from './demo-rush.js';
 import { type DemoOptions, guideTo, narrate, releaseCrowd, seedDemoSale } from './demo-sale.js';
-import { readConfig, readStoreConfig } from '../../infra/config.js';
-import { dataFolder, keptSecret } from '../embedded/folders.js';
-import { provideStores } from '../embedded/index.js';
-import { SetupError } from '../../infra/errors.js';
-import type { OnStop } from '../../infra/lifetime.js';
 
 export async function demo(options: DemoOptions, onStop: OnStop): Promise<void> {
   const { env } = process;

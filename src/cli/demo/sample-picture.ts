@@ -1,5 +1,5 @@
-import { staticFile } from '../../server/pages/static-file.js';
 import type { Route } from '../../server/http/http-io.js';
+import { staticFile } from '../../server/pages/static-file.js';
 
 const SHOE = `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 800 800">
 <linearGradient id="sky" x2="1" y2="1"><stop stop-color="#ffe9d6"/><stop offset="1" stop-color="#ffc9b8"/></linearGradient>

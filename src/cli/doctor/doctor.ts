@@ -1,8 +1,8 @@
+import { readConfig } from '../../infra/config.js';
 import { checkMachine } from './check-machine.js';
 import { checkPostgres } from './check-postgres.js';
 import { checkRedis } from './check-redis.js';
 import type { Finding } from './finding.js';
-import { readConfig } from '../../infra/config.js';
 
 /** Checks what `flashgate serve` would run on, and changes nothing. */
 export async function doctor(): Promise<void> {

@@ -1,9 +1,7 @@
 import { createHash } from 'node:crypto';
 import { ApiError } from '../../api/errors.js';
-import { createOnce } from '../../modules/catalog/create-once.js';
-import { readSale } from '../../modules/catalog/read-sales.js';
-import type { SaleRecord } from '../../modules/catalog/records.js';
 import { SetupError } from '../../infra/errors.js';
+import { createOnce, readSale, type SaleRecord } from '../../modules/catalog/index.js';
 import { withProducts } from './item-products.js';
 import type { SaleFile } from './sale-file.js';
 import { blaming, type SaleWriter } from './sale-writer.js';

@@ -1,10 +1,13 @@
 import { stringify } from 'csv-stringify/sync';
-import type { ItemRecord, SaleRecord } from '../../modules/catalog/records.js';
 import { amountText } from '../../client/amounts.js';
-import type { OrderLine, OrderStatus } from '../../modules/orders/order-types.js';
-import { readOrders } from '../../modules/orders/read-orders.js';
-import type { StoredOrder } from '../../modules/orders/stored-order.js';
 import type { Db } from '../../infra/postgres/database.js';
+import type { ItemRecord, SaleRecord } from '../../modules/catalog/index.js';
+import {
+  type OrderLine,
+  type OrderStatus,
+  readOrders,
+  type StoredOrder,
+} from '../../modules/orders/index.js';
 import { identifierWriter, textWriter } from './cell-text.js';
 
 const ORDERS_PER_READ = 1000;

@@ -1,9 +1,12 @@
-import { readSale } from '../../modules/catalog/read-sales.js';
-import type { Counts, SaleRecord } from '../../modules/catalog/records.js';
-import { takeSaleLock } from '../../modules/catalog/sale-lock.js';
-import type { ItemTerms } from '../../modules/catalog/sale-rules.js';
 import { amountText } from '../../client/amounts.js';
 import { SetupError } from '../../infra/errors.js';
+import {
+  type Counts,
+  type ItemTerms,
+  readSale,
+  type SaleRecord,
+  takeSaleLock,
+} from '../../modules/catalog/index.js';
 import { quoted } from './entries.js';
 import type { Import } from './import.js';
 import { withProducts } from './item-products.js';

@@ -1,6 +1,6 @@
-import { changePresaleList, type ListEdit } from '../../modules/access/presale-list.js';
-import { Prisma } from '../../infra/postgres/database.js';
 import { SetupError } from '../../infra/errors.js';
+import { Prisma } from '../../infra/postgres/database.js';
+import { changePresaleList, type ListEdit } from '../../modules/access/index.js';
 import type { Import } from './import.js';
 import { readPresaleTable } from './presale-rows.js';
 

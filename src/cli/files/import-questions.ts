@@ -1,5 +1,4 @@
-import { readQuestions } from '../../modules/catalog/questions.js';
-import { takeSaleLock } from '../../modules/catalog/sale-lock.js';
+import { readQuestions, takeSaleLock } from '../../modules/catalog/index.js';
 import { quoted } from './entries.js';
 import type { Import } from './import.js';
 import { merge } from './merge.js';

@@ -1,4 +1,4 @@
-import type { SaleRecord } from '../../modules/catalog/records.js';
+import type { SaleRecord } from '../../modules/catalog/index.js';
 import type { SaleWriter } from './sale-writer.js';
 import type { Reading } from './text-file.js';
 

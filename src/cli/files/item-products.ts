@@ -1,8 +1,11 @@
-import { createProduct } from '../../modules/catalog/products.js';
-import type { ItemRecord, ProductRecord } from '../../modules/catalog/records.js';
-import type { ItemTerms } from '../../modules/catalog/sale-rules.js';
-import type { Db } from '../../infra/postgres/database.js';
 import { SetupError } from '../../infra/errors.js';
+import type { Db } from '../../infra/postgres/database.js';
+import {
+  createProduct,
+  type ItemRecord,
+  type ItemTerms,
+  type ProductRecord,
+} from '../../modules/catalog/index.js';
 import type { ItemRow } from './item-rows.js';
 
 /**

@@ -1,7 +1,5 @@
-import { productRule } from '../../modules/catalog/products.js';
-import type { ProductRecord } from '../../modules/catalog/records.js';
-import { itemRule, MAX_ITEMS } from '../../modules/catalog/sale-rules.js';
 import { type Mark, NumberError, parseAmount, parseNumber } from '../../client/amounts.js';
+import { itemRule, MAX_ITEMS, type ProductRecord, productRule } from '../../modules/catalog/index.js';
 import { obeying, onceEach, type Placed, Problem, quoted, readEach } from './entries.js';
 import { type Column, type Fields, readTable } from './table.js';
 import type { Reading } from './text-file.js';

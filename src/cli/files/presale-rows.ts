@@ -1,5 +1,5 @@
-import { MAX_LISTED_BUYERS } from '../../modules/access/presales.js';
 import { isId, newBuyerId } from '../../api/input.js';
+import { MAX_LISTED_BUYERS } from '../../modules/access/index.js';
 import { damagedId, isMarkedAsText } from './cell-text.js';
 import { obeying, Problem, quoted, readEach } from './entries.js';
 import { type Row, readTable } from './table.js';

@@ -1,6 +1,9 @@
-import { type QuestionRecord, questionRule } from '../../modules/catalog/questions.js';
-import type { QuestionInput } from '../../modules/catalog/sale-inputs.js';
-import { MAX_QUESTIONS } from '../../modules/catalog/sale-rules.js';
+import {
+  MAX_QUESTIONS,
+  type QuestionInput,
+  type QuestionRecord,
+  questionRule,
+} from '../../modules/catalog/index.js';
 import { obeying, onceEach, readEach } from './entries.js';
 import { readTable } from './table.js';
 import type { Reading } from './text-file.js';

@@ -11,10 +11,9 @@ import {
 import { parseDocument, visit } from 'yaml';
 import { z } from 'zod';
 import { checked, currency as currencyRule, listOf, requireStorable } from '../../api/input.js';
-import type { SaleInput } from '../../modules/catalog/sale-inputs.js';
-import { MAX_ITEMS } from '../../modules/catalog/sale-rules.js';
 import { decimalsOf } from '../../client/amounts.js';
 import { SetupError } from '../../infra/errors.js';
+import { MAX_ITEMS, type SaleInput } from '../../modules/catalog/index.js';
 import { Problem, quoted, readEach } from './entries.js';
 import { ITEM_FIELDS, type ItemField, type ItemRow, readItemRows, readItemTable } from './item-rows.js';
 import { asInput, readQuestionTable } from './question-rows.js';

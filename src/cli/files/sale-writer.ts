@@ -1,9 +1,9 @@
 import { ApiError } from '../../api/errors.js';
-import { SaleEditor } from '../../modules/catalog/sale-editor.js';
-import { postponeDeadlines } from '../../modules/orders/postpone-deadlines.js';
-import type { Db } from '../../infra/postgres/database.js';
 import { SetupError } from '../../infra/errors.js';
+import type { Db } from '../../infra/postgres/database.js';
 import { transact } from '../../infra/postgres/transact.js';
+import { SaleEditor } from '../../modules/catalog/index.js';
+import { postponeDeadlines } from '../../modules/orders/index.js';
 
 class Rehearsed<Result> {
   constructor(readonly result: Result) {}

@@ -1,11 +1,11 @@
 import { type ApiOptions, RequestError, request } from '../../client/api.js';
+import { SetupError } from '../../infra/errors.js';
+import type { OnStop } from '../../infra/lifetime.js';
+import { signRehearsalJwt } from '../../server/auth/rehearsal-jwt.js';
+import { runBounded } from '../run.js';
 import { Crowd, countsText } from './crowd.js';
 import { createSampleSale, sampleWish } from './sample-sale.js';
 import type { Tally } from './tally.js';
-import { signRehearsalJwt } from '../../server/auth/rehearsal-jwt.js';
-import { SetupError } from '../../infra/errors.js';
-import type { OnStop } from '../../infra/lifetime.js';
-import { runBounded } from '../run.js';
 
 export interface RehearsalOptions {
   buyers: number;

@@ -1,11 +1,11 @@
 import { randomUUID } from 'node:crypto';
 import { hostname } from 'node:os';
+import type { Stoppable } from '../lifetime.js';
 import type { Db } from '../postgres/database.js';
 import { Prisma } from '../postgres/database.js';
-import type { Stoppable } from '../lifetime.js';
 import { log } from '../telemetry/log.js';
-import { Loop } from './loop.js';
 import { metrics } from '../telemetry/metrics.js';
+import { Loop } from './loop.js';
 
 const BEAT_MS = 500;
 const LEASE = Prisma.raw("interval '3 seconds'");

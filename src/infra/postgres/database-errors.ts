@@ -1,5 +1,5 @@
-import { Prisma } from './database.js';
 import { OutcomeUnknown, Unavailable } from '../errors.js';
+import { Prisma } from './database.js';
 
 const STATES = {
   /** A unique key or a CHECK met a row that was committed after the statement's snapshot. */

@@ -1,9 +1,9 @@
 import { createHash } from 'node:crypto';
 import { PrismaPg } from '@prisma/adapter-pg';
 import pg from 'pg';
-import { DatabaseClient } from './database-client.js';
 import { Unavailable } from '../errors.js';
 import { warnSparingly } from '../telemetry/log.js';
+import { DatabaseClient } from './database-client.js';
 import type { OpenSockets } from './open-sockets.js';
 import { Prisma, PrismaClient } from './prisma/client.js';
 

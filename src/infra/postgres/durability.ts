@@ -1,8 +1,8 @@
 import { randomInt } from 'node:crypto';
 import { Batcher } from '../batcher.js';
-import { type Db, PREPARED } from './database.js';
 import { Unavailable } from '../errors.js';
 import { Loop } from '../jobs/loop.js';
+import { type Db, PREPARED } from './database.js';
 import { type Primary, SERVER_ID } from './primary.js';
 
 const PROBE_MS = 500;

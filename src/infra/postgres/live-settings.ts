@@ -1,6 +1,6 @@
 import { Batcher } from '../batcher.js';
-import type { Db, Tx } from './database.js';
 import { Loop } from '../jobs/loop.js';
+import type { Db, Tx } from './database.js';
 import { transact } from './transact.js';
 
 const POLL_MS = 400;
@@ -9,7 +9,7 @@ const POLL_MS = 400;
  * Settings that the admin changes while nodes run: blocks, keys, the entrance. Each node keeps them in
  * memory and polls one version number in Postgres, so a change needs neither Redis nor any news.
  */
-export class Controls {
+export class LiveSettings {
   private readonly reloads: (() => Promise<void>)[] = [];
   private version?: number;
   private readonly loop = new Loop('Reading the controls', () =>

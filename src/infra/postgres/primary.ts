@@ -1,8 +1,8 @@
 import { EventEmitter } from 'node:events';
+import { Loop } from '../jobs/loop.js';
+import { log } from '../telemetry/log.js';
 import { Clock } from './clock.js';
 import { connectDatabase, type Db, Prisma } from './database.js';
-import { log } from '../telemetry/log.js';
-import { Loop } from '../jobs/loop.js';
 import { OpenSockets } from './open-sockets.js';
 
 const PROBE_MS = 500;

@@ -2,8 +2,8 @@ import { hash } from 'node:crypto';
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type pg from 'pg';
-import { Prisma } from './database.js';
 import { packageFile } from '../package-files.js';
+import { Prisma } from './database.js';
 
 // The `.sql` files under src/ define Postgres functions and their types. They are code, not migrations: edit them in
 // place. Each name gets a suffix that changes with the files, so two releases can run side by side during an upgrade.

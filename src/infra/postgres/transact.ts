@@ -1,6 +1,6 @@
+import { OutcomeUnknown } from '../errors.js';
 import { type Db, IDLE_IN_TRANSACTION_MS, type Tx } from './database.js';
 import { changedNothing, isConflict } from './database-errors.js';
-import { OutcomeUnknown } from '../errors.js';
 
 /** A COMMIT that is still on its way after this long finds its transaction ended. */
 export const UNKNOWN_FOR_MS = IDLE_IN_TRANSACTION_MS + 500;

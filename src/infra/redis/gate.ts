@@ -1,6 +1,6 @@
+import type { Stores } from '../stores.js';
 import { pseudonymOf } from './pseudonym.js';
 import { defineScript, type Script } from './redis.js';
-import type { Stores } from '../stores.js';
 
 /** How long a claim lasts. Postgres refuses a later commit, so the outcome is final by then. */
 export const CLAIM_MS = 4000;

@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import { EventEmitter } from 'node:events';
 import { LRUCache } from 'lru-cache';
-import { warnSparingly } from '../telemetry/log.js';
 import { Loop } from '../jobs/loop.js';
+import { warnSparingly } from '../telemetry/log.js';
 import type { Redis, Script } from './redis.js';
 import { defineScript } from './redis.js';
 
@@ -17,7 +17,7 @@ type Message = [sender: string, number: number, topic: string, payload: unknown]
  * record of anything. Each process numbers its messages and sends one every second, so however one
  * is lost (a cut line, a failover, a failed send), every listener soon knows, and calls `onGap`.
  */
-export class News<Topics extends object> {
+export class PubSub<Topics extends object> {
   private readonly events = new EventEmitter();
   private readonly channel: string;
   private readonly script: Script<number>;
@@ -32,7 +32,7 @@ export class News<Topics extends object> {
     publisher: Redis,
     private readonly listener: Redis,
   ) {
-    this.channel = `${publisher.options.keyPrefix}news`;
+    this.channel = `${publisher.options.keyPrefix}pubSub`;
     this.script = defineScript(publisher, 'publish');
     listener.on('message', (_channel: string, text: string) => this.hear(text));
     listener.on('close', () => (this.subscribed = false));

@@ -4,8 +4,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Cluster, type RedisOptions, Redis as Server } from 'ioredis';
 import { SetupError, Unavailable } from '../errors.js';
 import type { OnStop } from '../lifetime.js';
-import { warnSparingly } from '../telemetry/log.js';
 import { packageFile } from '../package-files.js';
+import { warnSparingly } from '../telemetry/log.js';
 import type { RedisTarget } from './redis-url.js';
 import { parseRedisUrl } from './redis-url.js';
 

@@ -7,13 +7,11 @@ import { checked, text, whole } from '../../api/input.js';
 import { After, First, MAX_PAGE, type Page, PageRequest } from '../../api/paging.js';
 import { Refusal } from '../../api/refusal.js';
 import { Allow } from '../../api/roles.js';
-import { requireSaleRow } from '../catalog/read-sales.js';
-import { SaleId } from '../catalog/sale-id.js';
-import { cancel } from '../orders/order-commands.js';
-import type { OrderDesk } from '../orders/order-command-queue.js';
 import { ROW_LIMITS } from '../../infra/batcher.js';
-import type { Db } from '../../infra/postgres/database.js';
 import { networkAround, parseAddress } from '../../infra/networks.js';
+import type { Db } from '../../infra/postgres/database.js';
+import { requireSaleRow, SaleId } from '../catalog/index.js';
+import { cancel, type OrderCommandQueue } from '../orders/index.js';
 import { type Block, BlockPage, Cluster, ClusterKind } from './abuse-types.js';
 import type { Blocks } from './blocks.js';
 import { flagClusters, heldOrdersOf } from './clusters.js';
@@ -43,7 +41,7 @@ export class AbuseResolver {
   constructor(
     private readonly db: Db,
     private readonly list: Blocks,
-    private readonly desk: OrderDesk,
+    private readonly orderCommands: OrderCommandQueue,
   ) {}
 
   @Allow('SALES')
@@ -70,7 +68,9 @@ export class AbuseResolver {
     let cancelled = 0;
     while (orderIds.length > 0) {
       const results = await Promise.all(
-        orderIds.splice(0, ROW_LIMITS.maxBatch).map((id) => this.desk.run(context, id, cancel('ADMIN'))),
+        orderIds
+          .splice(0, ROW_LIMITS.maxBatch)
+          .map((id) => this.orderCommands.run(context, id, cancel('ADMIN'))),
       );
       cancelled += results.filter((result) => !(result instanceof Refusal)).length;
     }

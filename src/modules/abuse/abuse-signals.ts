@@ -1,11 +1,11 @@
 import { hash } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
 import type { ClientAddress } from '../../api/context.js';
-import type { Entrant, Marked } from '../challenges/challenges.js';
-import { type Db, Prisma, type Tx } from '../../infra/postgres/database.js';
 import { addTo } from '../../infra/groups.js';
 import { Loop } from '../../infra/jobs/loop.js';
+import { type Db, Prisma, type Tx } from '../../infra/postgres/database.js';
 import { transact } from '../../infra/postgres/transact.js';
+import type { ChallengeSubject, CheckedAnswer } from '../challenges/index.js';
 
 /** Short, so that in a rush no one row takes long enough to hold up purchases. */
 const FLUSH_MS = 200;
@@ -22,8 +22,9 @@ const ERASURE_LOCK = Prisma.raw("hashtext('sightings'), 0");
 const digestOf = (buyerId: string): string => hash('sha256', buyerId);
 
 /** One attempt to buy that got as far as its challenge. */
-export interface Sighting {
+export interface AbuseSignal {
   buyerId: string;
+  /** The address's `subscriberPrefix`, under the name that stored rows have. */
   line?: string;
   network?: string;
   nonce?: string;
@@ -35,9 +36,9 @@ export interface Sighting {
 }
 
 /** Costs a purchase no call to a store. Sightings are saved a row per sale at a time, and are scored only when the admin asks. */
-export class Sightings {
+export class AbuseSignals {
   /** By sale. */
-  private unsaved = new Map<string, Sighting[]>();
+  private unsaved = new Map<string, AbuseSignal[]>();
   private unsavedCount = 0;
   private readonly countByBuyer = new LRUCache<string, number>({ max: 50_000 });
   private unsavedSinceMs = performance.now();
@@ -48,14 +49,18 @@ export class Sightings {
     this.loop.wake();
   }
 
-  note({ sale, buyerId }: Entrant, { line, network }: ClientAddress, answer: Marked): void {
+  note(
+    { sale, buyerId }: ChallengeSubject,
+    { subscriberPrefix: line, network }: ClientAddress,
+    answer: CheckedAnswer,
+  ): void {
     const { nonce, isRight, thinkMs, lateMs } = answer;
     if (!nonce && !line) return;
     const key = sale.id + buyerId;
     const count = this.countByBuyer.get(key) ?? 0;
     if (count >= MAX_PER_BUYER) return;
     this.countByBuyer.set(key, count + 1);
-    const sighting = {
+    const signal = {
       buyerId,
       line,
       network,
@@ -64,7 +69,7 @@ export class Sightings {
       thinkMs,
       lateMs: thinkMs && lateMs,
     };
-    if (this.unsavedCount++ < MAX_UNSAVED) addTo(this.unsaved, sale.id, sighting);
+    if (this.unsavedCount++ < MAX_UNSAVED) addTo(this.unsaved, sale.id, signal);
   }
 
   async stop(): Promise<void> {
@@ -78,7 +83,7 @@ export class Sightings {
     this.unsaved = new Map();
     this.unsavedSinceMs = performance.now();
     this.unsavedCount = 0;
-    if (bySale.size > 0) await transact(this.db, (tx) => saveSightings(tx, bySale, sinceMs));
+    if (bySale.size > 0) await transact(this.db, (tx) => saveSignals(tx, bySale, sinceMs));
     if (Date.now() >= this.purgeAtMs) {
       await this.db
         .$executeRaw`DELETE FROM sightings WHERE saved_at < now() - ${KEEP_MS}::float8 * interval '1 ms'`;
@@ -92,7 +97,7 @@ export class Sightings {
 }
 
 /** Leaves out the buyers who were erased after `sinceMs`, by `performance.now()`. */
-async function saveSightings(tx: Tx, bySale: Map<string, Sighting[]>, sinceMs: number): Promise<void> {
+async function saveSignals(tx: Tx, bySale: Map<string, AbuseSignal[]>, sinceMs: number): Promise<void> {
   await tx.$executeRaw`SELECT pg_advisory_xact_lock_shared(${ERASURE_LOCK})`;
   const erasures = await tx.$queryRaw<{ digest: string }[]>`
     SELECT digest FROM recent_erasures WHERE erased_at >= now() - ${performance.now() - sinceMs}::float8 * interval '1 ms'`;
@@ -104,7 +109,7 @@ async function saveSightings(tx: Tx, bySale: Map<string, Sighting[]>, sinceMs: n
 }
 
 /** Removes a buyer's sightings, including those that some node has yet to save. */
-export async function forgetSightings(db: Db, buyerId: string): Promise<void> {
+export async function forgetSignals(db: Db, buyerId: string): Promise<void> {
   await db.$executeRaw`
     INSERT INTO recent_erasures SELECT ${digestOf(buyerId)}, clock_timestamp() FROM pg_advisory_xact_lock(${ERASURE_LOCK})
     ON CONFLICT (digest) DO UPDATE SET erased_at = excluded.erased_at`;

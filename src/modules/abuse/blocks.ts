@@ -1,7 +1,7 @@
 import type { Context } from '../../api/context.js';
 import { badInput } from '../../api/errors.js';
-import type { Controls } from '../../infra/postgres/live-settings.js';
 import { bitsOf, parseNetwork } from '../../infra/networks.js';
+import type { LiveSettings } from '../../infra/postgres/live-settings.js';
 
 const MAX_BLOCKS = 50_000;
 
@@ -13,8 +13,8 @@ export class Blocks {
   /** By how many low bits they leave free. */
   private networks = new Map<bigint, Set<bigint>>();
 
-  constructor(private readonly controls: Controls) {
-    controls.follow(() => this.reload());
+  constructor(private readonly settings: LiveSettings) {
+    settings.follow(() => this.reload());
   }
 
   applyTo(context: Context): boolean {
@@ -26,7 +26,7 @@ export class Blocks {
 
   /** Returns how many were not blocked before. `field` is what an error names. */
   add(kind: BlockKind, values: string[], reason: string, field: string): Promise<number> {
-    return this.controls.change(async (tx) => {
+    return this.settings.change(async (tx) => {
       const { count } = await tx.block.createMany({
         data: values.map((value) => ({ kind, value, reason })),
         skipDuplicates: true,
@@ -38,13 +38,13 @@ export class Blocks {
   }
 
   remove(kind: BlockKind, values: string[]): Promise<number> {
-    return this.controls.change(
+    return this.settings.change(
       async (tx) => (await tx.block.deleteMany({ where: { kind, value: { in: values } } })).count,
     );
   }
 
   private async reload(): Promise<void> {
-    const blocks = await this.controls.db.block.findMany({ select: { kind: true, value: true } });
+    const blocks = await this.settings.db.block.findMany({ select: { kind: true, value: true } });
     this.buyerIds = new Set(blocks.filter(({ kind }) => kind === 'BUYER').map(({ value }) => value));
     this.networks = new Map();
     for (const { value } of blocks.filter(({ kind }) => kind === 'NETWORK')) {

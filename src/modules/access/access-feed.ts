@@ -1,13 +1,13 @@
-import { setImmediate as nextTurn } from 'node:timers/promises';
+import { setImmediate as nextTick } from 'node:timers/promises';
 import type { Buyer } from '../../api/context.js';
-import type { Outlet } from '../../api/subscriptions/feed.js';
+import type { Sink } from '../../api/subscriptions/feed.js';
 import { BLANK, Feed } from '../../api/subscriptions/feed.js';
 import type { Room } from '../../api/subscriptions/hub.js';
 import { Hub } from '../../api/subscriptions/hub.js';
-import type { Catalog, SaleWatch } from '../catalog/catalog.js';
+import type { Catalog, SaleWatch } from '../catalog/index.js';
 import type { PurchaseAccess } from './access-types.js';
-import type { Door, Tokens } from './tokens.js';
-import { CLOSED_DOOR } from './tokens.js';
+import type { AccessSnapshot, Tokens } from './tokens.js';
+import { NOT_STARTED } from './tokens.js';
 
 /** Hints that a line has changed are gathered for this long. */
 const HINT_MS = 50;
@@ -20,7 +20,7 @@ const GAP_MS_PER_PLACE = 10;
 
 interface Waiter {
   buyer: Buyer;
-  outlet: Outlet<PurchaseAccess>;
+  sink: Sink<PurchaseAccess>;
   told?: PurchaseAccess;
   toldEntry?: object;
   positionDueAtMs: number;
@@ -28,7 +28,7 @@ interface Waiter {
 
 class AccessRoom implements Room<Waiter> {
   private readonly watch: SaleWatch;
-  private door?: Door;
+  private snapshot?: AccessSnapshot;
   private renewAtMs = 0;
   private hintTimer?: NodeJS.Timeout;
 
@@ -39,23 +39,25 @@ class AccessRoom implements Room<Waiter> {
     private readonly waiters: ReadonlySet<Waiter>,
   ) {
     this.watch = catalog.watch(saleId, async (sale, nowMs) => {
-      const door = sale ? await tokens.doorOf(sale, nowMs) : { ...CLOSED_DOOR, guests: this.door?.guests };
-      return door.line ? this.walkLine(door) : this.callCrowd(door, nowMs);
+      const snapshot = sale
+        ? await tokens.snapshotOf(sale, nowMs)
+        : { ...NOT_STARTED, allowlist: this.snapshot?.allowlist };
+      return snapshot.fairLine ? this.updateFairLine(snapshot) : this.updateFirstCome(snapshot, nowMs);
     });
   }
 
-  greet(waiter: Waiter): void {
-    const line = this.door?.line;
-    if (!line) this.tell(waiter);
+  onJoin(waiter: Waiter): void {
+    const fairLine = this.snapshot?.fairLine;
+    if (!fairLine) this.tell(waiter);
     // They may have just joined through another node. If this read fails, the next walk finds them.
-    line?.refresh().then(
-      () => this.waiters.has(waiter) && this.tellIfNews(waiter, performance.now()),
+    fairLine?.refresh().then(
+      () => this.waiters.has(waiter) && this.sendIfChanged(waiter, performance.now()),
       () => {},
     );
   }
 
   hint(): void {
-    if (!this.door?.line) return;
+    if (!this.snapshot?.fairLine) return;
     this.hintTimer ??= setTimeout(() => {
       this.hintTimer = undefined;
       this.watch.wake();
@@ -67,53 +69,56 @@ class AccessRoom implements Room<Waiter> {
     this.watch.close();
   }
 
-  private callCrowd(door: Door, nowMs: number): void {
-    const renews = typeof door.key !== 'string' && nowMs >= this.renewAtMs;
-    const isSame = door.key === this.door?.key && door.guests === this.door.guests && !this.door.line;
-    this.door = door;
+  private updateFirstCome(snapshot: AccessSnapshot, nowMs: number): void {
+    const renews = typeof snapshot.key !== 'string' && nowMs >= this.renewAtMs;
+    const isSame =
+      snapshot.key === this.snapshot?.key &&
+      snapshot.allowlist === this.snapshot.allowlist &&
+      !this.snapshot.fairLine;
+    this.snapshot = snapshot;
     if (isSame && !renews) return;
     if (renews) this.renewAtMs = nowMs + this.tokens.lifetimeMs / 2;
-    const minter = typeof door.key === 'string' ? undefined : this.tokens.minter(door.key);
+    const minter = typeof snapshot.key === 'string' ? undefined : this.tokens.minter(snapshot.key);
     const granted: PurchaseAccess = { state: 'GRANTED', token: BLANK, expiresAt: minter?.expiresAt ?? null };
     // In one go: serving the first buyers' purchases meanwhile would hold back the last ones' tokens.
     for (const waiter of this.waiters) {
-      if (!minter || this.tokens.stateAt(door, waiter.buyer) !== 'GRANTED') this.tell(waiter);
+      if (!minter || this.tokens.stateAt(snapshot, waiter.buyer) !== 'GRANTED') this.tell(waiter);
       else if (renews || waiter.told?.state !== 'GRANTED') {
         waiter.told = granted;
-        waiter.outlet.share(granted, minter.tokenFor(waiter.buyer.buyerId));
+        waiter.sink.share(granted, minter.tokenFor(waiter.buyer.buyerId));
       }
     }
   }
 
   private tell(waiter: Waiter): void {
-    const { door, tokens } = this;
-    if (door && tokens.stateAt(door, waiter.buyer) !== waiter.told?.state)
-      this.send(waiter, tokens.accessAt(door, waiter.buyer));
+    const { snapshot, tokens } = this;
+    if (snapshot && tokens.stateAt(snapshot, waiter.buyer) !== waiter.told?.state)
+      this.send(waiter, tokens.accessAt(snapshot, waiter.buyer));
   }
 
-  private async walkLine(door: Door): Promise<void> {
-    this.door = door;
+  private async updateFairLine(snapshot: AccessSnapshot): Promise<void> {
+    this.snapshot = snapshot;
     let nowMs = performance.now();
     let [seen, sliceEndsAtMs] = [0, nowMs + SLICE_MS];
     for (const waiter of this.waiters) {
-      this.tellIfNews(waiter, nowMs);
+      this.sendIfChanged(waiter, nowMs);
       if (++seen % 32 > 0) continue;
       nowMs = performance.now();
       if (nowMs < sliceEndsAtMs) continue;
-      await nextTurn();
+      await nextTick();
       sliceEndsAtMs = performance.now() + SLICE_MS;
     }
   }
 
-  private tellIfNews(waiter: Waiter, nowMs: number): void {
-    const door = this.door as Door;
+  private sendIfChanged(waiter: Waiter, nowMs: number): void {
+    const snapshot = this.snapshot as AccessSnapshot;
     const { buyer, told } = waiter;
-    const entry = door.line?.entryOf(buyer.buyerId);
-    const state = this.tokens.stateAt(door, buyer);
+    const entry = snapshot.fairLine?.entryOf(buyer.buyerId);
+    const state = this.tokens.stateAt(snapshot, buyer);
     const hasChanged = entry !== waiter.toldEntry || state !== told?.state;
     if (!hasChanged && (state !== 'IN_LINE' || nowMs < waiter.positionDueAtMs)) return;
 
-    const access = this.tokens.accessAt(door, buyer);
+    const access = this.tokens.accessAt(snapshot, buyer);
     const gapMs = Math.min(
       ((access.position ?? 1) - 1) * GAP_MS_PER_PLACE,
       (1000 * this.waiters.size) / POSITIONS_PER_SECOND,
@@ -126,7 +131,7 @@ class AccessRoom implements Room<Waiter> {
 
   private send(waiter: Waiter, access: PurchaseAccess): void {
     waiter.told = access;
-    waiter.outlet.send(access);
+    waiter.sink.send(access);
   }
 }
 
@@ -138,9 +143,7 @@ export class AccessFeed {
   }
 
   open(saleId: string, buyer: Buyer): Feed<PurchaseAccess> {
-    return new Feed((outlet) =>
-      this.hub.join(saleId, { buyer, outlet, told: undefined, positionDueAtMs: 0 }),
-    );
+    return new Feed((sink) => this.hub.join(saleId, { buyer, sink, told: undefined, positionDueAtMs: 0 }));
   }
 
   /** Only speeds things up: a line is read again within a second anyway. */

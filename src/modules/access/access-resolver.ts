@@ -1,10 +1,9 @@
 import { Ctx, Query, Resolver } from 'type-graphql';
 import type { Context } from '../../api/context.js';
-import { Live } from '../../api/subscriptions/live.js';
 import { Allow } from '../../api/roles.js';
 import type { Feed } from '../../api/subscriptions/feed.js';
-import type { Catalog } from '../catalog/catalog.js';
-import { SaleId } from '../catalog/sale-id.js';
+import { Live } from '../../api/subscriptions/live.js';
+import { type Catalog, SaleId } from '../catalog/index.js';
 import type { AccessFeed } from './access-feed.js';
 import { PurchaseAccess } from './access-types.js';
 import type { Tokens } from './tokens.js';

@@ -1,7 +1,7 @@
 import { badInput } from '../../api/errors.js';
-import { readSale, requireSaleRow } from '../catalog/read-sales.js';
 import type { Db, Prisma, Tx } from '../../infra/postgres/database.js';
 import { transact } from '../../infra/postgres/transact.js';
+import { readSale, requireSaleRow } from '../catalog/index.js';
 import { MAX_LISTED_BUYERS } from './presales.js';
 
 /** Past this many, a list's record of removals is emptied, and nodes read the list anew. */

@@ -3,10 +3,9 @@ import { Int, Mutation, Resolver } from 'type-graphql';
 import { BuyerIds, buyerIdsRule, newBuyerIdsRule } from '../../api/buyer-id.js';
 import { checked } from '../../api/input.js';
 import { Allow } from '../../api/roles.js';
-import type { Catalog } from '../catalog/catalog.js';
-import { SaleId } from '../catalog/sale-id.js';
 import { Batcher } from '../../infra/batcher.js';
 import type { Db } from '../../infra/postgres/database.js';
+import { type Catalog, SaleId } from '../catalog/index.js';
 import { changePresaleList, type ListChange, type ListWriter } from './presale-list.js';
 
 @Resolver()

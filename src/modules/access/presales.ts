@@ -1,15 +1,15 @@
 import { LRUCache } from 'lru-cache';
 import { canonicalValue, claimValues, isEmptyClaim } from '../../api/claims.js';
 import type { Buyer } from '../../api/context.js';
-import type { Presale, SaleRecord } from '../catalog/records.js';
-import type { Soon } from '../../infra/maybe-promise.js';
+import type { MaybePromise } from '../../infra/maybe-promise.js';
 import type { Stores } from '../../infra/stores.js';
+import type { Presale, SaleRecord } from '../catalog/index.js';
 import { PresaleCopy } from './presale-copy.js';
 
 export const MAX_LISTED_BUYERS = 1_000_000;
 
 /** Who may enter one presale. */
-export class GuestList {
+export class Allowlist {
   private readonly values?: Set<string>;
 
   constructor(
@@ -31,13 +31,13 @@ export class GuestList {
 
 /** Keeps whole lists in memory, since at the start every waiting buyer is looked up at once. */
 export class Presales {
-  private readonly lists = new LRUCache<string, GuestList>({
+  private readonly lists = new LRUCache<string, Allowlist>({
     max: 1000,
     maxSize: 3 * MAX_LISTED_BUYERS,
     sizeCalculation: ({ listed }) => listed.size + 1,
   });
   /** By sale, one at a time. */
-  private reads = new Map<string, { version: number; guests: Promise<GuestList> }>();
+  private reads = new Map<string, { version: number; allowlist: Promise<Allowlist> }>();
 
   constructor(private readonly stores: Pick<Stores, 'db' | 'primary'>) {
     // Postgres may have gone back, and would then use the same versions for other changes.
@@ -48,29 +48,33 @@ export class Presales {
   }
 
   /** Nothing for a sale that is open to all. The same object comes back until the rules or the list change. */
-  guestListOf(sale: SaleRecord): Soon<GuestList | undefined> {
+  allowlistOf(sale: SaleRecord): MaybePromise<Allowlist | undefined> {
     if (!sale.presale) return undefined;
     const known = this.lists.get(sale.id);
     return known && known.version >= sale.presaleVersion ? known : this.update(sale);
   }
 
-  private async update(sale: SaleRecord): Promise<GuestList> {
+  private async update(sale: SaleRecord): Promise<Allowlist> {
     for (let underWay = this.reads.get(sale.id); underWay; underWay = this.reads.get(sale.id)) {
-      if (underWay.version >= sale.presaleVersion) return underWay.guests;
-      await underWay.guests;
+      if (underWay.version >= sale.presaleVersion) return underWay.allowlist;
+      await underWay.allowlist;
     }
-    const guests = this.read(sale);
-    this.reads.set(sale.id, { version: sale.presaleVersion, guests });
-    return guests;
+    const allowlist = this.read(sale);
+    this.reads.set(sale.id, { version: sale.presaleVersion, allowlist });
+    return allowlist;
   }
 
-  private async read({ id, presale, presaleVersion }: SaleRecord): Promise<GuestList> {
+  private async read({ id, presale, presaleVersion }: SaleRecord): Promise<Allowlist> {
     const { reads } = this;
     try {
       const copy = await (this.lists.get(id)?.listed ?? new PresaleCopy(this.stores.db, id)).catchUp();
-      const guests = new GuestList(presale as Presale, copy, Math.min(presaleVersion, copy.presaleVersion));
-      if (reads === this.reads) this.lists.set(id, guests);
-      return guests;
+      const allowlist = new Allowlist(
+        presale as Presale,
+        copy,
+        Math.min(presaleVersion, copy.presaleVersion),
+      );
+      if (reads === this.reads) this.lists.set(id, allowlist);
+      return allowlist;
     } finally {
       reads.delete(id);
     }

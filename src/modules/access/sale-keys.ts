@@ -1,9 +1,8 @@
 import { hash, randomBytes } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
-import type { Catalog } from '../catalog/catalog.js';
-import type { SaleRecord } from '../catalog/records.js';
+import type { MaybePromise } from '../../infra/maybe-promise.js';
 import type { Db } from '../../infra/postgres/database.js';
-import type { Soon } from '../../infra/maybe-promise.js';
+import type { Catalog, SaleRecord } from '../catalog/index.js';
 
 /** Of the 43 characters of a derived value. */
 const TAG_LENGTH = 22;
@@ -40,7 +39,7 @@ export function hasTag(derived: string, tag: string): boolean {
 /** Makes each sale's secret at its opening. Until then there is nothing to steal or forge with. */
 export class SaleKeys {
   private readonly keys = new LRUCache<string, SaleKey | Promise<SaleKey | undefined>>({ max: 10_000 });
-  private readonly lineKeys = new LRUCache<string, SaleKey>({
+  private readonly fairLineKeys = new LRUCache<string, SaleKey>({
     max: 10_000,
     ignoreFetchAbort: true,
     fetchMethod: async (id) => {
@@ -58,7 +57,7 @@ export class SaleKeys {
   ) {}
 
   /** Nothing before the start, whatever this process believes the start to be. */
-  keyOf(sale: SaleRecord, nowMs: number): Soon<SaleKey | undefined> {
+  keyOf(sale: SaleRecord, nowMs: number): MaybePromise<SaleKey | undefined> {
     if (nowMs < sale.startsAtMs) return undefined;
     let key = this.keys.get(sale.id);
     if (!key) {
@@ -69,8 +68,8 @@ export class SaleKeys {
   }
 
   /** Exists from the outset, and so must never sign a token. */
-  lineKeyOf(sale: SaleRecord): Promise<SaleKey> {
-    return this.lineKeys.forceFetch(sale.id);
+  fairLineKeyOf(sale: SaleRecord): Promise<SaleKey> {
+    return this.fairLineKeys.forceFetch(sale.id);
   }
 
   /** For when Postgres may have gone back to before an opening. */

@@ -1,29 +1,29 @@
 import type { Buyer } from '../../api/context.js';
 import { Refusal } from '../../api/refusal.js';
-import { phaseOf, type SaleRecord } from '../catalog/records.js';
+import { andThen, type MaybePromise } from '../../infra/maybe-promise.js';
 import type { Clock } from '../../infra/postgres/clock.js';
-import { andThen, type Soon } from '../../infra/maybe-promise.js';
+import { phaseOf, type SaleRecord } from '../catalog/index.js';
 import type { PurchaseAccess } from './access-types.js';
 import type { FairLineAccess, FairLines } from './fair-line-port.js';
-import type { GuestList, Presales } from './presales.js';
+import type { Allowlist, Presales } from './presales.js';
 import { hasTag, type SaleKey, type SaleKeys, tagOf } from './sale-keys.js';
 
 /** Where a sale stands for everyone. */
-export interface Door {
+export interface AccessSnapshot {
   /** What signs its tokens, or why nothing does. */
   key: 'WAITING_FOR_START' | 'ENDED' | SaleKey;
-  guests?: GuestList;
+  allowlist?: Allowlist;
   /** Of a FAIR_LINE sale that has not ended. */
-  line?: FairLineAccess;
+  fairLine?: FairLineAccess;
   hidesCounts?: boolean;
   isRehearsal?: boolean;
 }
 
-export const CLOSED_DOOR: Door = { key: 'WAITING_FOR_START' };
+export const NOT_STARTED: AccessSnapshot = { key: 'WAITING_FOR_START' };
 
 /** A rehearsal's orders are deleted, so real buyers are kept out of it, as its buyers are kept out of real sales. */
-const isEligible = (buyer: Buyer, guests?: GuestList, isRehearsal?: boolean): boolean =>
-  isRehearsal !== !buyer.isRehearsing && (guests?.admits(buyer) ?? true);
+const isEligible = (buyer: Buyer, allowlist?: Allowlist, isRehearsal?: boolean): boolean =>
+  isRehearsal !== !buyer.isRehearsing && (allowlist?.admits(buyer) ?? true);
 
 /** A purchase token is its expiry and a MAC over that and the buyer, under the sale's own key. */
 export class Tokens {
@@ -35,26 +35,26 @@ export class Tokens {
     readonly lifetimeMs: number,
   ) {}
 
-  async doorOf(sale: SaleRecord, nowMs = this.clock.nowMs()): Promise<Door> {
+  async snapshotOf(sale: SaleRecord, nowMs = this.clock.nowMs()): Promise<AccessSnapshot> {
     if (nowMs >= sale.endsAtMs) {
       this.lines.forget(sale.id);
       return { key: 'ENDED' };
     }
-    const guests = await this.presales.guestListOf(sale);
-    const line = sale.admission === 'FAIR_LINE' ? await this.lines.fresh(sale.id) : undefined;
+    const allowlist = await this.presales.allowlistOf(sale);
+    const fairLine = sale.admission === 'FAIR_LINE' ? await this.lines.fresh(sale.id) : undefined;
     // The line was read just now, and so knows better than the cached sale whether it has started.
-    const key = await this.keys.keyOf(sale, line?.isDrawn ? Number.POSITIVE_INFINITY : nowMs);
+    const key = await this.keys.keyOf(sale, fairLine?.isDrawn ? Number.POSITIVE_INFINITY : nowMs);
     return {
-      key: key ?? CLOSED_DOOR.key,
-      guests,
-      line,
+      key: key ?? NOT_STARTED.key,
+      allowlist,
+      fairLine,
       hidesCounts: sale.hideCounts,
       isRehearsal: sale.isRehearsal,
     };
   }
 
   /** The key of a sale that is taking this buyer's orders now. */
-  keyIfOpen(sale: SaleRecord, buyer: Buyer): Soon<SaleKey | Refusal> {
+  keyIfOpen(sale: SaleRecord, buyer: Buyer): MaybePromise<SaleKey | Refusal> {
     const nowMs = this.clock.nowMs();
     const phase = phaseOf(sale, nowMs);
     if (phase === 'SCHEDULED')
@@ -66,32 +66,32 @@ export class Tokens {
   }
 
   /** What signs this buyer's challenges, if they may have one now. A line can be joined at any time before the end. */
-  challengeKey(sale: SaleRecord, buyer: Buyer): Soon<SaleKey | Refusal> {
+  challengeKey(sale: SaleRecord, buyer: Buyer): MaybePromise<SaleKey | Refusal> {
     return sale.admission === 'FAIR_LINE' && this.clock.nowMs() < sale.endsAtMs
-      ? this.ifEligible(sale, buyer, () => this.keys.lineKeyOf(sale))
+      ? this.ifEligible(sale, buyer, () => this.keys.fairLineKeyOf(sale))
       : this.keyIfOpen(sale, buyer);
   }
 
   async accessTo(sale: SaleRecord, buyer: Buyer): Promise<PurchaseAccess> {
-    return this.accessAt(await this.doorOf(sale), buyer);
+    return this.accessAt(await this.snapshotOf(sale), buyer);
   }
 
-  stateAt({ key, guests, line, isRehearsal }: Door, buyer: Buyer): PurchaseAccess['state'] {
-    if (!isEligible(buyer, guests, isRehearsal)) return 'NOT_ELIGIBLE';
-    if (line) return line.stateOf(buyer.buyerId, typeof key !== 'string');
+  stateAt({ key, allowlist, fairLine, isRehearsal }: AccessSnapshot, buyer: Buyer): PurchaseAccess['state'] {
+    if (!isEligible(buyer, allowlist, isRehearsal)) return 'NOT_ELIGIBLE';
+    if (fairLine) return fairLine.stateOf(buyer.buyerId, typeof key !== 'string');
     return typeof key === 'string' ? key : 'GRANTED';
   }
 
-  accessAt(door: Door, buyer: Buyer): PurchaseAccess {
-    const state = this.stateAt(door, buyer);
-    const queued = door.line?.accessOf(
+  accessAt(snapshot: AccessSnapshot, buyer: Buyer): PurchaseAccess {
+    const state = this.stateAt(snapshot, buyer);
+    const queued = snapshot.fairLine?.accessOf(
       buyer.buyerId,
       state,
-      typeof door.key === 'string' ? undefined : door.key,
+      typeof snapshot.key === 'string' ? undefined : snapshot.key,
     );
-    if (queued) return door.hidesCounts ? { ...queued, unitsLeft: null } : queued;
+    if (queued) return snapshot.hidesCounts ? { ...queued, unitsLeft: null } : queued;
     if (state !== 'GRANTED') return { state, token: null, expiresAt: null };
-    const { expiresAt, tokenFor } = this.minter(door.key as SaleKey);
+    const { expiresAt, tokenFor } = this.minter(snapshot.key as SaleKey);
     return { state, token: tokenFor(buyer.buyerId), expiresAt };
   }
 
@@ -114,10 +114,10 @@ export class Tokens {
   private ifEligible(
     sale: SaleRecord,
     buyer: Buyer,
-    keyOf: () => Soon<SaleKey | Refusal>,
-  ): Soon<SaleKey | Refusal> {
-    return andThen(this.presales.guestListOf(sale), (guests) =>
-      isEligible(buyer, guests, sale.isRehearsal) ? keyOf() : new Refusal('NOT_ELIGIBLE'),
+    keyOf: () => MaybePromise<SaleKey | Refusal>,
+  ): MaybePromise<SaleKey | Refusal> {
+    return andThen(this.presales.allowlistOf(sale), (allowlist) =>
+      isEligible(buyer, allowlist, sale.isRehearsal) ? keyOf() : new Refusal('NOT_ELIGIBLE'),
     );
   }
 }

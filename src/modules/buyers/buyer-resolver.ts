@@ -4,9 +4,8 @@ import type { Context } from '../../api/context.js';
 import { ApiError, badInput } from '../../api/errors.js';
 import { buyerId as buyerIdRule, checked, newBuyerId } from '../../api/input.js';
 import { Allow } from '../../api/roles.js';
-import { Address, addressRule } from '../orders/address.js';
-import type { OrderDesk } from '../orders/order-command-queue.js';
 import type { Stores } from '../../infra/stores.js';
+import { Address, addressRule, type OrderCommandQueue } from '../orders/index.js';
 import { Erasure, eraseBuyer } from './erase-buyer.js';
 
 const Whose = (): ReturnType<typeof Arg> =>
@@ -16,7 +15,7 @@ const Whose = (): ReturnType<typeof Arg> =>
 export class BuyerResolver {
   constructor(
     private readonly stores: Stores,
-    private readonly desk: OrderDesk,
+    private readonly orderCommands: OrderCommandQueue,
   ) {}
 
   @Allow('buyer', 'ORDERS')
@@ -54,7 +53,7 @@ export class BuyerResolver {
       "Admin. Removes a buyer's addresses, and replaces their id once no open business needs it. It cannot be undone.",
   })
   eraseBuyer(@BuyerId() buyerId: string, @Ctx() context: Context): Promise<Erasure> {
-    return eraseBuyer(this.stores, this.desk, context, checked('buyerId', buyerIdRule, buyerId));
+    return eraseBuyer(this.stores, this.orderCommands, context, checked('buyerId', buyerIdRule, buyerId));
   }
 }
 

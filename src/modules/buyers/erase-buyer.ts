@@ -1,17 +1,15 @@
 import { Field, ID, Int, ObjectType } from 'type-graphql';
-import { forgetSightings } from '../abuse/abuse-signals.js';
-import { removeFromAllPresaleLists } from '../access/presale-list.js';
 import type { Context } from '../../api/context.js';
-import { takeSaleLock, withSaleLock } from '../catalog/sale-lock.js';
-import { eraseAddress } from '../orders/order-commands.js';
-import type { OrderDesk } from '../orders/order-command-queue.js';
 import { ROW_LIMITS } from '../../infra/batcher.js';
 import type { Db } from '../../infra/postgres/database.js';
 import { Prisma, type Tx } from '../../infra/postgres/database.js';
-import type { Stores } from '../../infra/stores.js';
 import { transact } from '../../infra/postgres/transact.js';
-import { WalletBook } from '../wallet/wallet-unit-of-work.js';
-import { renameWallets } from '../wallet/wallet-keys.js';
+import type { Stores } from '../../infra/stores.js';
+import { forgetSignals } from '../abuse/index.js';
+import { removeFromAllPresaleLists } from '../access/index.js';
+import { takeSaleLock, withSaleLock } from '../catalog/index.js';
+import { eraseAddress, type OrderCommandQueue } from '../orders/index.js';
+import { renameWallets, WalletUnitOfWork } from '../wallet/index.js';
 import { newAlias } from './alias.js';
 import { renameOrders } from './rename-orders.js';
 
@@ -47,11 +45,11 @@ async function replaceId(tx: Tx, buyerId: string, nowMs: number): Promise<Omit<E
   if (liveSales > 0) return { alias: null, idKeptBecause: ['A sale that they ordered in has not ended.'] };
   for (const saleId of saleIds) await takeSaleLock(tx, saleId);
   const wallets = await tx.wallet.findMany({ where: { buyerId } });
-  const book = await WalletBook.lock(tx, wallets);
+  const unit = await WalletUnitOfWork.lock(tx, wallets);
 
   const theirs = { buyerId, saleId: { in: saleIds } };
   const idKeptBecause = reasonsThatApply({
-    'A wallet still holds money.': wallets.some((wallet) => book.balanceOf(wallet) > 0),
+    'A wallet still holds money.': wallets.some((wallet) => unit.balanceOf(wallet) > 0),
     'An order was given an address meanwhile.': await tx.order.count({
       where: { ...theirs, address: { not: Prisma.DbNull } },
     }),
@@ -74,17 +72,17 @@ async function replaceId(tx: Tx, buyerId: string, nowMs: number): Promise<Omit<E
 }
 
 /** Tickets stay, since the draw is public. Says whether a line that is still open needs the buyer's id. */
-async function unnameLineEntries(db: Db, buyerId: string): Promise<boolean> {
+async function anonymiseFairLineEntries(db: Db, buyerId: string): Promise<boolean> {
   const ended = await db.$queryRaw<{ ticket: string; saleId: string }[]>`
     SELECT ticket, sale_id AS "saleId" FROM line_entries
     WHERE buyer_id = ${buyerId} AND (SELECT ends_at <= now() FROM sales WHERE id = sale_id)`;
   // Under the lock, or the end of a last turn could write the person's digest back.
   for (const { ticket, saleId } of ended) {
     await withSaleLock(db, saleId, (tx) =>
-      tx.lineEntry.updateMany({ where: { ticket }, data: { buyerId: newAlias(), personId: null } }),
+      tx.fairLineEntry.updateMany({ where: { ticket }, data: { buyerId: newAlias(), personId: null } }),
     );
   }
-  return (await db.lineEntry.count({ where: { buyerId } })) > 0;
+  return (await db.fairLineEntry.count({ where: { buyerId } })) > 0;
 }
 
 /** The shop's own rules that name the buyer. An erasure leaves them, or asking for one would lift a block. */
@@ -104,12 +102,12 @@ async function readRulesNaming(db: Db, buyerId: string): Promise<string[]> {
 /** Amounts and units stay as they are, so the books still add up. */
 export async function eraseBuyer(
   { backOfficeDb: db, clock }: Stores,
-  desk: OrderDesk,
+  orderCommands: OrderCommandQueue,
   context: Context,
   buyerId: string,
 ): Promise<Erasure> {
   await db.defaultAddress.deleteMany({ where: { buyerId } });
-  await forgetSightings(db, buyerId);
+  await forgetSignals(db, buyerId);
   await removeFromAllPresaleLists(db, buyerId);
   const addressed = await db.order.findMany({
     where: { buyerId, address: { not: Prisma.DbNull } },
@@ -118,9 +116,9 @@ export async function eraseBuyer(
   // A batch at a time, so that very many orders cannot fill the queue that payments share.
   for (let start = 0; start < addressed.length; start += ROW_LIMITS.maxBatch) {
     const batch = addressed.slice(start, start + ROW_LIMITS.maxBatch);
-    await Promise.all(batch.map(({ id }) => desk.run(context, id, eraseAddress)));
+    await Promise.all(batch.map(({ id }) => orderCommands.run(context, id, eraseAddress)));
   }
-  const { alias, idKeptBecause } = (await unnameLineEntries(db, buyerId))
+  const { alias, idKeptBecause } = (await anonymiseFairLineEntries(db, buyerId))
     ? { alias: null, idKeptBecause: ['A sale whose line they joined has not ended.'] }
     : await transact(db, (tx) => replaceId(tx, buyerId, clock.nowMs()));
   return {

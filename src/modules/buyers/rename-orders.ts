@@ -1,6 +1,5 @@
-import { maskKey } from '../orders/masked-keys.js';
-import { readBuyersOrders } from '../orders/read-orders.js';
 import type { Tx } from '../../infra/postgres/database.js';
+import { maskKey, readBuyersOrders } from '../orders/index.js';
 import { ALIAS_PREFIX } from './alias.js';
 
 /** Masks those of the shop's keys and references on the alias's orders that contain the buyer's id. */

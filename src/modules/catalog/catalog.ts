@@ -7,7 +7,7 @@ import type { Stores } from '../../infra/stores.js';
 import { readPublicProducts } from './products.js';
 import { type Cached, ReadCache } from './read-cache.js';
 import { readSalePages, readSales } from './read-sales.js';
-import { nextTurnMs, type ProductRecord, type SaleRecord } from './records.js';
+import { nextPhaseChangeMs, type ProductRecord, type SaleRecord } from './records.js';
 
 export const MAX_SALES_PER_PAGE = 100;
 
@@ -78,7 +78,7 @@ export class Catalog extends EventEmitter<CatalogEvents> {
       const { value: sale, expiresAtMs } = await this.sale(saleId);
       const nowMs = clock.nowMs();
       await see(sale, nowMs);
-      return Math.min(expiresAtMs, sale ? nextTurnMs(sale, nowMs) : expiresAtMs) - clock.nowMs();
+      return Math.min(expiresAtMs, sale ? nextPhaseChangeMs(sale, nowMs) : expiresAtMs) - clock.nowMs();
     }).wake();
     const wake = (): unknown => loop.wake();
     this.on('stale', wake);

@@ -1,6 +1,6 @@
-import type { Db } from '../../infra/postgres/database.js';
-import type { Stoppable } from '../../infra/lifetime.js';
 import { startSweeps } from '../../infra/jobs/sweeps.js';
+import type { Stoppable } from '../../infra/lifetime.js';
+import type { Db } from '../../infra/postgres/database.js';
 import type { SaleEditor } from './sale-editor.js';
 
 /** The end of a sale ends its pause. Otherwise its holds would stand still for ever. */

@@ -99,7 +99,7 @@ export interface Standstill {
 }
 
 /** When time alone next changes the sale. */
-export function nextTurnMs(sale: SaleState, nowMs: number): number {
+export function nextPhaseChangeMs(sale: SaleState, nowMs: number): number {
   return Math.min(...[sale.startsAtMs, sale.endsAtMs].filter((ms) => ms > nowMs));
 }
 

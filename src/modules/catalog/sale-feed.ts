@@ -1,5 +1,5 @@
-import { setImmediate as nextTurn } from 'node:timers/promises';
-import { Feed, type Outlet } from '../../api/subscriptions/feed.js';
+import { setImmediate as nextTick } from 'node:timers/promises';
+import { Feed, type Sink } from '../../api/subscriptions/feed.js';
 import { Hub, type Room } from '../../api/subscriptions/hub.js';
 import type { Clock } from '../../infra/postgres/clock.js';
 import type { Catalog } from './catalog.js';
@@ -8,9 +8,9 @@ import type { SaleUpdate } from './sale-types.js';
 
 const TICK_MS = 10_000;
 /** Tokens and purchases get their turn between one slice of a large audience and the next. */
-const SOCKETS_PER_TURN = 250;
+const SOCKETS_PER_TICK = 250;
 
-type Watcher = Outlet<SaleUpdate>;
+type Watcher = Sink<SaleUpdate>;
 
 class SaleRoom implements Room<Watcher> {
   readonly close: () => void;
@@ -37,13 +37,13 @@ class SaleRoom implements Room<Watcher> {
       this.latestJson = json;
       this.sentAtMs = nowMs;
       for (const [index, watcher] of [...watchers].entries()) {
-        if (watchers.has(watcher)) this.greet(watcher);
-        if ((index + 1) % SOCKETS_PER_TURN === 0) await nextTurn();
+        if (watchers.has(watcher)) this.onJoin(watcher);
+        if ((index + 1) % SOCKETS_PER_TICK === 0) await nextTick();
       }
     }).close;
   }
 
-  greet(watcher: Watcher): void {
+  onJoin(watcher: Watcher): void {
     if (!this.latest) return;
     // Browsers set their countdown by serverTime, so an update is shared only while that is fresh.
     const nowMs = this.clock.nowMs();
@@ -60,6 +60,6 @@ export class SaleFeed {
   }
 
   open(saleId: string): Feed<SaleUpdate> {
-    return new Feed((outlet) => this.hub.join(saleId, outlet));
+    return new Feed((sink) => this.hub.join(saleId, sink));
   }
 }

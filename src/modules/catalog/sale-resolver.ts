@@ -1,16 +1,16 @@
 import { Arg, Ctx, ID, Query, Resolver } from 'type-graphql';
 import type { Context } from '../../api/context.js';
 import { isId } from '../../api/input.js';
-import { Live } from '../../api/subscriptions/live.js';
 import { After, First, type Page, PageRequest } from '../../api/paging.js';
 import { Allow, Shareable } from '../../api/roles.js';
 import { DateTime } from '../../api/scalars.js';
 import type { Feed } from '../../api/subscriptions/feed.js';
+import { Live } from '../../api/subscriptions/live.js';
 import type { Stores } from '../../infra/stores.js';
 import { type Catalog, MAX_SALES_PER_PAGE } from './catalog.js';
 import { presentSale } from './present-sale.js';
 import { readSalePages, readSales } from './read-sales.js';
-import { nextTurnMs } from './records.js';
+import { nextPhaseChangeMs } from './records.js';
 import type { SaleFeed } from './sale-feed.js';
 import { SaleId } from './sale-id.js';
 import { Sale, SalePage, SaleUpdate } from './sale-types.js';
@@ -75,7 +75,7 @@ export class SaleResolver {
     const nowMs = clock.nowMs();
     return records.flatMap((record) => {
       if (!record) return [];
-      context.shareUntil(nextTurnMs(record, nowMs));
+      context.shareUntil(nextPhaseChangeMs(record, nowMs));
       return presentSale(record, nowMs, stored ? 'admin' : 'public');
     });
   }

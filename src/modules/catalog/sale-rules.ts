@@ -123,9 +123,9 @@ export async function requireFairToEntrants(
   sale: SaleRecord,
   changes: Partial<SaleTerms>,
 ): Promise<void> {
-  const isAnyoneWaiting = async (where: Prisma.LineEntryWhereInput = {}): Promise<unknown> =>
+  const isAnyoneWaiting = async (where: Prisma.FairLineEntryWhereInput = {}): Promise<unknown> =>
     sale.admission === 'FAIR_LINE' &&
-    tx.lineEntry.findFirst({
+    tx.fairLineEntry.findFirst({
       where: { saleId: sale.id, state: 'WAITING', ...where },
       select: { ticket: true },
     });

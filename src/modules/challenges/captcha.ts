@@ -1,10 +1,9 @@
 import { once } from 'node:events';
 import { Worker } from 'node:worker_threads';
-import { foldAnswer } from '../catalog/questions.js';
-import type { SaleRecord } from '../catalog/records.js';
+import { foldAnswer, type SaleRecord } from '../catalog/index.js';
+import type { ChallengeContent, ChallengeProvider } from './challenge-provider.js';
+import type { ChallengeQuota } from './challenge-quota.js';
 import { FairQueue } from './fair-queue.js';
-import type { Posed, Puzzle } from './challenge-provider.js';
-import type { PuzzleQuota } from './puzzle-quota.js';
 
 /** No character that can pass for another once it is bent. */
 const ALPHABET = 'ACDEFHJKLMNPRTUWXY34679';
@@ -16,7 +15,7 @@ export const captchaText = (seed: Buffer): string =>
   );
 
 /** Characters in a picture. A worker thread draws them, so a rush of requests never stalls purchases. */
-export class Captcha implements Puzzle {
+export class Captcha implements ChallengeProvider {
   readonly isForPeople = true;
   private worker?: Worker;
   private readonly drawings = new FairQueue<string, string>({
@@ -26,9 +25,9 @@ export class Captcha implements Puzzle {
     run: (texts) => this.draw(texts),
   });
 
-  constructor(readonly quota: PuzzleQuota) {}
+  constructor(readonly quota: ChallengeQuota) {}
 
-  async pose(_sale: SaleRecord, seed: Buffer, dealtBefore = 0): Promise<Posed> {
+  async create(_sale: SaleRecord, seed: Buffer, dealtBefore = 0): Promise<ChallengeContent> {
     return {
       prompt: `Type the ${LENGTH} characters in the picture.`,
       image: await this.drawings.add(captchaText(seed), dealtBefore),

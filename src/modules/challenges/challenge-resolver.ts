@@ -1,12 +1,11 @@
 import { Arg, Ctx, Mutation, Resolver } from 'type-graphql';
-import type { Tokens } from '../access/tokens.js';
 import { AwaitsReplication } from '../../api/awaits-replication.js';
 import type { Context } from '../../api/context.js';
 import { badInput } from '../../api/errors.js';
 import { Refusal } from '../../api/refusal.js';
 import { Rules } from '../../api/roles.js';
-import type { Catalog } from '../catalog/catalog.js';
-import { SaleId } from '../catalog/sale-id.js';
+import type { Tokens } from '../access/index.js';
+import { type Catalog, SaleId } from '../catalog/index.js';
 import { type Challenge, ChallengeResult } from './challenge-types.js';
 import type { Challenges } from './challenges.js';
 

@@ -1,7 +1,7 @@
 import { createUnionType, Field, ID, Int, ObjectType } from 'type-graphql';
 import { Refusal } from '../../api/refusal.js';
 import { DateTime } from '../../api/scalars.js';
-import { ChallengeKind } from '../catalog/sale-types.js';
+import { ChallengeKind } from '../catalog/index.js';
 
 @ObjectType({
   description: 'Something for one buyer to answer in one sale. A wrong answer or an order spends it.',

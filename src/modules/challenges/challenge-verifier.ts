@@ -1,7 +1,7 @@
 import type { ClientAddress } from '../../api/context.js';
 import { text } from '../../api/input.js';
 import { Refusal } from '../../api/refusal.js';
-import type { Challenges, Entrant, Marked } from './challenges.js';
+import type { ChallengeSubject, Challenges, CheckedAnswer } from './challenges.js';
 import type { WrongAnswers } from './wrong-answers.js';
 
 export interface Answered {
@@ -12,25 +12,33 @@ export interface Answered {
 export const answeredRules = { challengeId: text(200).nullish(), answer: text(10_000).nullish() };
 
 /** Decides whether a buyer has passed their challenge, for a purchase or to join a fair line. */
-export class Examiner {
+export class ChallengeVerifier {
   constructor(
     private readonly challenges: Challenges,
     private readonly wrongAnswers: WrongAnswers,
     /** Hears of every answer to a genuine challenge, right or wrong. */
-    private readonly onAnswer: (entrant: Entrant, address: ClientAddress, answer: Marked) => void,
+    private readonly onAnswer: (
+      subject: ChallengeSubject,
+      address: ClientAddress,
+      answer: CheckedAnswer,
+    ) => void,
   ) {}
 
   /** Gives the answer only if it is right, and no wrong answer has spent its challenge. */
-  async verify(entrant: Entrant, address: ClientAddress, given: Answered): Promise<Marked | Refusal> {
-    const answer = await this.challenges.mark(entrant, given.challengeId, given.answer);
+  async verify(
+    subject: ChallengeSubject,
+    address: ClientAddress,
+    given: Answered,
+  ): Promise<CheckedAnswer | Refusal> {
+    const answer = await this.challenges.mark(subject, given.challengeId, given.answer);
     if (!answer) return new Refusal('INVALID_CHALLENGE');
-    this.onAnswer(entrant, address, answer);
+    this.onAnswer(subject, address, answer);
     const { isRight, guess, lateMs = 0 } = answer;
     if (isRight === undefined) return new Refusal('TOO_FAST', -lateMs);
     if (guess === undefined) return answer;
     const { count } = await this.wrongAnswers.update(
-      entrant.sale.id,
-      entrant.buyerId,
+      subject.sale.id,
+      subject.buyerId,
       isRight ? undefined : guess,
     );
     if (guess < count) return new Refusal('INVALID_CHALLENGE');

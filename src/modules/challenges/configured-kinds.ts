@@ -1,4 +1,4 @@
-import { ChallengeKind } from '../catalog/sale-types.js';
+import { ChallengeKind } from '../catalog/index.js';
 
 export const HOSTED_KINDS = ['TURNSTILE', 'HCAPTCHA'] as const;
 type HostedKind = (typeof HOSTED_KINDS)[number];

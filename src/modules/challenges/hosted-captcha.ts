@@ -1,10 +1,10 @@
 import { hash } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
-import type { SaleRecord } from '../catalog/records.js';
 import { Unavailable } from '../../infra/errors.js';
-import { warnSparingly } from '../../infra/telemetry/log.js';
 import type { Stores } from '../../infra/stores.js';
-import { LostVerdict, type Posed, type Puzzle } from './challenge-provider.js';
+import { warnSparingly } from '../../infra/telemetry/log.js';
+import type { SaleRecord } from '../catalog/index.js';
+import { type ChallengeContent, type ChallengeProvider, LostVerdict } from './challenge-provider.js';
 import { siteverify, type Verification } from './siteverify.js';
 
 /** For Redis and the provider together. It leaves time to commit before the purchase's deadline. */
@@ -46,7 +46,7 @@ const uuidOf = (digest: string): string =>
  * A provider accepts a token once, so each call and its yes are remembered for the buyer's retry: in this
  * process, and in Redis for the other nodes.
  */
-export class HostedCaptcha implements Puzzle {
+export class HostedCaptcha implements ChallengeProvider {
   readonly isForPeople = false;
   readonly isRemote = true;
   private callsInFlight = 0;
@@ -63,7 +63,7 @@ export class HostedCaptcha implements Puzzle {
     private readonly challengeLifetimeMs: number,
   ) {}
 
-  async pose(_sale: SaleRecord, seed: Buffer): Promise<Posed> {
+  async create(_sale: SaleRecord, seed: Buffer): Promise<ChallengeContent> {
     const { kind, siteKey } = this.provider;
     return {
       prompt: 'Complete the check.',

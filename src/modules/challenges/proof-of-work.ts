@@ -1,10 +1,10 @@
 import { randomInt } from 'node:crypto';
 import { createChallenge, verifySolution } from 'altcha-lib';
 import { deriveKey } from 'altcha-lib/algorithms/pbkdf2';
-import type { SaleRecord } from '../catalog/records.js';
+import type { SaleRecord } from '../catalog/index.js';
+import type { ChallengeContent, ChallengeProvider } from './challenge-provider.js';
+import type { ChallengeQuota } from './challenge-quota.js';
 import { FairQueue } from './fair-queue.js';
-import type { Posed, Puzzle } from './challenge-provider.js';
-import type { PuzzleQuota } from './puzzle-quota.js';
 
 /** Of one try. The server makes one to set the puzzle, on the thread pool, and none to check it. */
 const ITERATIONS = 1000;
@@ -16,10 +16,10 @@ const secretsOf = (seed: Buffer): { hmacSignatureSecret: string; hmacKeySignatur
 });
 
 /** An ALTCHA puzzle, which the buyer's browser solves with no help from the buyer. */
-export class ProofOfWork implements Puzzle {
+export class ProofOfWork implements ChallengeProvider {
   readonly isForPeople = false;
   /** A batch at a time, because other work shares the thread pool. */
-  private readonly puzzles = new FairQueue<Buffer, Posed>({
+  private readonly providers = new FairQueue<Buffer, ChallengeContent>({
     maxBatch: 32,
     maxQueue: 4000,
     run: (seeds) => Promise.all(seeds.map((seed) => this.make(seed))),
@@ -27,14 +27,14 @@ export class ProofOfWork implements Puzzle {
 
   constructor(
     private readonly tries: number,
-    readonly quota: PuzzleQuota,
+    readonly quota: ChallengeQuota,
   ) {}
 
-  pose(_sale: SaleRecord, seed: Buffer, dealtBefore = 0): Promise<Posed> {
-    return this.puzzles.add(seed, dealtBefore);
+  create(_sale: SaleRecord, seed: Buffer, dealtBefore = 0): Promise<ChallengeContent> {
+    return this.providers.add(seed, dealtBefore);
   }
 
-  private async make(seed: Buffer): Promise<Posed> {
+  private async make(seed: Buffer): Promise<ChallengeContent> {
     const counter = randomInt(Math.floor(this.tries / 2), this.tries + 1);
     const puzzle = await createChallenge({
       algorithm: 'PBKDF2/SHA-256',

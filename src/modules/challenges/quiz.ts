@@ -1,10 +1,9 @@
 import { randomInt } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
-import { foldAnswer, type QuestionRecord, readQuestions } from '../catalog/questions.js';
-import type { SaleRecord } from '../catalog/records.js';
-import type { Db } from '../../infra/postgres/database.js';
 import { Unavailable } from '../../infra/errors.js';
-import type { Posed, Puzzle } from './challenge-provider.js';
+import type { Db } from '../../infra/postgres/database.js';
+import { foldAnswer, type QuestionRecord, readQuestions, type SaleRecord } from '../catalog/index.js';
+import type { ChallengeContent, ChallengeProvider } from './challenge-provider.js';
 
 function shuffled<T>(entries: T[]): T[] {
   const result: T[] = [];
@@ -12,7 +11,7 @@ function shuffled<T>(entries: T[]): T[] {
   return result;
 }
 
-export class Quiz implements Puzzle {
+export class Quiz implements ChallengeProvider {
   readonly isForPeople = true;
   private readonly banks: LRUCache<string, QuestionRecord[], string>;
 
@@ -28,7 +27,7 @@ export class Quiz implements Puzzle {
     });
   }
 
-  async pose(sale: SaleRecord, seed: Buffer): Promise<Posed> {
+  async create(sale: SaleRecord, seed: Buffer): Promise<ChallengeContent> {
     const { prompt, choices } = await this.draw(sale, seed);
     // Authors tend to put the right choice in the same place.
     return { prompt, choices: choices.length > 0 ? shuffled(choices) : undefined };

@@ -4,14 +4,11 @@ import type { Context } from '../../api/context.js';
 import { badInput } from '../../api/errors.js';
 import { After } from '../../api/paging.js';
 import { Allow, Shareable } from '../../api/roles.js';
-import type { Catalog } from '../catalog/catalog.js';
-import { requireSaleRow } from '../catalog/read-sales.js';
-import { SaleId } from '../catalog/sale-id.js';
-import { awaitSaleLock } from '../catalog/sale-lock.js';
 import type { Db } from '../../infra/postgres/database.js';
 import type { Stores } from '../../infra/stores.js';
+import { awaitSaleLock, type Catalog, requireSaleRow, SaleId } from '../catalog/index.js';
 import { MAX_ENTRANTS } from './entries.js';
-import { requireLine } from './require-fair-line.js';
+import { requireFairLine } from './require-fair-line.js';
 
 const TICKETS_PER_PAGE = 5000;
 
@@ -96,7 +93,7 @@ export class DrawResolver {
   async draw(@Ctx() context: Context, @SaleId() saleId: string, @After() after?: string): Promise<Draw> {
     if (after != null && !/^\d{1,7}$/.test(after))
       throw badInput('after', 'must be the nextCursor of an earlier page');
-    const sale = requireLine(context.share(await this.catalog.sale(saleId)));
+    const sale = requireFairLine(context.share(await this.catalog.sale(saleId)));
     const drawn = this.stores.clock.nowMs() >= sale.startsAtMs ? await this.draws.fetch(saleId) : undefined;
     if (!drawn) context.shareUntil(sale.startsAtMs);
     const end = Number(after ?? 0) + TICKETS_PER_PAGE;
@@ -114,7 +111,7 @@ export class DrawResolver {
   async lineCounts(@SaleId() saleId: string): Promise<LineCounts> {
     const db = this.stores.backOfficeDb;
     await requireSaleRow(db, saleId);
-    const groups = await db.lineEntry.groupBy({ by: ['state'], where: { saleId }, _count: true });
+    const groups = await db.fairLineEntry.groupBy({ by: ['state'], where: { saleId }, _count: true });
     return Object.assign(
       new LineCounts(),
       Object.fromEntries(groups.map(({ state, _count }) => [state.toLowerCase(), _count])),

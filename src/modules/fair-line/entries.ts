@@ -1,13 +1,13 @@
-import type { Standstill } from '../catalog/records.js';
 import { msOf, timeOf } from '../../infra/postgres/clock.js';
 import type { Tx } from '../../infra/postgres/database.js';
 import { PREPARED, Prisma } from '../../infra/postgres/database.js';
-import type { Line } from '../inventory/stock.js';
+import type { Standstill } from '../catalog/index.js';
+import type { Line } from '../inventory/index.js';
 
 export const MAX_ENTRANTS = 1_000_000;
 
 /** One buyer's row in one sale's line. It changes only under the sale's lock. */
-export interface LineEntry {
+export interface FairLineEntry {
   /** Random, and public once the draw is made. */
   ticket: string;
   buyerId: string;
@@ -24,18 +24,18 @@ export interface LineEntry {
   turnEndsAtMs: number | null;
 }
 
-export const isInLine = (entry?: Pick<LineEntry, 'state'>): boolean =>
+export const isInLine = (entry?: Pick<FairLineEntry, 'state'>): boolean =>
   entry?.state === 'WAITING' || entry?.state === 'GRANTED';
 
-/** A `LineEntry`, from a row of `line_entries` named `e`. */
+/** A `FairLineEntry`, from a row of `line_entries` named `e`. */
 export const ENTRY_JSON = Prisma.sql`json_build_object(
   'ticket', e.ticket, 'buyerId', e.buyer_id, 'personId', e.person_id, 'state', e.state, 'lines', e.lines,
   'lot', e.lot, 'place', e.place, 'joinedAtMs', ${msOf('e.joined_at')}, 'turn', e.turn,
   'turnEndsAtMs', ${msOf('e.turn_ends_at')})`;
 
 /** `rows` is a query for rows of `line_entries`. */
-export async function selectEntries(tx: Tx, rows: Prisma.Sql): Promise<LineEntry[]> {
-  const [{ entries }] = await tx.$queryRaw<[{ entries: LineEntry[] | null }]>`${PREPARED}
+export async function selectEntries(tx: Tx, rows: Prisma.Sql): Promise<FairLineEntry[]> {
+  const [{ entries }] = await tx.$queryRaw<[{ entries: FairLineEntry[] | null }]>`${PREPARED}
     SELECT json_agg(${ENTRY_JSON} ORDER BY e.place) AS entries FROM (${rows}) e`;
   return entries ?? [];
 }
@@ -46,7 +46,7 @@ export async function readEntries(
   saleId: string,
   buyerIds: string[],
   personIds: string[] = [],
-): Promise<Map<string, LineEntry>> {
+): Promise<Map<string, FairLineEntry>> {
   if (buyerIds.length === 0) return new Map();
   // IS TRUE keeps the planner off the indexes by sale.
   const entries = await selectEntries(
@@ -61,7 +61,7 @@ export async function readEntries(
 const newVersion = (saleId: string): Prisma.Sql => Prisma.sql`
   bump AS (UPDATE sales SET stock_version = stock_version + 1 WHERE id = ${saleId}::uuid RETURNING stock_version)`;
 
-export async function saveEntries(tx: Tx, saleId: string, entries: LineEntry[]): Promise<void> {
+export async function saveEntries(tx: Tx, saleId: string, entries: FairLineEntry[]): Promise<void> {
   if (entries.length === 0) return;
   await tx.$executeRaw`${PREPARED}
     WITH ${newVersion(saleId)}

@@ -1,6 +1,6 @@
-import type { Line } from '../inventory/stock.js';
-import { hasTag, type SaleKey, tagOf } from '../access/sale-keys.js';
-import type { LineEntry } from './entries.js';
+import { hasTag, type SaleKey, tagOf } from '../access/index.js';
+import type { Line } from '../inventory/index.js';
+import type { FairLineEntry } from './entries.js';
 
 const signTurn = (key: SaleKey, buyerId: string, turn: number, lines: Line[]): string =>
   key.derive('turn', buyerId, turn, ...lines.map(({ itemId, quantity }) => `${quantity} ${itemId}`).sort());
@@ -9,7 +9,7 @@ const signTurn = (key: SaleKey, buyerId: string, turn: number, lines: Line[]): s
 export const turnToken = (
   key: SaleKey,
   buyerId: string,
-  { turn, lines }: Pick<LineEntry, 'turn' | 'lines'>,
+  { turn, lines }: Pick<FairLineEntry, 'turn' | 'lines'>,
 ): string => `${turn}.${tagOf(signTurn(key, buyerId, turn, lines))}`;
 
 /** The turn that a token was made for, if it was made for this buyer and these lines. */

@@ -1,67 +1,76 @@
 import { LRUCache } from 'lru-cache';
-import type { LineEntry } from './entries.js';
-import { isInLine, readEntries } from './entries.js';
-import { LineBook } from './fair-line-unit-of-work.js';
 import type { Buyer } from '../../api/context.js';
 import { Refusal } from '../../api/refusal.js';
-import type { Marked } from '../challenges/challenges.js';
 import { Batcher, ROW_LIMITS } from '../../infra/batcher.js';
-import type { Db } from '../../infra/postgres/database.js';
 import { Unavailable } from '../../infra/errors.js';
+import type { Db } from '../../infra/postgres/database.js';
 import { metrics } from '../../infra/telemetry/metrics.js';
-import { type Allowance, holdersOf, readAllowances } from '../inventory/allowances.js';
-import type { Line } from '../inventory/stock.js';
-import { sameLines, unitsOf } from '../inventory/stock.js';
+import type { CheckedAnswer } from '../challenges/index.js';
+import {
+  type Allowance,
+  holdersOf,
+  type Line,
+  readAllowances,
+  sameLines,
+  unitsOf,
+} from '../inventory/index.js';
+import type { FairLineEntry } from './entries.js';
+import { isInLine, readEntries } from './entries.js';
+import { FairLineUnitOfWork } from './fair-line-unit-of-work.js';
 
 /** A buyer's wish to join with `lines`, or without them, to leave. */
-export interface LineErrand {
+export interface FairLineCommand {
   buyer: Buyer;
   lines?: Line[];
   /** A right answer. Switching to other lines needs none. */
-  answer?: Marked;
+  answer?: CheckedAnswer;
   deadlineMs: number;
 }
 
-interface Standings {
-  book: LineBook;
+interface CommandContext {
+  unit: FairLineUnitOfWork;
   /** By buyer, with the batch's changes so far. */
-  entries: Map<string, LineEntry>;
+  entries: Map<string, FairLineEntry>;
   allowances: Map<string, Allowance>;
 }
 
 /** The entry as it is afterwards. */
-function decideJoin({ buyer, answer }: LineErrand, lines: Line[], standings: Standings): LineEntry | Refusal {
-  const { book, entries, allowances } = standings;
+function decideJoin(
+  { buyer, answer }: FairLineCommand,
+  lines: Line[],
+  context: CommandContext,
+): FairLineEntry | Refusal {
+  const { unit, entries, allowances } = context;
   const { buyerId, personId = null } = buyer;
   const entry = entries.get(buyerId);
   if (entry && isInLine(entry) && sameLines(entry.lines, lines)) return entry;
 
-  const { sale, nowMs } = book;
+  const { sale, nowMs } = unit;
   if (!sale.published || sale.admission !== 'FAIR_LINE' || nowMs >= sale.endsAtMs)
     return new Refusal('NOT_OPEN');
   if (entry?.state === 'GRANTED') return new Refusal('TURN_UNDER_WAY');
   const theirs = holdersOf(buyer).map((holder) => allowances.get(holder) as Allowance);
   if (theirs.some(({ unitsLeft, abandonsLeft }) => unitsOf(lines) > unitsLeft || abandonsLeft <= 0))
     return new Refusal('LIMIT_REACHED');
-  if (entry?.state === 'WAITING') return book.switchTo(entry, lines);
+  if (entry?.state === 'WAITING') return unit.switchTo(entry, lines);
 
   if (personId && [...entries.values()].some((other) => other.personId === personId && isInLine(other)))
     return new Refusal('LIMIT_REACHED', undefined, 'Another account of this person is in the line.');
   // Joining spends every challenge that was dealt before it.
   if (!answer || (entry && (answer.dealtAtMs ?? Number.POSITIVE_INFINITY) < entry.joinedAtMs))
     return new Refusal('INVALID_CHALLENGE');
-  return book.join({ buyerId, personId }, lines, entry);
+  return unit.join({ buyerId, personId }, lines, entry);
 }
 
-function decide(errand: LineErrand, standings: Standings): Refusal | Error | undefined {
-  const { book, entries } = standings;
+function decide(command: FairLineCommand, context: CommandContext): Refusal | Error | undefined {
+  const { unit, entries } = context;
   // Its caller may have given up, asked again and been refused.
-  if (book.nowMs >= errand.deadlineMs) return new Unavailable('The change waited past its deadline.');
-  const entry = entries.get(errand.buyer.buyerId);
-  const result = errand.lines
-    ? decideJoin(errand, errand.lines, standings)
+  if (unit.nowMs >= command.deadlineMs) return new Unavailable('The change waited past its deadline.');
+  const entry = entries.get(command.buyer.buyerId);
+  const result = command.lines
+    ? decideJoin(command, command.lines, context)
     : entry && isInLine(entry)
-      ? book.leave(entry)
+      ? unit.leave(entry)
       : entry;
   if (result instanceof Refusal) return result;
   if (result) entries.set(result.buyerId, result);
@@ -69,10 +78,10 @@ function decide(errand: LineErrand, standings: Standings): Refusal | Error | und
 }
 
 /** Commits buyers' changes to lines, in one transaction for each sale's batch. */
-export class LineDesk {
-  private readonly queues = new LRUCache<string, Batcher<LineErrand, Refusal | undefined>>({
+export class FairLineCommandQueue {
+  private readonly queues = new LRUCache<string, Batcher<FairLineCommand, Refusal | undefined>>({
     max: 5000,
-    memoMethod: (saleId) => new Batcher({ ...ROW_LIMITS, run: (errands) => this.commit(saleId, errands) }),
+    memoMethod: (saleId) => new Batcher({ ...ROW_LIMITS, run: (commands) => this.commit(saleId, commands) }),
   });
 
   constructor(
@@ -80,16 +89,19 @@ export class LineDesk {
     private readonly onChanged: (saleId: string) => void,
   ) {}
 
-  submit(saleId: string, errand: LineErrand): Promise<Refusal | undefined> {
-    return this.queues.memo(saleId).add(errand);
+  submit(saleId: string, command: FairLineCommand): Promise<Refusal | undefined> {
+    return this.queues.memo(saleId).add(command);
   }
 
-  private async commit(saleId: string, errands: LineErrand[]): Promise<(Refusal | Error | undefined)[]> {
-    metrics.batchSizes.observe({ kind: 'line_changes' }, errands.length);
-    const buyers = errands.map(({ buyer }) => buyer);
-    const results = await LineBook.open(this.db, saleId, async (tx, book) => {
-      const standings: Standings = {
-        book,
+  private async commit(
+    saleId: string,
+    commands: FairLineCommand[],
+  ): Promise<(Refusal | Error | undefined)[]> {
+    metrics.batchSizes.observe({ kind: 'line_changes' }, commands.length);
+    const buyers = commands.map(({ buyer }) => buyer);
+    const results = await FairLineUnitOfWork.open(this.db, saleId, async (tx, unit) => {
+      const context: CommandContext = {
+        unit,
         entries: await readEntries(
           tx,
           saleId,
@@ -98,7 +110,7 @@ export class LineDesk {
         ),
         allowances: await readAllowances(tx, saleId, buyers.flatMap(holdersOf)),
       };
-      return errands.map((errand) => decide(errand, standings));
+      return commands.map((command) => decide(command, context));
     });
     this.onChanged(saleId);
     return results;

@@ -1,11 +1,11 @@
 import { Arg, Ctx, createUnionType, Mutation, Resolver } from 'type-graphql';
-import { PurchaseAccess } from '../access/access-types.js';
 import type { Context } from '../../api/context.js';
 import { Refusal } from '../../api/refusal.js';
 import { Allow, Rules } from '../../api/roles.js';
-import { SaleId } from '../catalog/sale-id.js';
+import { PurchaseAccess } from '../access/index.js';
+import { SaleId } from '../catalog/index.js';
+import type { FairLineService } from './fair-line-service.js';
 import { JoinLineInput } from './join-line-input.js';
-import type { Joining } from './fair-line-service.js';
 
 const AccessResult = createUnionType({
   name: 'AccessResult',
@@ -18,8 +18,8 @@ const asResult = (result: PurchaseAccess | Refusal): PurchaseAccess | Refusal =>
   result instanceof Refusal ? result : Object.assign(new PurchaseAccess(), result);
 
 @Resolver()
-export class JoiningResolver {
-  constructor(private readonly joining: Joining) {}
+export class FairLineResolver {
+  constructor(private readonly fairLine: FairLineService) {}
 
   @Rules({ roles: ['buyer'], buys: true })
   @Mutation(() => AccessResult, {
@@ -31,7 +31,7 @@ export class JoiningResolver {
     input: JoinLineInput,
     @Ctx() context: Context,
   ): Promise<PurchaseAccess | Refusal> {
-    return asResult(await this.joining.join(context, input));
+    return asResult(await this.fairLine.join(context, input));
   }
 
   @Allow('buyer')
@@ -40,6 +40,6 @@ export class JoiningResolver {
       'Buyer. Gives up a place or a turn. It is the only way to leave: a closed socket keeps its place.',
   })
   async leaveLine(@SaleId() saleId: string, @Ctx() { buyer }: Context): Promise<PurchaseAccess | Refusal> {
-    return asResult(await this.joining.leave(buyer, saleId));
+    return asResult(await this.fairLine.leave(buyer, saleId));
   }
 }

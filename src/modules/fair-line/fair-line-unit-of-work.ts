@@ -1,14 +1,10 @@
 import { randomUUID } from 'node:crypto';
-import { SALE_STATE_JSON } from '../catalog/read-sales.js';
-import type { SaleState } from '../catalog/records.js';
-import { withSaleLock } from '../catalog/sale-lock.js';
 import { storeEvents } from '../../infra/jobs/outbox.js';
 import type { Db, Tx } from '../../infra/postgres/database.js';
 import { PREPARED } from '../../infra/postgres/database.js';
-import { moveStock } from '../inventory/move-stock.js';
-import type { Line } from '../inventory/stock.js';
-import { snapshotOf } from '../inventory/stock.js';
-import type { LineEntry } from './entries.js';
+import { SALE_STATE_JSON, type SaleState, withSaleLock } from '../catalog/index.js';
+import { type Line, moveStock, snapshotOf } from '../inventory/index.js';
+import type { FairLineEntry } from './entries.js';
 import { saveEntries } from './entries.js';
 import { lotOf } from './lots.js';
 
@@ -23,7 +19,7 @@ export interface TurnEvent {
 }
 
 /** What only the line needs of a sale. */
-export interface LineTerms {
+export interface FairLineTerms {
   drawSeed: string;
   turnSeconds: number;
   turnsPerSecond: number | null;
@@ -31,17 +27,17 @@ export interface LineTerms {
 }
 
 /** The line of one locked sale. Changes are decided in memory, one after another, and saved together. */
-export class LineBook {
+export class FairLineUnitOfWork {
   /** By item, counting this book's changes. */
   readonly free: Record<string, number>;
-  private readonly changed = new Map<string, LineEntry>();
+  private readonly changed = new Map<string, FairLineEntry>();
   private readonly events: TurnEvent[] = [];
   private latecomers = 0;
 
   private constructor(
     private readonly saleId: string,
     readonly sale: SaleState,
-    readonly terms: LineTerms,
+    readonly terms: FairLineTerms,
     readonly nowMs: number,
   ) {
     this.free = snapshotOf(sale.stock).free;
@@ -51,22 +47,26 @@ export class LineBook {
   static open<Result>(
     db: Db,
     saleId: string,
-    work: (tx: Tx, book: LineBook) => Promise<Result>,
+    work: (tx: Tx, unit: FairLineUnitOfWork) => Promise<Result>,
   ): Promise<Result> {
     return withSaleLock(db, saleId, async (tx, nowMs) => {
-      const [{ sale, ...terms }] = await tx.$queryRaw<[LineTerms & { sale: SaleState }]>`${PREPARED}
+      const [{ sale, ...terms }] = await tx.$queryRaw<[FairLineTerms & { sale: SaleState }]>`${PREPARED}
         SELECT ${SALE_STATE_JSON} AS sale, draw_seed AS "drawSeed", turn_seconds AS "turnSeconds",
           turns_per_second AS "turnsPerSecond", next_turn_ms AS "nextTurnMs"
         FROM sales s WHERE id = ${saleId}::uuid`;
-      const book = new LineBook(saleId, sale, terms, nowMs);
-      const result = await work(tx, book);
-      await book.save(tx);
+      const unit = new FairLineUnitOfWork(saleId, sale, terms, nowMs);
+      const result = await work(tx, unit);
+      await unit.save(tx);
       return result;
     });
   }
 
   /** The lock's clock decides who is in the draw, so a join that commits after the start is at the end. */
-  join(buyer: Pick<LineEntry, 'buyerId' | 'personId'>, lines: Line[], earlier?: LineEntry): LineEntry {
+  join(
+    buyer: Pick<FairLineEntry, 'buyerId' | 'personId'>,
+    lines: Line[],
+    earlier?: FairLineEntry,
+  ): FairLineEntry {
     const { ticket = randomUUID(), turn = 0, lot: oldLot = null } = earlier ?? {};
     const lot = this.isBeforeStart ? lotOf(this.terms.drawSeed, ticket) : oldLot;
     const place = (this.isBeforeStart && lot) || this.placeAtEnd();
@@ -83,16 +83,16 @@ export class LineBook {
     });
   }
 
-  switchTo(entry: LineEntry, lines: Line[]): LineEntry {
+  switchTo(entry: FairLineEntry, lines: Line[]): FairLineEntry {
     return this.put({ ...entry, lines });
   }
 
-  leave(entry: LineEntry): LineEntry {
+  leave(entry: FairLineEntry): FairLineEntry {
     return this.end({ ...entry, lot: this.isBeforeStart ? null : entry.lot }, 'LEFT');
   }
 
   /** False, with nothing changed, unless its whole wish is free. */
-  grant(entry: LineEntry): boolean {
+  grant(entry: FairLineEntry): boolean {
     if (entry.lines.some(({ itemId, quantity }) => quantity > (this.free[itemId] ?? 0))) return false;
     const turnEndsAtMs = this.nowMs + this.terms.turnSeconds * 1000;
     this.count(entry, 1);
@@ -103,7 +103,7 @@ export class LineBook {
     return true;
   }
 
-  miss(entry: LineEntry): void {
+  miss(entry: FairLineEntry): void {
     this.announce('TURN_MISSED', entry);
     this.end(entry, 'MISSED');
   }
@@ -116,22 +116,22 @@ export class LineBook {
     return `z${String(this.sale.stock.version).padStart(16, '0')}${String(this.latecomers++).padStart(4, '0')}`;
   }
 
-  private end(entry: LineEntry, state: 'MISSED' | 'LEFT'): LineEntry {
+  private end(entry: FairLineEntry, state: 'MISSED' | 'LEFT'): FairLineEntry {
     if (entry.state === 'GRANTED') this.count(entry, -1);
     return this.put({ ...entry, state, turnEndsAtMs: null });
   }
 
-  private put(entry: LineEntry): LineEntry {
+  private put(entry: FairLineEntry): FairLineEntry {
     this.changed.set(entry.ticket, entry);
     return entry;
   }
 
   /** A turn's units count as held, like an unpaid order's. */
-  private count({ lines }: LineEntry, sign: 1 | -1): void {
+  private count({ lines }: FairLineEntry, sign: 1 | -1): void {
     for (const { itemId, quantity } of lines) this.free[itemId] = (this.free[itemId] ?? 0) - sign * quantity;
   }
 
-  private announce(event: TurnEvent['event'], { ticket, turn, lines, turnEndsAtMs }: LineEntry): void {
+  private announce(event: TurnEvent['event'], { ticket, turn, lines, turnEndsAtMs }: FairLineEntry): void {
     const expiresAtMs = Math.min(turnEndsAtMs as number, this.sale.endsAtMs);
     this.events.push({ event, saleId: this.saleId, ticket, turn, lines, expiresAtMs, at: this.nowMs });
   }

@@ -1,16 +1,11 @@
 import { LRUCache } from 'lru-cache';
-import { SALE_STATE_JSON } from '../catalog/read-sales.js';
-import type { SaleState } from '../catalog/records.js';
-import { freeUnits } from '../catalog/records.js';
-import { awaitSaleLock } from '../catalog/sale-lock.js';
 import { Batcher } from '../../infra/batcher.js';
 import { PREPARED, Prisma } from '../../infra/postgres/database.js';
 import type { Stores } from '../../infra/stores.js';
-import { type Line, shortageOf } from '../inventory/stock.js';
-import type { PurchaseAccess } from '../access/access-types.js';
-import type { FairLineAccess, FairLines } from '../access/fair-line-port.js';
-import type { SaleKey } from '../access/sale-keys.js';
-import type { LineEntry } from './entries.js';
+import type { FairLineAccess, FairLines, PurchaseAccess, SaleKey } from '../access/index.js';
+import { awaitSaleLock, freeUnits, SALE_STATE_JSON, type SaleState } from '../catalog/index.js';
+import { type Line, shortageOf } from '../inventory/index.js';
+import type { FairLineEntry } from './entries.js';
 import { ENTRY_JSON, isInLine, MAX_ENTRANTS } from './entries.js';
 import { turnToken } from './fair-line-access.js';
 import { Places } from './places.js';
@@ -19,7 +14,7 @@ const MAX_ENTRIES_PER_READ = 10_000;
 
 const STATES = { LEFT: 'NOT_IN_LINE', USED: 'TURN_USED', MISSED: 'TURN_MISSED', GRANTED: 'GRANTED' } as const;
 
-type SeenEntry = Pick<LineEntry, 'ticket' | 'state' | 'lines' | 'place' | 'turn' | 'turnEndsAtMs'>;
+type SeenEntry = Pick<FairLineEntry, 'ticket' | 'state' | 'lines' | 'place' | 'turn' | 'turnEndsAtMs'>;
 
 /** One item's part of the line. Those who stop waiting are noted and not cut out, which would move all behind them. */
 class Queue {
@@ -29,7 +24,7 @@ class Queue {
 }
 
 /** A process's copy of one sale's line. One read brings in whatever changed, however many are waiting. */
-export class LineView implements FairLineAccess {
+export class FairLineView implements FairLineAccess {
   /** Set by the first read. */
   sale!: SaleState;
   isDrawn = false;
@@ -114,7 +109,7 @@ export class LineView implements FairLineAccess {
 
     for (let hasMore = true; hasMore; ) {
       const [{ sale, entries, version }] = await db.$queryRaw<
-        [{ sale: SaleState; entries: LineEntry[] | null; version: number | null }]
+        [{ sale: SaleState; entries: FairLineEntry[] | null; version: number | null }]
       >`${PREPARED}
         SELECT (SELECT ${SALE_STATE_JSON} FROM sales s WHERE id = ${this.saleId}::uuid) AS sale,
           json_agg(${ENTRY_JSON}) AS entries, max(version)::float8 AS version
@@ -132,7 +127,7 @@ export class LineView implements FairLineAccess {
     if (this.departures > 2 * this.entries.size + 1000) this.forgetDepartures();
   }
 
-  private replace({ buyerId, ticket, state, lines, place, turn, turnEndsAtMs }: LineEntry): void {
+  private replace({ buyerId, ticket, state, lines, place, turn, turnEndsAtMs }: FairLineEntry): void {
     const wish = JSON.stringify(lines);
     if (!this.wishes.has(wish)) this.wishes.set(wish, lines);
     const entry = { ticket, state, lines: this.wishes.get(wish) as Line[], place, turn, turnEndsAtMs };
@@ -164,9 +159,9 @@ export class LineView implements FairLineAccess {
 }
 
 /** The lines that this process's buyers are in. One that nobody has asked about for a while is dropped. */
-export class LineViews implements FairLines {
+export class FairLineViews implements FairLines {
   // Wrapped, since the cache takes a new size only with a new value.
-  private readonly views = new LRUCache<string, { view: LineView }>({
+  private readonly views = new LRUCache<string, { view: FairLineView }>({
     maxSize: 3 * MAX_ENTRANTS,
     sizeCalculation: ({ view }) => view.entrants + 100,
     ttl: 3_600_000,
@@ -174,8 +169,8 @@ export class LineViews implements FairLines {
 
   constructor(private readonly stores: Pick<Stores, 'db' | 'clock'>) {}
 
-  async fresh(saleId: string): Promise<LineView> {
-    const view = this.views.get(saleId)?.view ?? new LineView(this.stores, saleId);
+  async fresh(saleId: string): Promise<FairLineView> {
+    const view = this.views.get(saleId)?.view ?? new FairLineView(this.stores, saleId);
     this.views.set(saleId, { view });
     await view.refresh();
     return view;

@@ -1,5 +1,5 @@
 import { Field, ID, InputType } from 'type-graphql';
-import { LineInput } from '../inventory/line-input.js';
+import { LineInput } from '../inventory/index.js';
 
 @InputType({ description: 'A place in a line, and what it is for.' })
 export class JoinLineInput {

@@ -1,19 +1,25 @@
 import { LRUCache } from 'lru-cache';
-import { EXPIRY_CLOCK, STOCK_JSON } from '../catalog/read-sales.js';
-import type { Stock } from '../catalog/records.js';
-import { expiryClockMs, OUTAGE_MS, outageStartMs, phaseOf } from '../catalog/records.js';
 import { ROW_LIMITS } from '../../infra/batcher.js';
+import { startSweeps } from '../../infra/jobs/sweeps.js';
+import type { Stoppable } from '../../infra/lifetime.js';
 import { msOf, NOW_MS } from '../../infra/postgres/clock.js';
 import type { Db, Tx } from '../../infra/postgres/database.js';
 import { PREPARED, Prisma } from '../../infra/postgres/database.js';
-import type { Stoppable } from '../../infra/lifetime.js';
 import { sqlName } from '../../infra/postgres/sql-functions.js';
 import type { Stores } from '../../infra/stores.js';
-import { startSweeps } from '../../infra/jobs/sweeps.js';
-import { snapshotOf } from '../inventory/stock.js';
-import type { LineEntry } from './entries.js';
+import {
+  EXPIRY_CLOCK,
+  expiryClockMs,
+  OUTAGE_MS,
+  outageStartMs,
+  phaseOf,
+  STOCK_JSON,
+  type Stock,
+} from '../catalog/index.js';
+import { snapshotOf } from '../inventory/index.js';
+import type { FairLineEntry } from './entries.js';
 import { selectEntries, wishesIn } from './entries.js';
-import { LineBook } from './fair-line-unit-of-work.js';
+import { FairLineUnitOfWork } from './fair-line-unit-of-work.js';
 
 const REST_MS = 100;
 const MAX_TURNS_PER_LOCK = ROW_LIMITS.maxBatch;
@@ -26,7 +32,7 @@ async function readServable(
   saleId: string,
   free: Record<string, number>,
   limit: number,
-): Promise<LineEntry[]> {
+): Promise<FairLineEntry[]> {
   if (!Object.values(free).some((units) => units > 0)) return [];
   return selectEntries(
     tx,
@@ -42,7 +48,7 @@ async function readServable(
 }
 
 /** Those of them who could not order, and would only keep units from others for a whole turn. */
-async function readBarred(tx: Tx, saleId: string, entries: LineEntry[]): Promise<Set<string>> {
+async function readBarred(tx: Tx, saleId: string, entries: FairLineEntry[]): Promise<Set<string>> {
   if (entries.length === 0) return new Set();
   const rows = await tx.$queryRaw<{ id: string }[]>`${PREPARED}
     SELECT buyer AS id
@@ -58,34 +64,34 @@ async function readBarred(tx: Tx, saleId: string, entries: LineEntry[]): Promise
   return new Set(rows.map(({ id }) => id));
 }
 
-async function endOverdueTurns(tx: Tx, saleId: string, book: LineBook): Promise<number> {
-  const phase = phaseOf(book.sale, book.nowMs);
-  const dueAt = phase === 'ENDED' ? 'infinity' : new Date(expiryClockMs(book.sale)).toISOString();
+async function endOverdueTurns(tx: Tx, saleId: string, unit: FairLineUnitOfWork): Promise<number> {
+  const phase = phaseOf(unit.sale, unit.nowMs);
+  const dueAt = phase === 'ENDED' ? 'infinity' : new Date(expiryClockMs(unit.sale)).toISOString();
   const overdue = await selectEntries(
     tx,
     Prisma.sql`SELECT * FROM line_entries WHERE sale_id = ${saleId}::uuid AND turn_ends_at <= ${dueAt}::text::timestamptz
       ORDER BY turn_ends_at LIMIT ${MAX_TURNS_PER_LOCK}`,
   );
-  for (const entry of overdue) book.miss(entry);
+  for (const entry of overdue) unit.miss(entry);
   return overdue.length;
 }
 
-async function grantTurns(tx: Tx, saleId: string, book: LineBook): Promise<number> {
-  const { nowMs, terms } = book;
+async function grantTurns(tx: Tx, saleId: string, unit: FairLineUnitOfWork): Promise<number> {
+  const { nowMs, terms } = unit;
   const gapMs = terms.turnsPerSecond ? 1000 / terms.turnsPerSecond : 0;
   let nextTurnMs = Math.max(terms.nextTurnMs, nowMs - CATCH_UP_MS);
-  if (phaseOf(book.sale, nowMs) !== 'OPEN' || outageStartMs(book.sale, nowMs) || nextTurnMs > nowMs) return 0;
+  if (phaseOf(unit.sale, nowMs) !== 'OPEN' || outageStartMs(unit.sale, nowMs) || nextTurnMs > nowMs) return 0;
 
-  const servable = await readServable(tx, saleId, book.free, MAX_TURNS_PER_LOCK);
+  const servable = await readServable(tx, saleId, unit.free, MAX_TURNS_PER_LOCK);
   const barred = await readBarred(tx, saleId, servable);
   // Others with their wish were not read, and may now come before the rest.
-  for (const entry of servable) if (barred.has(entry.buyerId)) book.leave(entry);
+  for (const entry of servable) if (barred.has(entry.buyerId)) unit.leave(entry);
   if (barred.size > 0) return barred.size;
 
   let granted = 0;
   for (const entry of servable) {
     if (nextTurnMs > nowMs) break;
-    if (!book.grant(entry)) continue;
+    if (!unit.grant(entry)) continue;
     nextTurnMs += gapMs;
     granted++;
   }
@@ -93,7 +99,7 @@ async function grantTurns(tx: Tx, saleId: string, book: LineBook): Promise<numbe
   return granted;
 }
 
-interface LiveLine {
+interface LiveFairLine {
   id: string;
   stock: Stock;
   hasOverdueTurn: boolean;
@@ -101,7 +107,7 @@ interface LiveLine {
   isCapped: boolean;
 }
 
-const readLiveLines = (db: Db): Promise<LiveLine[]> => db.$queryRaw`
+const readLiveFairLines = (db: Db): Promise<LiveFairLine[]> => db.$queryRaw`
   SELECT id, ${STOCK_JSON} AS stock, turns_per_second IS NOT NULL AS "isCapped",
     paused_at IS NULL AND now() < ends_at AND next_turn_ms <= ${NOW_MS}
       AND ${NOW_MS} - (SELECT ${msOf('served_at')} FROM uptime) <= ${OUTAGE_MS}::int AS "mayGrant",
@@ -112,12 +118,15 @@ const readLiveLines = (db: Db): Promise<LiveLine[]> => db.$queryRaw`
     AND (now() < ends_at OR id IN (SELECT sale_id FROM sale_items WHERE held > 0))`;
 
 /** Ends the turns that ran out, and gives free units to the next in line. All is decided under the sale's lock, so two movers do no harm. */
-export function startLineMover({ db, backOfficeDb }: Stores, onMoved: (saleId: string) => void): Stoppable {
-  let lines = new Map<string, LiveLine>();
+export function startTurnScheduler(
+  { db, backOfficeDb }: Stores,
+  onMoved: (saleId: string) => void,
+): Stoppable {
+  let lines = new Map<string, LiveFairLine>();
   /** For lines that can rest: until their version changes, and for a moment at least. */
   const standstills = new LRUCache<string, { version: number; atMs: number }>({ max: 10_000 });
 
-  function deservesLook({ id, stock, hasOverdueTurn, mayGrant }: LiveLine): boolean {
+  function deservesLook({ id, stock, hasOverdueTurn, mayGrant }: LiveFairLine): boolean {
     const last = standstills.get(id);
     const mayDiffer =
       !last || (last.version !== stock.version && performance.now() - last.atMs > REST_MS / 2);
@@ -129,26 +138,28 @@ export function startLineMover({ db, backOfficeDb }: Stores, onMoved: (saleId: s
     restMs: REST_MS,
     async find() {
       lines = new Map(
-        (await readLiveLines(backOfficeDb)).filter(deservesLook).map((line) => [line.id, line]),
+        (await readLiveFairLines(backOfficeDb))
+          .filter(deservesLook)
+          .map((fairLine) => [fairLine.id, fairLine]),
       );
       return [...lines.keys()];
     },
     async sweep(saleId) {
-      const line = lines.get(saleId);
-      if (!line) return;
+      const fairLine = lines.get(saleId);
+      if (!fairLine) return;
       // Looking takes no lock, so a line that cannot move never holds up a purchase.
       if (
-        !line.hasOverdueTurn &&
-        (await readServable(db, saleId, snapshotOf(line.stock).free, 1)).length === 0
+        !fairLine.hasOverdueTurn &&
+        (await readServable(db, saleId, snapshotOf(fairLine.stock).free, 1)).length === 0
       )
-        return void standstills.set(saleId, { version: line.stock.version, atMs: performance.now() });
-      const moved = await LineBook.open(
+        return void standstills.set(saleId, { version: fairLine.stock.version, atMs: performance.now() });
+      const moved = await FairLineUnitOfWork.open(
         db,
         saleId,
-        async (tx, book) => (await endOverdueTurns(tx, saleId, book)) + (await grantTurns(tx, saleId, book)),
+        async (tx, unit) => (await endOverdueTurns(tx, saleId, unit)) + (await grantTurns(tx, saleId, unit)),
       );
       // Otherwise a capped line would take the lock for each single turn.
-      if (line.isCapped) standstills.set(saleId, { version: 0, atMs: performance.now() });
+      if (fairLine.isCapped) standstills.set(saleId, { version: 0, atMs: performance.now() });
       if (moved > 0) onMoved(saleId);
     },
   });

@@ -1,9 +1,7 @@
 import { badInput, notFound } from '../../api/errors.js';
 import { checked, idempotencyKey as idempotencyKeyRule, isId, MAX_INT } from '../../api/input.js';
-import { readSale } from '../catalog/read-sales.js';
-import { type Counts, freeUnits, type SaleRecord } from '../catalog/records.js';
-import { withSaleLock } from '../catalog/sale-lock.js';
 import type { Db } from '../../infra/postgres/database.js';
+import { type Counts, freeUnits, readSale, type SaleRecord, withSaleLock } from '../catalog/index.js';
 import { moveStock } from './move-stock.js';
 
 export interface Adjustment {

@@ -2,8 +2,7 @@ import { Field, ID, InputType, Int } from 'type-graphql';
 import { z } from 'zod';
 import { type ApiError, badInput } from '../../api/errors.js';
 import { distinctBy, listOf, MAX_INT, whole } from '../../api/input.js';
-import type { ItemRecord, SaleRecord } from '../catalog/records.js';
-import { MAX_ITEMS } from '../catalog/sale-rules.js';
+import { type ItemRecord, MAX_ITEMS, type SaleRecord } from '../catalog/index.js';
 
 @InputType({ description: 'Some units of one item.' })
 export class LineInput {

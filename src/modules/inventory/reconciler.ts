@@ -1,9 +1,9 @@
-import { readOpenStocks } from '../catalog/read-sales.js';
-import type { Gate } from '../../infra/redis/gate.js';
-import type { Db } from '../../infra/postgres/database.js';
-import { log } from '../../infra/telemetry/log.js';
 import { Loop } from '../../infra/jobs/loop.js';
+import type { Db } from '../../infra/postgres/database.js';
+import type { Gate } from '../../infra/redis/gate.js';
+import { log } from '../../infra/telemetry/log.js';
 import { metrics } from '../../infra/telemetry/metrics.js';
+import { readOpenStocks } from '../catalog/index.js';
 import { snapshotOf } from './stock.js';
 
 const REST_MS = 1000;

@@ -1,9 +1,7 @@
 import { Arg, ID, Int, Mutation, Resolver } from 'type-graphql';
 import { Allow } from '../../api/roles.js';
-import type { Catalog } from '../catalog/catalog.js';
-import { presentSale } from '../catalog/present-sale.js';
-import { SaleItem } from '../catalog/sale-types.js';
 import type { Stores } from '../../infra/stores.js';
+import { type Catalog, presentSale, SaleItem } from '../catalog/index.js';
 import { adjustStock } from './adjust-stock.js';
 
 @Resolver()

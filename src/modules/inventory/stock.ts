@@ -1,5 +1,5 @@
-import { availabilityOf, type Counts, freeUnits, type Stock } from '../catalog/records.js';
 import type { Snapshot } from '../../infra/redis/gate.js';
+import { availabilityOf, type Counts, freeUnits, type Stock } from '../catalog/index.js';
 
 export interface Line {
   itemId: string;

@@ -1,8 +1,8 @@
-import { withSaleLock } from '../catalog/sale-lock.js';
+import { startSweeps } from '../../infra/jobs/sweeps.js';
+import type { Stoppable } from '../../infra/lifetime.js';
 import type { Db } from '../../infra/postgres/database.js';
 import { Prisma } from '../../infra/postgres/database.js';
-import type { Stoppable } from '../../infra/lifetime.js';
-import { startSweeps } from '../../infra/jobs/sweeps.js';
+import { withSaleLock } from '../catalog/index.js';
 
 /** Deletes the orders of rehearsals that have ended, even if the command that ran one was killed. The empty sale stays, unlisted. */
 export const startClearingRehearsals = (db: Db): Stoppable =>

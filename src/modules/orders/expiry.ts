@@ -1,9 +1,9 @@
-import { EXPIRY_CLOCK } from '../catalog/read-sales.js';
+import { startSweeps } from '../../infra/jobs/sweeps.js';
+import type { Stoppable } from '../../infra/lifetime.js';
 import type { Db } from '../../infra/postgres/database.js';
 import { Prisma } from '../../infra/postgres/database.js';
-import type { Stoppable } from '../../infra/lifetime.js';
-import { startSweeps } from '../../infra/jobs/sweeps.js';
-import type { OrderDesk } from './order-command-queue.js';
+import { EXPIRY_CLOCK } from '../catalog/index.js';
+import type { OrderCommandQueue } from './order-command-queue.js';
 
 const SALES_PER_LOOK = 200;
 
@@ -14,7 +14,7 @@ export const OVERDUE_SALES = Prisma.sql`
   WHERE id IN (SELECT sale_id FROM sale_items WHERE held > 0) AND overdue_for >= interval '0'`;
 
 /** Puts the units of overdue orders back on sale. Deadlines are rows, so any node can, also after a restart. */
-export const startExpiry = (db: Db, desk: OrderDesk): Stoppable =>
+export const startExpiry = (db: Db, orderCommands: OrderCommandQueue): Stoppable =>
   startSweeps({
     name: 'Expiring orders',
     restMs: 250,
@@ -25,5 +25,5 @@ export const startExpiry = (db: Db, desk: OrderDesk): Stoppable =>
       >`SELECT id FROM (${OVERDUE_SALES}) overdue ORDER BY random() LIMIT ${SALES_PER_LOOK}`;
       return sales.map(({ id }) => id);
     },
-    sweep: (saleId) => desk.expireOverdue(saleId),
+    sweep: (saleId) => orderCommands.expireOverdue(saleId),
   });

@@ -1,20 +1,18 @@
 import { LRUCache } from 'lru-cache';
 import type { Context } from '../../api/context.js';
 import { ApiError, notFound } from '../../api/errors.js';
-import { readSaleState } from '../catalog/read-sales.js';
-import { withSaleLock } from '../catalog/sale-lock.js';
-import { CLAIM_MS } from '../../infra/redis/gate.js';
 import { Batcher, ROW_LIMITS } from '../../infra/batcher.js';
-import type { Tx } from '../../infra/postgres/database.js';
 import { Unavailable } from '../../infra/errors.js';
-import { metrics } from '../../infra/telemetry/metrics.js';
+import type { Tx } from '../../infra/postgres/database.js';
+import { CLAIM_MS } from '../../infra/redis/gate.js';
 import type { Stores } from '../../infra/stores.js';
-import { type Allowance, holdersOf, readAllowances } from '../inventory/allowances.js';
-import { WalletBook } from '../wallet/wallet-unit-of-work.js';
-import type { WalletGate } from '../wallet/wallet-gate.js';
+import { metrics } from '../../infra/telemetry/metrics.js';
+import { readSaleState, withSaleLock } from '../catalog/index.js';
+import { type Allowance, holdersOf, readAllowances } from '../inventory/index.js';
+import { type WalletGate, WalletUnitOfWork } from '../wallet/index.js';
 import { storedFormsOf } from './masked-keys.js';
-import { OrderBook } from './order-unit-of-work.js';
 import type { OrderReader } from './order-reader.js';
+import { OrderUnitOfWork } from './order-unit-of-work.js';
 import { readOrders, readOverdueOrders } from './read-orders.js';
 import type { StoredOrder } from './stored-order.js';
 
@@ -22,13 +20,13 @@ import type { StoredOrder } from './stored-order.js';
 const MAX_ORDERS_PER_LOCK = ROW_LIMITS.maxBatch;
 
 /** What a command may look at and change, all of it under lock. */
-export interface Books {
-  orders: OrderBook;
-  wallets: WalletBook;
+export interface CommandContext {
+  orders: OrderUnitOfWork;
+  wallets: WalletUnitOfWork;
   /** For the holders of lapsed orders that a command pays for. */
   allowances: Map<string, Allowance>;
   /** Those lapsed orders that a fair line keeps from being revived. */
-  keptByLine: Set<string>;
+  keptByFairLine: Set<string>;
   /** The buyers of those lapsed orders who are blocked. */
   blockedBuyers: Set<string>;
   /** Those among the commands' references that some payment already has. */
@@ -40,19 +38,19 @@ export interface Command<Result> {
   /** Of the payment that it records. */
   reference?: string;
   /** Runs under the lock, on the current order. If it throws an `ApiError`, it must have changed nothing. */
-  decide(order: StoredOrder, books: Books): Result;
+  decide(order: StoredOrder, context: CommandContext): Result;
 }
 
 /** An order that a caller may change, and the time by which that must happen or never. */
-export interface Errand {
+export interface CommandTarget {
   order: StoredOrder;
   deadlineMs: number;
 }
 
-type Entry = Errand & { command: Command<unknown> };
+type Entry = CommandTarget & { command: Command<unknown> };
 
 /** Every change to an existing order passes here, in one transaction for each sale's batch. */
-export class OrderDesk {
+export class OrderCommandQueue {
   private readonly queues = new LRUCache<string, Batcher<Entry, unknown>>({
     max: 5000,
     memoMethod: (saleId) => new Batcher({ ...ROW_LIMITS, run: (entries) => this.commit(saleId, entries) }),
@@ -65,7 +63,7 @@ export class OrderDesk {
     private readonly stampUptime: () => Promise<unknown>,
   ) {}
 
-  async errand(context: Context, id: string, field = 'orderId'): Promise<Errand> {
+  async target(context: Context, id: string, field = 'orderId'): Promise<CommandTarget> {
     const deadlineMs = this.stores.clock.nowMs() + CLAIM_MS;
     const order = await this.reader.find(context, id);
     if (!order) throw notFound(field, 'order');
@@ -74,45 +72,45 @@ export class OrderDesk {
     return { order, deadlineMs };
   }
 
-  submit<Result>(errand: Errand, command: Command<Result>): Promise<Result> {
-    return this.queues.memo(errand.order.saleId).add({ ...errand, command }) as Promise<Result>;
+  submit<Result>(target: CommandTarget, command: Command<Result>): Promise<Result> {
+    return this.queues.memo(target.order.saleId).add({ ...target, command }) as Promise<Result>;
   }
 
   async run<Result>(context: Context, orderId: string, command: Command<Result>): Promise<Result> {
-    return this.submit(await this.errand(context, orderId), command);
+    return this.submit(await this.target(context, orderId), command);
   }
 
   /** Expires one batch of a sale's overdue orders. They are picked under the lock, so no two nodes pick the same. */
   expireOverdue(saleId: string): Promise<void> {
-    return this.withBook(saleId, async (tx, book) => {
-      for (const order of await readOverdueOrders(tx, saleId, book.expiryClockMs, MAX_ORDERS_PER_LOCK))
-        book.current(order);
-      await book.save(tx);
+    return this.withUnitOfWork(saleId, async (tx, unit) => {
+      for (const order of await readOverdueOrders(tx, saleId, unit.expiryClockMs, MAX_ORDERS_PER_LOCK))
+        unit.current(order);
+      await unit.save(tx);
     });
   }
 
-  private withBook<Result>(
+  private withUnitOfWork<Result>(
     saleId: string,
-    work: (tx: Tx, book: OrderBook) => Promise<Result>,
+    work: (tx: Tx, unit: OrderUnitOfWork) => Promise<Result>,
   ): Promise<Result> {
     return withSaleLock(this.stores.db, saleId, async (tx, nowMs) =>
-      work(tx, new OrderBook(saleId, await readSaleState(tx, saleId), nowMs)),
+      work(tx, new OrderUnitOfWork(saleId, await readSaleState(tx, saleId), nowMs)),
     );
   }
 
   private async commit(saleId: string, entries: Entry[]): Promise<unknown[]> {
     metrics.batchSizes.observe({ kind: 'order_changes' }, entries.length);
-    const { results, balances } = await this.withBook(saleId, async (tx, orders) => {
+    const { results, balances } = await this.withUnitOfWork(saleId, async (tx, orders) => {
       const stored = (await readOrders(
         tx,
         entries.map(({ order }) => order.id),
       )) as StoredOrder[];
       const payers = stored.filter((_, index) => entries[index]?.command.reference !== undefined);
       const latePayers = payers.filter((order) => orders.hasLapsed(order));
-      const books: Books = {
+      const context: CommandContext = {
         orders,
         allowances: await readAllowances(tx, saleId, latePayers.flatMap(holdersOf)),
-        keptByLine: await orders.readKeptByLine(tx, latePayers),
+        keptByFairLine: await orders.readKeptByFairLine(tx, latePayers),
         blockedBuyers: await readBlockedBuyers(
           tx,
           latePayers.map(({ buyerId }) => buyerId),
@@ -121,25 +119,25 @@ export class OrderDesk {
           tx,
           entries.flatMap(({ command }) => command.reference ?? []),
         ),
-        wallets: await WalletBook.lock(
+        wallets: await WalletUnitOfWork.lock(
           tx,
           stored.filter((order, index) => entries[index]?.command.usesWallet?.(order)),
         ),
       };
-      const results = entries.map((entry, index) => decide(entry, stored[index] as StoredOrder, books));
+      const results = entries.map((entry, index) => decide(entry, stored[index] as StoredOrder, context));
       await orders.save(tx);
-      return { results, balances: await books.wallets.save(tx) };
+      return { results, balances: await context.wallets.save(tx) };
     });
     this.walletGate.learn(balances);
     return results;
   }
 }
 
-function decide({ command, deadlineMs }: Entry, stored: StoredOrder, books: Books): unknown {
+function decide({ command, deadlineMs }: Entry, stored: StoredOrder, context: CommandContext): unknown {
   // Its caller may have given up, asked again and been refused.
-  if (books.orders.nowMs >= deadlineMs) return new Unavailable('The change waited past its deadline.');
+  if (context.orders.nowMs >= deadlineMs) return new Unavailable('The change waited past its deadline.');
   try {
-    return command.decide(books.orders.current(stored), books);
+    return command.decide(context.orders.current(stored), context);
   } catch (error) {
     if (error instanceof ApiError) return error;
     throw error;

@@ -5,16 +5,16 @@ import { checked, idempotencyKey, whole } from '../../api/input.js';
 import type { Refusal } from '../../api/refusal.js';
 import { Allow } from '../../api/roles.js';
 import { Address, addressRule } from './address.js';
+import type { OrderCommandQueue } from './order-command-queue.js';
 import { cancel, extendHold, fulfil, MAX_EXTENSION_SECONDS, setAddress } from './order-commands.js';
-import type { OrderDesk } from './order-command-queue.js';
 import { OrderId } from './order-id.js';
 import { type Actor, type Order, OrderResult } from './order-types.js';
 
 const actorOf = (context: Context): Actor => (context.isAdmin ? 'ADMIN' : 'BUYER');
 
 @Resolver()
-export class OrderLifeResolver {
-  constructor(private readonly desk: OrderDesk) {}
+export class OrderCommandResolver {
+  constructor(private readonly orderCommands: OrderCommandQueue) {}
 
   @Allow('buyer', 'ORDERS')
   @AwaitsReplication()
@@ -23,7 +23,7 @@ export class OrderLifeResolver {
       'Buyer: their own held order. Its units go back on sale. Admin: any held order, or an expired one, which no late payment can then revive.',
   })
   cancelOrder(@OrderId() orderId: string, @Ctx() context: Context): Promise<Order | Refusal> {
-    return this.desk.run(context, orderId, cancel(actorOf(context)));
+    return this.orderCommands.run(context, orderId, cancel(actorOf(context)));
   }
 
   @Allow('PAYMENTS')
@@ -39,7 +39,7 @@ export class OrderLifeResolver {
     key: string,
     @Ctx() context: Context,
   ): Promise<Order | Refusal> {
-    return this.desk.run(
+    return this.orderCommands.run(
       context,
       orderId,
       extendHold(
@@ -58,7 +58,7 @@ export class OrderLifeResolver {
     @Arg('address', () => Address, { description: 'The whole new address.' }) address: Address,
     @Ctx() context: Context,
   ): Promise<Order | Refusal> {
-    return this.desk.run(
+    return this.orderCommands.run(
       context,
       orderId,
       setAddress(actorOf(context), checked('address', addressRule, address)),
@@ -70,6 +70,6 @@ export class OrderLifeResolver {
     description: 'Admin. Marks a paid order as sent. The address in the reply is final.',
   })
   fulfillOrder(@OrderId() orderId: string, @Ctx() context: Context): Promise<Order | Refusal> {
-    return this.desk.run(context, orderId, fulfil);
+    return this.orderCommands.run(context, orderId, fulfil);
   }
 }

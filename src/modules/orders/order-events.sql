@@ -1,7 +1,7 @@
 -- The history entries that one order has just gained.
 CREATE TYPE order_change AS (order_id uuid, sale_id uuid, buyer_id text, entries jsonb);
 
--- Puts changes in the outbox, as the `OrderNews` of order-events.ts. Call it in the transaction that makes them.
+-- Puts changes in the outbox, as the `OrderEventGroup` of order-events.ts. Call it in the transaction that makes them.
 -- Orders with the same entries share one event, and 500 orders share one row.
 CREATE FUNCTION publish_order_changes(changes order_change[]) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN

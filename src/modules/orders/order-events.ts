@@ -8,7 +8,7 @@ export interface OrderEvent extends HistoryEntry {
 }
 
 /** The orders of one sale to which the same things happened at once, as in a rush nearly all of a batch do. */
-export interface OrderNews {
+export interface OrderEventGroup {
   saleId: string;
   entries: HistoryEntry[];
   orderIds: string[];
@@ -22,5 +22,5 @@ export const publishChangesOf = (
 ): Prisma.Sql => Prisma.sql`${sqlName('publish_order_changes')}(ARRAY(
   SELECT ROW(id, sale_id, buyer_id, new_history)::${sqlName('order_change')} FROM ${Prisma.raw(orders)}))`;
 
-export const eventsIn = ({ saleId, entries, orderIds }: OrderNews): OrderEvent[] =>
+export const eventsIn = ({ saleId, entries, orderIds }: OrderEventGroup): OrderEvent[] =>
   orderIds.flatMap((orderId) => entries.map((entry) => ({ ...entry, orderId, saleId })));

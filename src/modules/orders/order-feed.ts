@@ -1,4 +1,4 @@
-import { Feed, type Outlet } from '../../api/subscriptions/feed.js';
+import { Feed, type Sink } from '../../api/subscriptions/feed.js';
 import { Hub, type Room } from '../../api/subscriptions/hub.js';
 import { Loop } from '../../infra/jobs/loop.js';
 import type { Stores } from '../../infra/stores.js';
@@ -11,7 +11,7 @@ const MAX_ORDERS_AT_FIRST = 100;
 const IDLE_REST_MS = 60_000;
 
 interface Watcher {
-  outlet: Outlet<Order>;
+  sink: Sink<Order>;
   sentVersions: Map<string, number>;
 }
 
@@ -34,7 +34,7 @@ export class OrderFeed {
       saleId: key.slice(0, 36),
       buyerId: key.slice(36),
       watchers,
-      greet: () => this.refresh(room),
+      onJoin: () => this.refresh(room),
       close: () => this.outdated.delete(room),
     };
     return room;
@@ -43,7 +43,7 @@ export class OrderFeed {
   constructor(private readonly stores: Pick<Stores, 'db' | 'durability'>) {}
 
   open(saleId: string, buyerId: string): Feed<Order> {
-    return new Feed((outlet) => this.hub.join(roomKey(saleId, buyerId), { outlet, sentVersions: new Map() }));
+    return new Feed((sink) => this.hub.join(roomKey(saleId, buyerId), { sink, sentVersions: new Map() }));
   }
 
   /** Without `orderIds`, the buyers' newest orders are read. */
@@ -109,9 +109,9 @@ function takeSome<Entry>(entries: Set<Entry>): Entry[] {
 }
 
 function sendIfNewer({ watchers }: BuyerRoom, order: Order): void {
-  for (const { outlet, sentVersions } of watchers) {
+  for (const { sink, sentVersions } of watchers) {
     if (order.version <= (sentVersions.get(order.id) ?? 0)) continue;
     sentVersions.set(order.id, order.version);
-    outlet.send(order, order.id);
+    sink.send(order, order.id);
   }
 }

@@ -2,15 +2,14 @@ import { Arg, Args, ArgsType, Ctx, Field, FieldResolver, ID, Query, Resolver, Ro
 import type { Context } from '../../api/context.js';
 import { badInput } from '../../api/errors.js';
 import { checked, isId, whole } from '../../api/input.js';
-import { Live } from '../../api/subscriptions/live.js';
 import { After, First, MAX_PAGE, type Page, PageRequest } from '../../api/paging.js';
 import { Allow, authorise } from '../../api/roles.js';
 import { DateTime } from '../../api/scalars.js';
 import type { Feed } from '../../api/subscriptions/feed.js';
-import type { Catalog } from '../catalog/catalog.js';
-import { SaleFilter, SaleId } from '../catalog/sale-id.js';
+import { Live } from '../../api/subscriptions/live.js';
 import type { Prisma } from '../../infra/postgres/database.js';
 import type { Stores } from '../../infra/stores.js';
+import { type Catalog, SaleFilter, SaleId } from '../catalog/index.js';
 import { Address } from './address.js';
 import { storedFormsOf } from './masked-keys.js';
 import type { OrderFeed } from './order-feed.js';

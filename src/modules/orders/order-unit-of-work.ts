@@ -1,17 +1,15 @@
-import { isInLine, readAwaitedItems, readEntries } from '../fair-line/entries.js';
-import { type Counts, expiryClockMs, freeUnits, type SaleState } from '../catalog/records.js';
 import type { Tx } from '../../infra/postgres/database.js';
-import { type Allowance, holdersOf } from '../inventory/allowances.js';
-import { type HoldingMove, moveStock } from '../inventory/move-stock.js';
-import { unitsOf } from '../inventory/stock.js';
-import { allowanceUsedBy, isAbandoned, stockUsedBy } from './stock-usage.js';
+import { type Counts, expiryClockMs, freeUnits, type SaleState } from '../catalog/index.js';
+import { isInLine, readAwaitedItems, readEntries } from '../fair-line/index.js';
+import { type Allowance, type HoldingMove, holdersOf, moveStock, unitsOf } from '../inventory/index.js';
 import type { Actor, HistoryEntry } from './order-types.js';
 import { type Revision, saveOrders } from './save-orders.js';
+import { allowanceUsedBy, isAbandoned, stockUsedBy } from './stock-usage.js';
 import { type StoredOrder, toOrder } from './stored-order.js';
 import { allows, TRANSITIONS, type Transition } from './transitions.js';
 
 /** Some orders of one locked sale. Changes are decided in memory, one after another, and saved together. */
-export class OrderBook {
+export class OrderUnitOfWork {
   /** The time from which a hold is extended, which stands still during a pause. */
   readonly holdClockMs: number;
   /** No later deadline has run out. */
@@ -83,7 +81,7 @@ export class OrderBook {
   }
 
   /** The ids of those that a line keeps from being revived: someone waits for their units, or their buyer has a new place. */
-  async readKeptByLine(tx: Tx, lapsed: StoredOrder[]): Promise<Set<string>> {
+  async readKeptByFairLine(tx: Tx, lapsed: StoredOrder[]): Promise<Set<string>> {
     if (lapsed.length === 0 || this.sale.admission !== 'FAIR_LINE' || this.nowMs >= this.sale.endsAtMs)
       return new Set();
     const awaited = await readAwaitedItems(tx, this.saleId);

@@ -1,6 +1,6 @@
-import type { Standstill } from '../catalog/records.js';
 import { NOW_MS, timeOf } from '../../infra/postgres/clock.js';
 import type { Tx } from '../../infra/postgres/database.js';
+import type { Standstill } from '../catalog/index.js';
 import { publishChangesOf } from './order-events.js';
 
 /** Gives the held orders of a locked sale back the time in which they stood still. One statement, as there may be very many. */

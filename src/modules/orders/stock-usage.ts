@@ -1,9 +1,7 @@
 // What an order counts for. Counters move by the difference between two footprints of one order,
 // so no change of state can give units back twice, or forget to.
 
-import type { ItemMove } from '../inventory/move-stock.js';
-import type { Line } from '../inventory/stock.js';
-import { unitsOf } from '../inventory/stock.js';
+import { type ItemMove, type Line, unitsOf } from '../inventory/index.js';
 import type { Order, OrderLine, PricedLine, Refund } from './order-types.js';
 
 const unitsIn = (refunds: Refund[], itemId: string): number =>

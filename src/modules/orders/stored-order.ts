@@ -1,6 +1,6 @@
 import type { Address } from './address.js';
-import { withNetQuantities } from './stock-usage.js';
 import { Order } from './order-types.js';
+import { withNetQuantities } from './stock-usage.js';
 
 /** An order with the columns that the API does not show. */
 export interface StoredOrder extends Order {

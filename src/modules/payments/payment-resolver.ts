@@ -7,14 +7,17 @@ import * as rules from '../../api/input.js';
 import { After, First, MAX_PAGE, type Page, PageRequest } from '../../api/paging.js';
 import type { Refusal } from '../../api/refusal.js';
 import { Allow, Rules } from '../../api/roles.js';
-import type { OrderDesk } from '../orders/order-command-queue.js';
-import { OrderId } from '../orders/order-id.js';
-import { PaymentOutcome } from '../orders/order-payment.js';
-import { type Order, OrderResult } from '../orders/order-types.js';
-import { readOrders } from '../orders/read-orders.js';
 import type { Db } from '../../infra/postgres/database.js';
-import { LineInput, linesRule } from '../inventory/line-input.js';
-import type { WalletGate } from '../wallet/wallet-gate.js';
+import { LineInput, linesRule } from '../inventory/index.js';
+import {
+  type Order,
+  type OrderCommandQueue,
+  OrderId,
+  OrderResult,
+  PaymentOutcome,
+  readOrders,
+} from '../orders/index.js';
+import type { WalletGate } from '../wallet/index.js';
 import { Payment, PaymentInput, PaymentPage, paymentOf } from './payment-types.js';
 import { confirm, settle } from './provider-payments.js';
 import { refund } from './refunds.js';
@@ -26,7 +29,7 @@ const paymentRule = z.object({ reference: rules.idempotencyKey, currency: rules.
 export class PaymentResolver {
   constructor(
     private readonly db: Db,
-    private readonly desk: OrderDesk,
+    private readonly orderCommands: OrderCommandQueue,
     private readonly walletGate: WalletGate,
   ) {}
 
@@ -35,7 +38,7 @@ export class PaymentResolver {
     description: 'Buyer. Pays a held order from the wallet. A repeat returns the order.',
   })
   payOrder(@OrderId() orderId: string, @Ctx() context: Context): Promise<Order | Refusal> {
-    return payFromWallet(this.desk, this.walletGate, context, orderId);
+    return payFromWallet(this.orderCommands, this.walletGate, context, orderId);
   }
 
   @Allow('PAYMENTS')
@@ -48,8 +51,8 @@ export class PaymentResolver {
     @Ctx() context: Context,
   ): Promise<Payment> {
     const payment = { ...input, ...rules.checked('input', paymentRule, input) };
-    return this.desk.submit(
-      await this.desk.errand(context, input.orderId, 'input.orderId'),
+    return this.orderCommands.submit(
+      await this.orderCommands.target(context, input.orderId, 'input.orderId'),
       confirm(payment),
     );
   }
@@ -64,7 +67,7 @@ export class PaymentResolver {
   ): Promise<Payment> {
     const payment = rules.isId(paymentId) && (await this.db.payment.findUnique({ where: { id: paymentId } }));
     if (!payment) throw notFound('paymentId', 'payment');
-    return this.desk.run(context, payment.orderId, settle(paymentId));
+    return this.orderCommands.run(context, payment.orderId, settle(paymentId));
   }
 
   @Allow('PAYMENTS')
@@ -88,7 +91,7 @@ export class PaymentResolver {
       idempotencyKey: rules.checked('idempotencyKey', rules.idempotencyKey, idempotencyKey),
       lines: rules.checked('lines', linesRule.nullish(), lines),
     });
-    return this.desk.run(context, orderId, command);
+    return this.orderCommands.run(context, orderId, command);
   }
 
   @Allow('PAYMENTS')

@@ -1,8 +1,7 @@
 import { Field, ID, InputType, ObjectType } from 'type-graphql';
 import { PageOf } from '../../api/paging.js';
 import { Money } from '../../api/scalars.js';
-import { OrderPayment } from '../orders/order-payment.js';
-import { Order } from '../orders/order-types.js';
+import { Order, OrderPayment } from '../orders/index.js';
 
 @ObjectType({ description: "Money that the shop's own provider took, with the order that it was meant for." })
 export class Payment extends OrderPayment {

@@ -1,10 +1,13 @@
 import { randomUUID } from 'node:crypto';
 import { badInput } from '../../api/errors.js';
-import { isErased } from '../buyers/alias.js';
-import { isSameKey } from '../orders/masked-keys.js';
-import type { Books, Command } from '../orders/order-command-queue.js';
-import type { OrderPayment } from '../orders/order-payment.js';
-import type { StoredOrder } from '../orders/stored-order.js';
+import { isErased } from '../buyers/index.js';
+import {
+  type Command,
+  type CommandContext,
+  isSameKey,
+  type OrderPayment,
+  type StoredOrder,
+} from '../orders/index.js';
 import { type Payment, type PaymentInput, paymentOf } from './payment-types.js';
 
 /** A free order is PAID from the outset, but the shop may still charge once for its tax and shipping. */
@@ -17,7 +20,7 @@ const awaitsExtras = ({ status, total, paidFromWallet, payments }: StoredOrder):
 function obstacleTo(
   input: PaymentInput,
   order: StoredOrder,
-  { orders, allowances, keptByLine, blockedBuyers }: Books,
+  { orders, allowances, keptByFairLine, blockedBuyers }: CommandContext,
 ): OrderPayment['reason'] {
   const isRightAmount = input.amount === order.total && input.currency === order.currency;
   if (awaitsExtras(order)) return isRightAmount ? null : 'WRONG_AMOUNT';
@@ -27,16 +30,16 @@ function obstacleTo(
   if (!isRightAmount) return 'WRONG_AMOUNT';
   if (order.status !== 'EXPIRED') return null;
   if (blockedBuyers.has(order.buyerId)) return 'BUYER_BLOCKED';
-  return keptByLine.has(order.id) || !orders.hasRoomFor(order, allowances) ? 'TOO_LATE' : null;
+  return keptByFairLine.has(order.id) || !orders.hasRoomFor(order, allowances) ? 'TOO_LATE' : null;
 }
 
 /** The money has been taken, so it is always recorded: as applied, or as owed back. */
 export const confirm = (input: PaymentInput): Command<Payment> => ({
   reference: input.reference,
-  decide(order, books) {
+  decide(order, context) {
     const { reference, currency, amount } = input;
     const extraAmount = input.extraAmount ?? 0;
-    if (books.usedReferences.has(reference)) {
+    if (context.usedReferences.has(reference)) {
       const earlier = order.payments.find((payment) => isSameKey(payment.reference, reference));
       if (earlier?.amount === amount && earlier.currency === currency && earlier.extraAmount === extraAmount)
         return { ...earlier, order };
@@ -45,9 +48,9 @@ export const confirm = (input: PaymentInput): Command<Payment> => ({
         `was already confirmed ${earlier ? 'with another amount, extraAmount or currency' : 'for another order'}`,
       );
     }
-    books.usedReferences.add(reference);
+    context.usedReferences.add(reference);
     const id = randomUUID();
-    const reason = obstacleTo(input, order, books);
+    const reason = obstacleTo(input, order, context);
     const outcome = reason ? 'OWED_BACK' : 'APPLIED';
     const payment: OrderPayment = {
       id,
@@ -57,14 +60,14 @@ export const confirm = (input: PaymentInput): Command<Payment> => ({
       extraAmount,
       outcome,
       reason,
-      receivedAt: books.orders.nowMs,
+      receivedAt: context.orders.nowMs,
       settledAt: null,
     };
     const eventIfApplied = order.status === 'PAID' ? 'PAYMENT_APPLIED' : 'ORDER_PAID';
     const event = reason ? 'PAYMENT_OWED_BACK' : eventIfApplied;
     return {
       ...payment,
-      order: books.orders.change(
+      order: context.orders.change(
         order,
         event,
         'ADMIN',

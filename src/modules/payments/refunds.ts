@@ -1,16 +1,19 @@
 import { randomUUID } from 'node:crypto';
 import { badInput } from '../../api/errors.js';
 import { Refusal } from '../../api/refusal.js';
-import { isErased } from '../buyers/alias.js';
-import { unrefundedLines } from '../orders/stock-usage.js';
-import { isSameKey } from '../orders/masked-keys.js';
-import type { OrderBook } from '../orders/order-unit-of-work.js';
-import { closed, type OrderCommand } from '../orders/order-commands.js';
-import type { OrderPayment } from '../orders/order-payment.js';
-import type { Order } from '../orders/order-types.js';
-import type { StoredOrder } from '../orders/stored-order.js';
-import { allows } from '../orders/transitions.js';
-import { type Line, sameLines, unitsOf } from '../inventory/stock.js';
+import { isErased } from '../buyers/index.js';
+import { type Line, sameLines, unitsOf } from '../inventory/index.js';
+import {
+  allows,
+  closed,
+  isSameKey,
+  type Order,
+  type OrderCommand,
+  type OrderPayment,
+  type OrderUnitOfWork,
+  type StoredOrder,
+  unrefundedLines,
+} from '../orders/index.js';
 
 export interface RefundRequest {
   /** Everything that is left, if not given. */
@@ -44,7 +47,7 @@ function priceOf(lines: Line[], order: Order): number {
 }
 
 /** Nobody can spend from an erased buyer's wallet, so their refund joins the payments that the shop must give back. */
-function oweBack(order: StoredOrder, amount: number, orders: OrderBook): StoredOrder {
+function oweBack(order: StoredOrder, amount: number, orders: OrderUnitOfWork): StoredOrder {
   const id = randomUUID();
   const payment: OrderPayment = {
     id,

@@ -1,9 +1,7 @@
 import type { Context } from '../../api/context.js';
 import { Refusal } from '../../api/refusal.js';
-import { closed, type OrderCommand } from '../orders/order-commands.js';
-import type { OrderDesk } from '../orders/order-command-queue.js';
-import type { Order } from '../orders/order-types.js';
-import type { WalletGate } from '../wallet/wallet-gate.js';
+import { closed, type Order, type OrderCommand, type OrderCommandQueue } from '../orders/index.js';
+import type { WalletGate } from '../wallet/index.js';
 
 /** The answer for an order that is past paying, or nothing for one that is held. */
 function answerIfOver(order: Order): Order | Refusal | undefined {
@@ -26,18 +24,18 @@ const pay: OrderCommand = {
 };
 
 export async function payFromWallet(
-  desk: OrderDesk,
+  orderCommands: OrderCommandQueue,
   gate: WalletGate,
   context: Context,
   orderId: string,
 ): Promise<Order | Refusal> {
-  const errand = await desk.errand(context, orderId);
-  const { buyerId, currency, total: amount } = errand.order;
+  const target = await orderCommands.target(context, orderId);
+  const { buyerId, currency, total: amount } = target.order;
   return (
-    answerIfOver(errand.order) ??
-    (await gate.ifAffordable({ buyerId, currency, amount }, () => desk.submit(errand, pay))) ??
+    answerIfOver(target.order) ??
+    (await gate.ifAffordable({ buyerId, currency, amount }, () => orderCommands.submit(target, pay))) ??
     // The money may be missing because a twin of this call has just paid.
-    answerIfOver((await desk.errand(context, orderId)).order) ??
+    answerIfOver((await orderCommands.target(context, orderId)).order) ??
     new Refusal('INSUFFICIENT_BALANCE')
   );
 }

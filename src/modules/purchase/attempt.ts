@@ -1,4 +1,4 @@
-import type { SaleRecord } from '../catalog/records.js';
+import type { SaleRecord } from '../catalog/index.js';
 import type { Price } from './pricing.js';
 
 /** One request to buy, checked and priced, so that nothing in it can fail a batch. */

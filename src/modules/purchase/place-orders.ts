@@ -1,12 +1,11 @@
 import { randomUUID } from 'node:crypto';
 import { Refusal, type RefusalCode } from '../../api/refusal.js';
-import type { Stock } from '../catalog/records.js';
-import { withNetQuantities } from '../orders/stock-usage.js';
-import { type HistoryEntry, Order } from '../orders/order-types.js';
 import { type Db, PREPARED } from '../../infra/postgres/database.js';
 import { sqlArray, sqlName } from '../../infra/postgres/sql-functions.js';
-import { shortageOf } from '../inventory/stock.js';
-import type { Balance } from '../wallet/wallet-unit-of-work.js';
+import type { Stock } from '../catalog/index.js';
+import { shortageOf } from '../inventory/index.js';
+import { type HistoryEntry, Order, withNetQuantities } from '../orders/index.js';
+import type { Balance } from '../wallet/index.js';
 import type { Attempt } from './attempt.js';
 
 /** Why Postgres did not accept an attempt: for good, for the moment, or because its key has an order already. */

@@ -1,8 +1,7 @@
 import { type ApiError, badInput } from '../../api/errors.js';
-import type { SaleRecord } from '../catalog/records.js';
-import type { PricedLine } from '../orders/order-types.js';
-import { findItems } from '../inventory/line-input.js';
-import type { Line } from '../inventory/stock.js';
+import type { SaleRecord } from '../catalog/index.js';
+import { findItems, type Line } from '../inventory/index.js';
+import type { PricedLine } from '../orders/index.js';
 
 export interface Price {
   lines: PricedLine[];

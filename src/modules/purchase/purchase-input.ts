@@ -1,8 +1,8 @@
 import { Field, ID, InputType } from 'type-graphql';
 import { z } from 'zod';
-import { answeredRules } from '../challenges/challenge-verifier.js';
 import { checked, idempotencyKey, text } from '../../api/input.js';
-import { LineInput, linesRule } from '../inventory/line-input.js';
+import { answeredRules } from '../challenges/index.js';
+import { LineInput, linesRule } from '../inventory/index.js';
 
 @InputType({ description: 'One attempt to buy.' })
 export class PurchaseInput {

@@ -3,7 +3,7 @@ import { AwaitsReplication } from '../../api/awaits-replication.js';
 import type { Context } from '../../api/context.js';
 import { Refusal, refuseOutage } from '../../api/refusal.js';
 import { Rules } from '../../api/roles.js';
-import { type Order, OrderResult } from '../orders/order-types.js';
+import { type Order, OrderResult } from '../orders/index.js';
 import { type PurchaseServices, purchase } from './purchase.js';
 import { PurchaseInput } from './purchase-input.js';
 

@@ -1,19 +1,17 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Examiner } from '../challenges/challenge-verifier.js';
-import { turnOf } from '../fair-line/fair-line-access.js';
-import type { SaleKey } from '../access/sale-keys.js';
-import type { Tokens } from '../access/tokens.js';
 import type { Context } from '../../api/context.js';
 import { ApiError, notFound } from '../../api/errors.js';
 import type { RateLimit } from '../../api/rate-limit/rate-limit.js';
 import { Refusal, retrySoonMs } from '../../api/refusal.js';
-import type { Catalog } from '../catalog/catalog.js';
 import { CLAIM_MS } from '../../infra/redis/gate.js';
-import type { OrderReader } from '../orders/order-reader.js';
-import type { Order } from '../orders/order-types.js';
 import type { Stores } from '../../infra/stores.js';
-import { sameLines } from '../inventory/stock.js';
-import type { WalletGate } from '../wallet/wallet-gate.js';
+import type { SaleKey, Tokens } from '../access/index.js';
+import type { Catalog } from '../catalog/index.js';
+import type { ChallengeVerifier } from '../challenges/index.js';
+import { turnOf } from '../fair-line/index.js';
+import { sameLines } from '../inventory/index.js';
+import type { Order, OrderReader } from '../orders/index.js';
+import type { WalletGate } from '../wallet/index.js';
 import type { Attempt } from './attempt.js';
 import { priceOf } from './pricing.js';
 import type { Outcome, PurchaseBatcher, PurchaseBatchers } from './purchase-batcher.js';
@@ -26,7 +24,7 @@ export interface PurchaseServices {
   stores: Stores;
   catalog: Catalog;
   tokens: Tokens;
-  examiner: Examiner;
+  verifier: ChallengeVerifier;
   rateLimit: RateLimit;
   batchers: PurchaseBatchers;
   orderReader: OrderReader;
@@ -42,7 +40,7 @@ export async function purchase(
   context: Context,
   input: PurchaseInput,
 ): Promise<Order | Refusal> {
-  const { stores, catalog, tokens, examiner, rateLimit, batchers } = services;
+  const { stores, catalog, tokens, verifier, rateLimit, batchers } = services;
   const { buyer, buyerId } = context;
   const deadlineMs = stores.clock.nowMs() + CLAIM_MS;
   const findRepeat = (): Promise<Order | Refusal | undefined> => findEarlierOrder(services, buyerId, input);
@@ -84,7 +82,7 @@ export async function purchase(
   // 5. Verify the answer to the challenge. In a fair line, that was done when the buyer joined.
   const answer = attempt.turn
     ? undefined
-    : await examiner.verify({ sale, key: key as SaleKey, buyerId }, context.address, input);
+    : await verifier.verify({ sale, key: key as SaleKey, buyerId }, context.address, input);
   if (!(answer instanceof Refusal)) attempt.challengeNonce = answer?.nonce;
 
   // 6. Claim the units in Redis, and commit the order in Postgres.

@@ -1,9 +1,9 @@
 import { Refusal } from '../../api/refusal.js';
-import type { Stock } from '../catalog/records.js';
 import { Batcher } from '../../infra/batcher.js';
+import type { MaybePromise } from '../../infra/maybe-promise.js';
 import { type Db, PREPARED } from '../../infra/postgres/database.js';
-import type { Soon } from '../../infra/maybe-promise.js';
-import { shortageOf } from '../inventory/stock.js';
+import type { Stock } from '../catalog/index.js';
+import { shortageOf } from '../inventory/index.js';
 import type { Attempt } from './attempt.js';
 
 /** How long one reading is used. It must stay below `release_delay_ms` in stock.sql. */
@@ -37,7 +37,7 @@ export class SoldOutView {
   ) {}
 
   /** Nothing means "cannot tell": the units may be there, or the buyer has an order. */
-  refusal(attempt: Attempt): Soon<Refusal | undefined> {
+  refusal(attempt: Attempt): MaybePromise<Refusal | undefined> {
     const askedAtMs = performance.now();
     return askedAtMs < this.lapsesAtMs
       ? this.judge(attempt)

@@ -1,9 +1,8 @@
 import { Field, Float, Int, ObjectType, Query, Resolver } from 'type-graphql';
 import { RefusalCode } from '../../api/refusal.js';
 import { Allow } from '../../api/roles.js';
-import { requireSaleRow } from '../catalog/read-sales.js';
-import { SaleId } from '../catalog/sale-id.js';
 import type { Db } from '../../infra/postgres/database.js';
+import { requireSaleRow, SaleId } from '../catalog/index.js';
 import type { Activity } from './activity.js';
 
 @ObjectType({ description: 'How often purchases were refused for one reason.' })

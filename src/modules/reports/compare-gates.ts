@@ -1,15 +1,14 @@
 import { isDeepStrictEqual } from 'node:util';
-import { readSaleState } from '../catalog/read-sales.js';
+import { Unavailable } from '../../infra/errors.js';
 import type { Snapshot } from '../../infra/redis/gate.js';
 import { gateKey } from '../../infra/redis/gate.js';
-import { Unavailable } from '../../infra/errors.js';
 import { PSEUDONYM } from '../../infra/redis/pseudonym.js';
 import type { Redis } from '../../infra/redis/redis.js';
 import { scanKeys } from '../../infra/redis/redis.js';
 import type { Stores } from '../../infra/stores.js';
-import { snapshotOf } from '../inventory/stock.js';
-import { readBalances, type WalletId } from '../wallet/wallet-unit-of-work.js';
-import { WALLET_GATE_PREFIX, walletGateId } from '../wallet/wallet-gate.js';
+import { readSaleState } from '../catalog/index.js';
+import { snapshotOf } from '../inventory/index.js';
+import { readBalances, WALLET_GATE_PREFIX, type WalletId, walletGateId } from '../wallet/index.js';
 
 async function readGate(redis: Redis, gateId: string): Promise<Snapshot | Error | undefined> {
   try {

@@ -1,6 +1,6 @@
-import { postponeTurns } from '../fair-line/entries.js';
-import type { OnStandstill } from '../catalog/sale-editor.js';
-import { postponeDeadlines } from '../orders/postpone-deadlines.js';
+import type { OnStandstill } from '../catalog/index.js';
+import { postponeTurns } from '../fair-line/index.js';
+import { postponeDeadlines } from '../orders/index.js';
 
 export const postponeHoldsAndTurns: OnStandstill = async (tx, saleId, standstill) => {
   await postponeDeadlines(tx, saleId, standstill);

@@ -1,5 +1,5 @@
-import { OUTAGE_MS } from '../catalog/records.js';
 import type { Tx } from '../../infra/postgres/database.js';
+import { OUTAGE_MS } from '../catalog/index.js';
 
 /**
  * After Postgres's clock has been set back from `fromMs` to `nowMs`: what had happened by the old clock stays so,

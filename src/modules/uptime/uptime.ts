@@ -1,12 +1,11 @@
-import { OUTAGE_MS } from '../catalog/records.js';
-import { takeSaleLock } from '../catalog/sale-lock.js';
 import { Batcher, ROW_LIMITS } from '../../infra/batcher.js';
+import { Loop } from '../../infra/jobs/loop.js';
 import { msOf, NOW_MS } from '../../infra/postgres/clock.js';
 import { PREPARED, type Tx } from '../../infra/postgres/database.js';
-import { log } from '../../infra/telemetry/log.js';
-import { Loop } from '../../infra/jobs/loop.js';
-import type { Stores } from '../../infra/stores.js';
 import { transact } from '../../infra/postgres/transact.js';
+import type { Stores } from '../../infra/stores.js';
+import { log } from '../../infra/telemetry/log.js';
+import { OUTAGE_MS, takeSaleLock } from '../catalog/index.js';
 import { postponeHoldsAndTurns } from './postpone.js';
 import { rewindTimes } from './rewind-times.js';
 

@@ -1,9 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
-import type { Gate, GateRequest, Snapshot } from '../../infra/redis/gate.js';
 import { Batcher, ROW_LIMITS } from '../../infra/batcher.js';
-import type { Db } from '../../infra/postgres/database.js';
 import { groupBy } from '../../infra/groups.js';
+import type { Db } from '../../infra/postgres/database.js';
+import type { Gate, GateRequest, Snapshot } from '../../infra/redis/gate.js';
 import { pseudonymOf } from '../../infra/redis/pseudonym.js';
 import { type Balance, readBalances, type WalletId, walletKey } from './wallet-unit-of-work.js';
 

@@ -50,21 +50,21 @@ export async function readBalances(tx: Tx, wallets: WalletId[]): Promise<Balance
 type LockedWallet = Balance & { id: string; lastSeq: number };
 
 /** Some wallets, locked for one transaction. Postings are decided in memory and saved together. */
-export class WalletBook {
+export class WalletUnitOfWork {
   private readonly postings: object[] = [];
 
   private constructor(private readonly wallets: Map<string, LockedWallet>) {}
 
   /** Also creates those that do not exist yet. */
-  static async lock(tx: Tx, wallets: WalletId[]): Promise<WalletBook> {
-    if (wallets.length === 0) return new WalletBook(new Map());
+  static async lock(tx: Tx, wallets: WalletId[]): Promise<WalletUnitOfWork> {
+    if (wallets.length === 0) return new WalletUnitOfWork(new Map());
     const [{ rows }] = await tx.$queryRaw<[{ rows: LockedWallet[] }]>`${PREPARED}
       WITH locked AS (
         INSERT INTO wallets AS w (buyer_id, currency) SELECT * FROM ${walletRows(wallets)} ORDER BY ${LOCK_ORDER}
         ON CONFLICT (buyer_id, currency) DO UPDATE SET version = w.version
         RETURNING w.id::text, w.last_seq AS "lastSeq", ${BALANCE_COLUMNS})
       SELECT json_agg(locked) AS rows FROM locked`;
-    return new WalletBook(new Map(rows.map((row) => [walletKey(row), row])));
+    return new WalletUnitOfWork(new Map(rows.map((row) => [walletKey(row), row])));
   }
 
   balanceOf(wallet: WalletId): number {

@@ -1,15 +1,15 @@
 import { badInput } from '../../api/errors.js';
 import { outcomeOfFailure, Refusal } from '../../api/refusal.js';
-import { CLAIM_MS } from '../../infra/redis/gate.js';
 import { Batcher, ROW_LIMITS } from '../../infra/batcher.js';
 import { Unavailable } from '../../infra/errors.js';
-import { metrics } from '../../infra/telemetry/metrics.js';
+import { CLAIM_MS } from '../../infra/redis/gate.js';
 import type { Stores } from '../../infra/stores.js';
+import { metrics } from '../../infra/telemetry/metrics.js';
 import { type Change, changeWallets, openWallets } from './change-wallets.js';
-import { type Balance, isBalance, readBalances, type WalletId, walletKey } from './wallet-unit-of-work.js';
 import type { WalletGate } from './wallet-gate.js';
 import { readEarlierAmounts } from './wallet-keys.js';
 import { Wallet, type WalletChangeInput } from './wallet-types.js';
+import { type Balance, isBalance, readBalances, type WalletId, walletKey } from './wallet-unit-of-work.js';
 
 /** Of a change that was not posted: its wallet cannot bear it, or something else stood in its way. */
 type Outcome = Wallet | Refusal | 'unbearable' | 'wait';
@@ -46,14 +46,14 @@ export class Wallets {
   }
 
   credit(input: WalletChangeInput): Promise<Wallet | Refusal> {
-    return this.pursue(input, input.amount);
+    return this.commitWithRetries(input, input.amount);
   }
 
   debit(input: WalletChangeInput): Promise<Wallet | Refusal> {
-    return this.pursue(input, -input.amount);
+    return this.commitWithRetries(input, -input.amount);
   }
 
-  private async pursue(input: WalletChangeInput, amount: number): Promise<Wallet | Refusal> {
+  private async commitWithRetries(input: WalletChangeInput, amount: number): Promise<Wallet | Refusal> {
     const { clock } = this.stores;
     const { buyerId, currency, idempotencyKey } = input;
     const change = { buyerId, currency, idempotencyKey, amount, deadlineMs: clock.nowMs() + CLAIM_MS };

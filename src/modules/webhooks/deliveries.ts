@@ -1,9 +1,9 @@
-import type { TurnEvent } from '../fair-line/fair-line-unit-of-work.js';
-import { eventsIn, type OrderEvent, type OrderNews } from '../orders/order-events.js';
 import { type Db, Prisma } from '../../infra/postgres/database.js';
+import type { TurnEvent } from '../fair-line/index.js';
+import { eventsIn, type OrderEvent, type OrderEventGroup } from '../orders/index.js';
 
 /** What the outbox holds. */
-export type Announced = OrderNews | TurnEvent;
+export type OutboxEvent = OrderEventGroup | TurnEvent;
 
 export interface Delivery {
   seq: string;
@@ -24,9 +24,11 @@ export interface Attempted {
 const KEEP_DELIVERED = Prisma.raw("interval '10 minutes'");
 
 /** Gives each endpoint its own copy of the events that it wants, so that none waits for another. */
-export async function queueDeliveries(db: Db, announced: Announced[]): Promise<void> {
+export async function queueDeliveries(db: Db, announced: OutboxEvent[]): Promise<void> {
   if ((await db.$executeRaw`SELECT FROM webhook_endpoints LIMIT 1`) === 0) return;
-  const events = announced.flatMap<Delivery['event']>((news) => ('orderIds' in news ? eventsIn(news) : news));
+  const events = announced.flatMap<Delivery['event']>((pubSub) =>
+    'orderIds' in pubSub ? eventsIn(pubSub) : pubSub,
+  );
   await db.$executeRaw`
     INSERT INTO webhook_deliveries (endpoint_id, event_id, event)
     SELECT endpoint.id, concat_ws('_', e ->> 'orderId', e ->> 'version', e ->> 'ticket', e ->> 'turn', lower(e ->> 'event')), e

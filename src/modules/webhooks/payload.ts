@@ -1,9 +1,6 @@
-import type { TurnEvent } from '../fair-line/fair-line-unit-of-work.js';
-import { withNetQuantities } from '../orders/stock-usage.js';
-import type { OrderEvent } from '../orders/order-events.js';
-import type { Order } from '../orders/order-types.js';
-import { readOrders } from '../orders/read-orders.js';
 import type { Db } from '../../infra/postgres/database.js';
+import type { TurnEvent } from '../fair-line/index.js';
+import { type Order, type OrderEvent, readOrders, withNetQuantities } from '../orders/index.js';
 import type { Delivery } from './deliveries.js';
 
 /** ORDER_HOLD_EXTENDED is sent as `order.hold_extended`. */
@@ -54,7 +51,7 @@ export async function payloadsOf(db: Db, events: Delivery['event'][]): Promise<s
   const orders = orderIds.length > 0 ? await readOrders(db, orderIds) : [];
   const entries =
     tickets.length > 0
-      ? await db.lineEntry.findMany({
+      ? await db.fairLineEntry.findMany({
           where: { ticket: { in: tickets } },
           select: { ticket: true, buyerId: true },
         })

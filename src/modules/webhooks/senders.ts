@@ -1,7 +1,7 @@
 import type { Agent } from 'undici';
 import type { Config } from '../../infra/config.js';
-import type { Stoppable } from '../../infra/lifetime.js';
 import { Loop } from '../../infra/jobs/loop.js';
+import type { Stoppable } from '../../infra/lifetime.js';
 import type { WebhookEndpoint } from '../../infra/postgres/prisma/client.js';
 import type { Stores } from '../../infra/stores.js';
 import type { AddressPolicy } from './address-policy.js';

@@ -2,7 +2,7 @@ import { Field, ID, Int, ObjectType } from 'type-graphql';
 import { defineEnum } from '../../api/enums.js';
 import { PageOf } from '../../api/paging.js';
 import { DateTime } from '../../api/scalars.js';
-import { ORDER_EVENTS } from '../orders/order-types.js';
+import { ORDER_EVENTS } from '../orders/index.js';
 
 export const WebhookEvent = defineEnum('WebhookEvent', 'What an endpoint can be told of.', {
   ...ORDER_EVENTS,

@@ -2,7 +2,7 @@ import { hash, randomBytes } from 'node:crypto';
 import type { Admin } from '../../api/context.js';
 import { badInput, notFound } from '../../api/errors.js';
 import type { Scope } from '../../api/scopes.js';
-import type { Controls } from '../../infra/postgres/live-settings.js';
+import type { LiveSettings } from '../../infra/postgres/live-settings.js';
 import type { ApiKey } from '../../infra/postgres/prisma/client.js';
 
 const PREFIX = 'fgk_';
@@ -17,11 +17,11 @@ export class ApiKeys {
   private byDigest = new Map<string, Admin>();
 
   constructor(
-    private readonly controls: Controls,
+    private readonly settings: LiveSettings,
     private readonly adminToken: string,
   ) {
-    controls.follow(async () => {
-      const keys = await controls.db.apiKey.findMany({ where: { revokedAt: null } });
+    settings.follow(async () => {
+      const keys = await settings.db.apiKey.findMany({ where: { revokedAt: null } });
       this.byDigest = new Map(
         keys.map(({ digest, name, scopes }) => [
           digest,
@@ -41,7 +41,7 @@ export class ApiKeys {
 
   create(name: string, scopes: Scope[]): Promise<ApiKey & { secret: string }> {
     const secret = PREFIX + randomBytes(32).toString('base64url');
-    return this.controls.change(async (tx) => {
+    return this.settings.change(async (tx) => {
       if (await tx.apiKey.count({ where: { name } }))
         throw badInput('name', 'is taken, by a key that is in use or revoked');
       if ((await tx.apiKey.count()) >= MAX_KEYS)
@@ -56,13 +56,13 @@ export class ApiKeys {
   }
 
   revoke(name: string): Promise<ApiKey> {
-    return this.controls.change(async (tx) => {
+    return this.settings.change(async (tx) => {
       await tx.apiKey.updateMany({ where: { name, revokedAt: null }, data: { revokedAt: new Date() } });
       return (await tx.apiKey.findUnique({ where: { name } })) ?? Promise.reject(notFound('name', 'key'));
     });
   }
 
   list(): Promise<ApiKey[]> {
-    return this.controls.db.apiKey.findMany({ orderBy: { name: 'asc' } });
+    return this.settings.db.apiKey.findMany({ orderBy: { name: 'asc' } });
   }
 }

@@ -2,7 +2,6 @@ import type { IncomingMessage } from 'node:http';
 import { isIP, type Socket } from 'node:net';
 import { LRUCache } from 'lru-cache';
 import type { ClientAddress } from '../../api/context.js';
-import { log, warnSparingly } from '../../infra/telemetry/log.js';
 import {
   bitsOf,
   isInAny,
@@ -12,6 +11,7 @@ import {
   parseAddress,
   parseNetwork,
 } from '../../infra/networks.js';
+import { log, warnSparingly } from '../../infra/telemetry/log.js';
 
 type Hop = ClientAddress & { isTrusted: boolean };
 
@@ -77,7 +77,8 @@ export class ClientAddresses {
     const hop = { bits: bitsOf(ip), isTrusted: isInAny(ip, this.proxies) };
     // With no proxies named, a private peer is most likely one all the same, with every buyer behind it.
     if (hop.isTrusted || (this.proxies.length === 0 && !isPublic(ip))) return hop;
-    if (ip.kind() === 'ipv4') return { ...hop, line: ip.toString(), network: networkAround(ip, 24) };
-    return { ...hop, line: networkAround(ip, 64), network: networkAround(ip, 48) };
+    if (ip.kind() === 'ipv4')
+      return { ...hop, subscriberPrefix: ip.toString(), network: networkAround(ip, 24) };
+    return { ...hop, subscriberPrefix: networkAround(ip, 64), network: networkAround(ip, 48) };
   }
 }

@@ -4,12 +4,12 @@ import { LRUCache } from 'lru-cache';
 import { isEmptyClaim, isTrueClaim } from '../../api/claims.js';
 import type { Admin, Buyer, Viewer } from '../../api/context.js';
 import { newBuyerId } from '../../api/input.js';
-import type { ApiKeys } from './api-keys.js';
-import { REHEARSAL_KEY_ID, rehearsalKeyOf } from './rehearsal-jwt.js';
 import type { Config } from '../../infra/config.js';
-import { warnSparingly } from '../../infra/telemetry/log.js';
 import type { Stores } from '../../infra/stores.js';
+import { warnSparingly } from '../../infra/telemetry/log.js';
+import type { ApiKeys } from './api-keys.js';
 import type { JwtKeys } from './jwt-keys.js';
+import { REHEARSAL_KEY_ID, rehearsalKeyOf } from './rehearsal-jwt.js';
 
 const ANONYMOUS: Viewer = { role: 'public' };
 /** So that a JWT does not long outlive the key that signed it. */
@@ -17,7 +17,7 @@ const REVERIFY_MS = 600_000;
 /** How far the signer's clock may be from ours, for both `nbf` and `exp`. */
 const CLOCK_SKEW_SECONDS = 30;
 
-const stranger = (problem: string): Viewer => ({ role: 'public', problem });
+const anonymous = (problem: string): Viewer => ({ role: 'public', problem });
 const tokenOf = (authorization: string): string | undefined =>
   /^Bearer /i.test(authorization) ? authorization.slice('Bearer '.length).trim() : undefined;
 
@@ -61,7 +61,7 @@ export class SignIn {
 
   private async verify(authorization: string): Promise<Viewer> {
     const token = tokenOf(authorization);
-    if (!token) return stranger('Authorization must have the form "Bearer <token>".');
+    if (!token) return anonymous('Authorization must have the form "Bearer <token>".');
     try {
       const isRehearsing = decodeProtectedHeader(token).kid === REHEARSAL_KEY_ID;
       const claims = await this.claimsOf(token, isRehearsing);
@@ -69,7 +69,7 @@ export class SignIn {
       const subject = newBuyerId.safeParse(
         Number.isSafeInteger(claims.sub) ? String(claims.sub) : claims.sub,
       );
-      if (!subject.success) return stranger(`The JWT's "sub" ${subject.error.issues[0]?.message}.`);
+      if (!subject.success) return anonymous(`The JWT's "sub" ${subject.error.issues[0]?.message}.`);
       const buyer: Buyer = {
         role: 'buyer',
         buyerId: isRehearsing ? `rehearsal-${hash('sha1', subject.data)}` : subject.data,
@@ -83,7 +83,7 @@ export class SignIn {
     } catch (error) {
       // jose throws a TypeError for a key of the wrong kind or size.
       if (!(error instanceof errors.JOSEError || error instanceof TypeError)) throw error;
-      return stranger(
+      return anonymous(
         `The token is neither the admin's, nor a key in use, nor a valid JWT: ${error.message}.`,
       );
     }

@@ -1,7 +1,7 @@
 import { getNamedType } from 'graphql';
 import { Refusal } from '../../api/refusal.js';
-import type { Durability } from '../../infra/postgres/durability.js';
 import { OutcomeUnknown, Unavailable } from '../../infra/errors.js';
+import type { Durability } from '../../infra/postgres/durability.js';
 import type { RootField } from './guard.js';
 
 type Resolve = NonNullable<RootField['resolve']>;

@@ -1,13 +1,13 @@
 import { type GraphQLField, getNamedType, isUnionType } from 'graphql';
-import type { Blocks } from '../../modules/abuse/blocks.js';
 import type { Context } from '../../api/context.js';
 import { requireStorable } from '../../api/input.js';
 import { MAX_PAGE } from '../../api/paging.js';
 import type { RateLimit } from '../../api/rate-limit/rate-limit.js';
 import { Refusal } from '../../api/refusal.js';
 import { authorise, type FieldRules, scopesAmong } from '../../api/roles.js';
-import { retryLaterMs } from '../overload/entrance.js';
+import type { Blocks } from '../../modules/abuse/index.js';
 import { COST_MS } from '../overload/costs.js';
+import { retryLaterMs } from '../overload/entrance.js';
 import { errorOf } from './format-error.js';
 import { observed } from './observe.js';
 

@@ -1,6 +1,6 @@
 import { Refusal, refuseOutage } from '../../api/refusal.js';
-import { CallStats } from '../../infra/telemetry/call-stats.js';
 import { isOutage } from '../../infra/postgres/database-errors.js';
+import { CallStats } from '../../infra/telemetry/call-stats.js';
 import { log } from '../../infra/telemetry/log.js';
 import { toApiError } from './format-error.js';
 import type { RootField } from './guard.js';

@@ -13,9 +13,9 @@ import { type CompiledQuery, compileQuery, isCompiledQuery } from 'graphql-jit';
 import { LRUCache } from 'lru-cache';
 import type { Context } from '../../api/context.js';
 import * as clientDocuments from '../../client/documents.js';
-import { LeakyBucket } from '../overload/leaky-bucket.js';
-import type { Soon } from '../../infra/maybe-promise.js';
+import type { MaybePromise } from '../../infra/maybe-promise.js';
 import { COST_MS, COST_MS_PER_BYTE, startStopwatch } from '../overload/costs.js';
+import { LeakyBucket } from '../overload/leaky-bucket.js';
 import { formatError } from './format-error.js';
 import { measurerOf } from './operation-size.js';
 
@@ -62,7 +62,7 @@ export class Operation {
   }
 
   /** A result with no `data` key means that nothing ran. */
-  run(rootValue: unknown, context: Context, variableValues: Variables): Soon<ExecutionResult> {
+  run(rootValue: unknown, context: Context, variableValues: Variables): MaybePromise<ExecutionResult> {
     if (this.isEstablished) {
       const compiled = this.compile();
       return isCompiledQuery(compiled) ? compiled.query(rootValue, context, variableValues) : compiled;

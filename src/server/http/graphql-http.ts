@@ -3,21 +3,21 @@ import { type ApolloServer, HeaderMap } from '@apollo/server';
 import { LRUCache } from 'lru-cache';
 import { type ClientAddress, Context } from '../../api/context.js';
 import { Refusal } from '../../api/refusal.js';
-import type { Entrance } from '../overload/entrance.js';
-import { andThen, type Soon } from '../../infra/maybe-promise.js';
-import { atEndOfTurn } from '../../infra/tick.js';
-import type { Callers } from '../overload/callers.js';
+import { andThen, type MaybePromise } from '../../infra/maybe-promise.js';
+import { atEndOfTick } from '../../infra/tick.js';
 import type { ClientAddresses } from '../auth/client-address.js';
-import { COST_MS, COST_MS_PER_BYTE } from '../overload/costs.js';
-import { JSON_TYPE, type Response, readBody, sendError, sendPrivate, sendRefusal } from './http-io.js';
-import { type LoadShedder, SMALL_REQUEST_BYTES } from '../overload/load-shedder.js';
-import { type Meter, tooBusy } from '../overload/meter.js';
+import type { SignIn } from '../auth/sign-in.js';
 import type { Operation, Operations, Variables } from '../graphql/operations.js';
 import { resultText } from '../graphql/operations.js';
+import type { Callers } from '../overload/callers.js';
+import { COST_MS, COST_MS_PER_BYTE } from '../overload/costs.js';
+import type { Entrance } from '../overload/entrance.js';
+import { type LoadShedder, SMALL_REQUEST_BYTES } from '../overload/load-shedder.js';
+import { type Meter, tooBusy } from '../overload/meter.js';
+import { JSON_TYPE, type Response, readBody, sendError, sendPrivate, sendRefusal } from './http-io.js';
 import { hasMoreValuesThan, paramsOfBody, paramsOfSearch, parseJson } from './request-params.js';
 import type { SharedReplies, SharedReply } from './shared-replies.js';
-import type { SignIn } from '../auth/sign-in.js';
-import { Twins } from './single-flight.js';
+import { SingleFlight } from './single-flight.js';
 
 const MAX_BODY_BYTES = 100_000;
 /** Room for a large question bank. */
@@ -93,7 +93,9 @@ const areSame = ({ received: a, context }: Asked, { received: b, context: other 
 export class GraphqlHttp {
   /** The media type that Apollo chose for each Accept header. */
   private readonly replyTypes = new LRUCache<string, string>({ max: 200 });
-  private readonly twins = new Twins<Asked, Reply | Refusal>(areSame, (asked) => this.execute(asked));
+  private readonly singleFlight = new SingleFlight<Asked, Reply | Refusal>(areSame, (asked) =>
+    this.execute(asked),
+  );
   private largeBodies = 0;
 
   constructor(private readonly parts: HttpParts) {}
@@ -139,7 +141,8 @@ export class GraphqlHttp {
     try {
       const context = new Context(viewer, () => addresses.of(request), response.requestId, meter);
       const asked: Asked = { received, parsed: parsed ?? this.parse(received), context, meter };
-      const answer = viewer.role === 'buyer' ? this.twins.answer(viewer.buyerId, asked) : this.execute(asked);
+      const answer =
+        viewer.role === 'buyer' ? this.singleFlight.answer(viewer.buyerId, asked) : this.execute(asked);
       const reply = answer instanceof Promise ? await answer : answer;
       if (reply instanceof Refusal) this.refuse(response, reply);
       else send(request, response, reply);
@@ -169,7 +172,7 @@ export class GraphqlHttp {
     return { body, operation, variables: params?.variables };
   }
 
-  private execute(asked: Asked): Soon<Reply | Refusal> {
+  private execute(asked: Asked): MaybePromise<Reply | Refusal> {
     const { sharedReplies, operations } = this.parts;
     const { received, parsed, context, meter } = asked;
     const { hasJson, type, key } = received;
@@ -235,7 +238,7 @@ function send(
   response: Response,
   { status, type, text, headers, shared }: Reply,
 ): void {
-  atEndOfTurn(() =>
+  atEndOfTick(() =>
     shared ? sendShared(request, response, type, shared) : sendPrivate(response, status, type, text, headers),
   );
 }

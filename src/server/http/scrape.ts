@@ -1,14 +1,14 @@
 import { Gauge, Registry } from 'prom-client';
-import type { Entrance } from '../overload/entrance.js';
-import type { SocketQuota } from '../overload/socket-quota.js';
-import { OVERDUE_SALES } from '../../modules/orders/expiry.js';
 import { Batcher, ROW_LIMITS } from '../../infra/batcher.js';
 import type { Db } from '../../infra/postgres/database.js';
 import { Prisma } from '../../infra/postgres/database.js';
-import { metrics } from '../../infra/telemetry/metrics.js';
 import { pingRedis } from '../../infra/redis/redis.js';
 import type { Stores } from '../../infra/stores.js';
+import { metrics } from '../../infra/telemetry/metrics.js';
 import { reportMetrics } from '../../infra/telemetry/worker-metrics.js';
+import { OVERDUE_SALES } from '../../modules/orders/index.js';
+import type { Entrance } from '../overload/entrance.js';
+import type { SocketQuota } from '../overload/socket-quota.js';
 
 const SHARED_GAUGES = {
   postgres_up: 'Whether Postgres can commit.',

@@ -1,7 +1,7 @@
 import { hash } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
-import { READ_LIFETIME_MS } from '../../modules/catalog/read-cache.js';
 import type { Clock } from '../../infra/postgres/clock.js';
+import { READ_LIFETIME_MS } from '../../modules/catalog/index.js';
 
 export interface SharedReply {
   body: Buffer;

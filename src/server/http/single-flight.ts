@@ -1,16 +1,16 @@
-import type { Soon } from '../../infra/maybe-promise.js';
+import type { MaybePromise } from '../../infra/maybe-promise.js';
 
 /** Lets a request share the answer of an identical one, by the same sender, while that is being worked out. */
-export class Twins<Request, Answer> {
+export class SingleFlight<Request, Answer> {
   /** Each sender's latest only, so that a read never joins one from before their own write. */
   private readonly latest = new Map<string, { request?: Request; answer?: Promise<Answer> }>();
 
   constructor(
     private readonly areSame: (a: Request, b: Request) => boolean,
-    private readonly work: (request: Request) => Soon<Answer>,
+    private readonly work: (request: Request) => MaybePromise<Answer>,
   ) {}
 
-  answer(sender: string, request: Request): Soon<Answer> {
+  answer(sender: string, request: Request): MaybePromise<Answer> {
     const twin = this.latest.get(sender);
     if (twin?.answer && this.areSame(twin.request as Request, request)) return twin.answer;
     const answer = this.work(request);

@@ -109,10 +109,10 @@ export class Budgets {
     return caller;
   }
 
-  callerAt({ line, network }: ClientAddress, use: AddressUse): Caller {
-    if (!line) return UNLIMITED;
+  callerAt({ subscriberPrefix, network }: ClientAddress, use: AddressUse): Caller {
+    if (!subscriberPrefix) return UNLIMITED;
     return new Caller(network, [
-      this.budgetOf(`${use} ${line}`, this.limits.address),
+      this.budgetOf(`${use} ${subscriberPrefix}`, this.limits.address),
       this.budgetOf(`${use} ${network}`, this.limits.network),
     ]);
   }

@@ -2,15 +2,15 @@ import type { IncomingMessage } from 'node:http';
 import { LRUCache } from 'lru-cache';
 import type { ClientAddress, Viewer } from '../../api/context.js';
 import type { Refusal } from '../../api/refusal.js';
-import { Budgets } from './budgets.js';
-import type { Entrance } from './entrance.js';
 import type { Config } from '../../infra/config.js';
-import type { Soon } from '../../infra/maybe-promise.js';
+import type { MaybePromise } from '../../infra/maybe-promise.js';
 import { ClientAddresses } from '../auth/client-address.js';
+import type { SignIn } from '../auth/sign-in.js';
+import { Budgets } from './budgets.js';
 import { COST_MS, COST_MS_PER_BYTE } from './costs.js';
+import type { Entrance } from './entrance.js';
 import type { LoadShedder } from './load-shedder.js';
 import { type Meter, tooBusy } from './meter.js';
-import type { SignIn } from '../auth/sign-in.js';
 
 const LIKELY_PROXIES = [
   '127.0.0.1/32',
@@ -52,7 +52,10 @@ export class Callers {
   }
 
   /** For anyone but an admin. Rejects with `Unavailable` if the keys to check a JWT cannot be had. */
-  identify(authorization: string | undefined, addressOf: () => ClientAddress): Soon<Viewer | Refusal> {
+  identify(
+    authorization: string | undefined,
+    addressOf: () => ClientAddress,
+  ): MaybePromise<Viewer | Refusal> {
     const refusal = authorization && !this.goodJwts.get(authorization) && this.refuseCheck(addressOf);
     if (refusal) return refusal;
     const viewer = this.signIn.visitorOf(authorization);

@@ -1,7 +1,7 @@
 import { hash } from 'node:crypto';
-import type { Clock } from '../../infra/postgres/clock.js';
 import type { Config } from '../../infra/config.js';
-import type { Controls } from '../../infra/postgres/live-settings.js';
+import type { Clock } from '../../infra/postgres/clock.js';
+import type { LiveSettings } from '../../infra/postgres/live-settings.js';
 import { log } from '../../infra/telemetry/log.js';
 
 const TICK_MS = 20;
@@ -54,14 +54,14 @@ export class Entrance {
   private opening = WIDE_OPEN;
 
   constructor(
-    private readonly controls: Controls,
+    private readonly settings: LiveSettings,
     private readonly clock: Clock,
     private readonly config: Config,
   ) {
     this.inFlightLimit = config.FLASHGATE_MAX_IN_FLIGHT;
-    controls.follow(async () => {
+    settings.follow(async () => {
       this.opening =
-        ((await controls.db.deployment.findFirstOrThrow()).entrance as Opening | null) ?? WIDE_OPEN;
+        ((await settings.db.deployment.findFirstOrThrow()).entrance as Opening | null) ?? WIDE_OPEN;
       if (this.opening.to < 100)
         log.warn(`The entrance is set by hand to let in ${this.opening.to}% of visitors.`);
     });
@@ -109,7 +109,7 @@ export class Entrance {
       sinceMs: this.clock.nowMs(),
       rampMs: overSeconds * 1000,
     };
-    await this.controls.change((tx) => tx.deployment.updateMany({ data: { entrance } }));
+    await this.settings.change((tx) => tx.deployment.updateMany({ data: { entrance } }));
   }
 
   stop(): void {

@@ -1,6 +1,6 @@
 import { LRUCache } from 'lru-cache';
-import { type Db, Prisma } from '../../infra/postgres/database.js';
 import { Loop } from '../../infra/jobs/loop.js';
+import { type Db, Prisma } from '../../infra/postgres/database.js';
 
 const IDLE_MS = 50;
 const POLL_MS = 400;

@@ -1,10 +1,10 @@
 import type { Viewer } from '../../api/context.js';
 import type { Refusal } from '../../api/refusal.js';
+import type { Operation } from '../graphql/operations.js';
 import type { Caller } from './budgets.js';
 import type { Entrance, Priority } from './entrance.js';
 import type { Holders } from './holders.js';
 import { Meter, Pool, tooBusy } from './meter.js';
-import type { Operation } from '../graphql/operations.js';
 
 /** A larger request may take long to parse and validate, whoever sends it. */
 export const SMALL_REQUEST_BYTES = 4000;

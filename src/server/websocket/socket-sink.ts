@@ -1,11 +1,11 @@
 import type { ExecutionResult } from 'graphql';
 import type { Context } from '../../api/context.js';
-import { BLANK, type Outlet } from '../../api/subscriptions/feed.js';
-import { type Connection, framePrefix } from './connection.js';
-import { COST_MS, COST_MS_PER_BYTE } from '../overload/costs.js';
+import { BLANK, type Sink } from '../../api/subscriptions/feed.js';
 import { formatError } from '../graphql/format-error.js';
-import type { Meter } from '../overload/meter.js';
 import { type Operation, resultText, type Variables } from '../graphql/operations.js';
+import { COST_MS, COST_MS_PER_BYTE } from '../overload/costs.js';
+import type { Meter } from '../overload/meter.js';
+import { type Connection, framePrefix } from './connection.js';
 
 /** For each shared event, its text under each operation and set of variables. */
 const sharedPayloads = new WeakMap<object, Map<Operation, Map<string, string>>>();
@@ -24,7 +24,7 @@ function entryOf<Key, Value>(
 }
 
 /** Writes one subscription's `next` frames, in graphql-ws's format, and charges the subscriber for them. */
-export class SocketOutlet implements Outlet<object> {
+export class SocketSink implements Sink<object> {
   private readonly prefix: string;
   private readonly variablesJson: string;
 

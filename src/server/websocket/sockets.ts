@@ -1,16 +1,16 @@
 import { type IncomingMessage, STATUS_CODES } from 'node:http';
 import type { Duplex } from 'node:stream';
-import { setImmediate as nextTurn } from 'node:timers/promises';
+import { setImmediate as nextTick } from 'node:timers/promises';
 import { CloseCode, handleProtocols, type Server } from 'graphql-ws';
 import { type WebSocket, WebSocketServer } from 'ws';
 import type { Refusal } from '../../api/refusal.js';
 import { Batcher } from '../../infra/batcher.js';
 import { log } from '../../infra/telemetry/log.js';
 import { countRequest } from '../../infra/tick.js';
-import { Connection, type Peer, type SocketParts } from './connection.js';
 import { retryAfterOf, statusOf } from '../http/http-io.js';
-import { tooBusy } from '../overload/meter.js';
 import { requestIdOf } from '../http/request-id.js';
+import { tooBusy } from '../overload/meter.js';
+import { Connection, type Peer, type SocketParts } from './connection.js';
 
 const MAX_FRAME_BYTES = 32_000;
 /** Events never pile up, but replies to a client that asks and does not read would. */
@@ -36,7 +36,7 @@ export class Sockets {
     maxQueue: 10_000,
     async run(shakes) {
       for (const shake of shakes) shake();
-      await nextTurn();
+      await nextTick();
       return [];
     },
   });
@@ -60,9 +60,10 @@ export class Sockets {
     const refusal = waste.check();
     if (refusal) return void turnAway(refusal);
     // Who this is, and so whether the entrance is open to them, is known only at connection_init.
-    if (!entrance.hasRoomFor('buyer') || !quota.take(address.line)) return void turnAway(tooBusy());
+    if (!entrance.hasRoomFor('buyer') || !quota.take(address.subscriberPrefix))
+      return void turnAway(tooBusy());
     // Bound, as a closure would keep the whole request alive for as long as the socket.
-    stream.on('close', quota.giveBack.bind(quota, address.line));
+    stream.on('close', quota.giveBack.bind(quota, address.subscriberPrefix));
     const peer: Peer = { address, payingAddress, requestId: requestIdOf(request), waste };
     this.handshakes
       .add(() =>

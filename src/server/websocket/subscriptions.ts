@@ -13,12 +13,12 @@ import { Context } from '../../api/context.js';
 import { ApiError } from '../../api/errors.js';
 import type { Refusal } from '../../api/refusal.js';
 import { Feed } from '../../api/subscriptions/feed.js';
-import type { Connection, SocketParts } from './connection.js';
-import { COST_MS, startStopwatch } from '../overload/costs.js';
 import { PARSE_OPTIONS, VALIDATION_RULES } from '../graphql/document-limits.js';
 import { errorOf, formatError } from '../graphql/format-error.js';
 import { Operation, type Operations } from '../graphql/operations.js';
-import { SocketOutlet } from './socket-sink.js';
+import { COST_MS, startStopwatch } from '../overload/costs.js';
+import type { Connection, SocketParts } from './connection.js';
+import { SocketSink } from './socket-sink.js';
 
 const MAX_ID_LENGTH = 128;
 const MAX_KEPT_BYTES = 32_000;
@@ -143,7 +143,7 @@ export function subscriptionServer(
         Object.entries(variables ?? {}).filter(([name]) => names?.includes(name)),
       );
       // graphql-ws closes the feed whenever the subscription or the socket ends, even if it already has.
-      feed.connect(new SocketOutlet(connection, id, operation, declared, context, meter));
+      feed.connect(new SocketSink(connection, id, operation, declared, context, meter));
       return { ...args, rootValue: feed };
     },
 

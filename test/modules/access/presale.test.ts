@@ -1,7 +1,7 @@
 import { EventEmitter } from 'node:events';
 import { expect, it, onTestFinished } from 'vitest';
-import { Presales } from '../../../dist/src/modules/access/presales.js';
 import { connectDatabase } from '../../../dist/src/infra/postgres/database.js';
+import { Presales } from '../../../dist/src/modules/access/presales.js';
 import { ACCESS, errorOf, newBuyer, outcomeOf, times } from '../../support/api.ts';
 import { CREATE_SALE, inMs, useShop } from '../../support/shop.ts';
 

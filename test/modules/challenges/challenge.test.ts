@@ -1,9 +1,9 @@
 import { createRequire } from 'node:module';
 import { describe, expect, it } from 'vitest';
+import { pseudonymOf } from '../../../dist/src/infra/redis/pseudonym.js';
 import { SaleKey, seedOf } from '../../../dist/src/modules/access/sale-keys.js';
 import { captchaText } from '../../../dist/src/modules/challenges/captcha.js';
 import { FairQueue } from '../../../dist/src/modules/challenges/fair-queue.js';
-import { pseudonymOf } from '../../../dist/src/infra/redis/pseudonym.js';
 import { countBy, newBuyer, outcomeOf, times } from '../../support/api.ts';
 import { QUIZ } from '../../support/crowd.ts';
 import { inMs, useShop } from '../../support/shop.ts';

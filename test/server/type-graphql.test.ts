@@ -14,9 +14,9 @@ import {
   UseMiddleware,
 } from 'type-graphql';
 import { describe, expect, it } from 'vitest';
-import { Context } from '../dist/src/api/context.js';
-import { Allow } from '../dist/src/api/roles.js';
-import { buildSchema } from '../dist/src/server/graphql/schema.js';
+import { Context } from '../../dist/src/api/context.js';
+import { Allow } from '../../dist/src/api/roles.js';
+import { buildSchema } from '../../dist/src/server/graphql/schema.js';
 
 const shout = async (_action, next) => (await next()).toUpperCase();
 

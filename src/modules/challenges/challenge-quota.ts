@@ -1,9 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
 import { Refusal } from '../../api/refusal.js';
-import type { SaleRecord } from '../catalog/records.js';
 import { pseudonymOf } from '../../infra/redis/pseudonym.js';
 import type { Stores } from '../../infra/stores.js';
+import type { SaleRecord } from '../catalog/index.js';
 
 /** For mistakes, reloads and pictures that are hard to read. */
 const SPARE_PUZZLES = 9;
@@ -29,7 +29,7 @@ function waitMsAfter(deals: Deal[], { limitPerBuyer }: SaleRecord, nowMs: number
  * Limits the puzzles of each kind that a buyer has made for them in a sale, over all nodes. That bounds the
  * work, and the pictures from which a script can choose an easy one.
  */
-export class PuzzleQuota {
+export class ChallengeQuota {
   /** What Redis last said, and what has been dealt without it. */
   private readonly known = new LRUCache<string, Deal[]>({ max: 50_000, ttl: KEPT_MS });
 

@@ -1,0 +1,3 @@
+export { AbuseResolver } from './abuse-resolver.js';
+export { AbuseSignals, forgetSignals } from './abuse-signals.js';
+export { Blocks } from './blocks.js';

@@ -1,0 +1,2 @@
+export { isErased } from './alias.js';
+export { BuyerResolver } from './buyer-resolver.js';

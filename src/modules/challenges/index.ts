@@ -1,0 +1,6 @@
+export { ChallengeResolver } from './challenge-resolver.js';
+export { answeredRules, ChallengeVerifier } from './challenge-verifier.js';
+export { type ChallengeSubject, Challenges, type CheckedAnswer } from './challenges.js';
+export { configuredKinds } from './configured-kinds.js';
+export { providersOf } from './providers.js';
+export { WrongAnswers } from './wrong-answers.js';

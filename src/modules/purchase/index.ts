@@ -1,0 +1,2 @@
+export { PurchaseBatchers } from './purchase-batcher.js';
+export { PurchaseResolver } from './purchase-resolver.js';

@@ -1,0 +1,2 @@
+export { postponeHoldsAndTurns } from './postpone.js';
+export { Uptime } from './uptime.js';
