@@ -1,4 +1,4 @@
-# Prometheus rules. Scrape every node's /metrics as the job "flashgate". docs/runbook.md has a section for each.
+# Prometheus rules. Scrape every node's /metrics as the job "flashgate". docs/operations/runbook.md has a section for each.
 groups:
   - name: flashgate
     rules:

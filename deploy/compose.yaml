@@ -1,4 +1,4 @@
-# One machine: nginx, two nodes, Postgres and Valkey. docs/deploying.md says what to put in deploy/.env and deploy/tls.
+# One machine: nginx, two nodes, Postgres and Valkey. docs/operations/deploying.md says what to put in deploy/.env and deploy/tls.
 name: flashgate
 
 x-node: &node

@@ -39,7 +39,7 @@ async function startSite(routes) {
   return origin;
 }
 
-describe('docs/client.md', () => {
+describe('docs/guides/client.md', () => {
   async function loadExample(name) {
     const source = blocksOf('client', 'js').find((block) => block.includes(`function ${name}`));
     const { outputFiles } = await bundle(source, { write: false, globalName: 'example' });
@@ -87,7 +87,7 @@ describe('docs/client.md', () => {
   });
 });
 
-describe('docs/add-a-drop.md', () => {
+describe('docs/getting-started/add-a-drop.md', () => {
   it('takes a customer from sign-in to the warehouse, and gives a second payment back', async () => {
     const outfile = join(scratchFolder(), 'guide.mjs');
     await bundle(blocksOf('add-a-drop', 'js').join('\n'), { outfile, format: 'esm', platform: 'node' });

@@ -142,7 +142,7 @@ describe('deploy/alerts.yml', () => {
     const series = Object.keys(await metricsOf(shop.node)).map((name) => `flashgate_${name.split('{')[0]}`);
     expect(series).toEqual(expect.arrayContaining(rules.match(/flashgate_\w+/g)));
     for (const [, alert] of rules.matchAll(/alert: (\w+)/g))
-      expect(readFileSync('docs/runbook.md', 'utf8')).toContain(alert);
+      expect(readFileSync('docs/operations/runbook.md', 'utf8')).toContain(alert);
   });
 
   it.runIf(onPath('promtool'))("passes Prometheus's own checks, as does a scrape", async () => {

@@ -43,7 +43,9 @@ describe('X-Forwarded-For', () => {
         fc.constantFrom(',', ', ', ' ,\t'),
         (forged, [ip, spelling], hops, comma) => {
           fc.pre(!/^[0:]*(ffff:)?(10\.|a\w\w:\w+$)/.test(ip));
-          const { subscriberPrefix, bits } = clientOf([forged, spelling.replace('@', ip), ...hops].join(comma));
+          const { subscriberPrefix, bits } = clientOf(
+            [forged, spelling.replace('@', ip), ...hops].join(comma),
+          );
           expect(subscriberPrefix).toEqual(ip.includes(':') ? expect.any(String) : ip);
           expect(bits).toBe(clientOf(ip.includes(':') ? new URL(`http://[${ip}]`).hostname : ip).bits);
         },

@@ -202,7 +202,9 @@ describe('netQuantity', () => {
       ),
     ).toEqual(left);
 
-    const recipe = /```graphql\n([^`]*netQuantity[^`]*)```/.exec(readFileSync('docs/orders.md', 'utf8'))[1];
+    const recipe = /```graphql\n([^`]*netQuantity[^`]*)```/.exec(
+      readFileSync('docs/guides/orders.md', 'utf8'),
+    )[1];
     expect((await shop.node.admin(recipe, { orderId: order.id })).fulfillOrder.lines).toEqual([
       { sku: 'SKU-0', netQuantity: 1 },
       { sku: 'SKU-1', netQuantity: 1 },
