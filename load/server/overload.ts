@@ -9,7 +9,7 @@ import { PURCHASE } from '../../src/client/documents.js';
 import { isRefusal, keepTrying, mutate } from '../../src/client/refusals.js';
 import { compareOrders } from '../support/compare-orders.js';
 import { Driver, repeat, type Shopper } from '../support/driver.js';
-import { loopbackAddress, type Nginx, startNginx } from '../support/nginx.js';
+import { loopbackAddress, type Nginx, startNginx, tlsFrom } from '../support/nginx.js';
 import { missedOf, printTallies, runScenario, type Stage, timeoutOption } from '../support/scenario.js';
 
 /** Buyers share these, or their TLS handshakes would take most of the machine. nginx allows 128 requests at once on each. */
@@ -30,9 +30,9 @@ const options = program
   .parse()
   .opts<Record<'times' | 'timeout', number>>();
 
-async function openSession({ url, ca }: Nginx, localAddress: string): Promise<ClientHttp2Session> {
-  const { origin, hostname: host, port } = new URL(url);
-  const tls = { host, port: Number(port), ca, localAddress, ALPNProtocols: ['h2'] };
+async function openSession(nginx: Nginx, localAddress: string): Promise<ClientHttp2Session> {
+  const { origin, hostname: host, port } = new URL(nginx.url);
+  const tls = { host, port: Number(port), ...tlsFrom(nginx, localAddress), ALPNProtocols: ['h2'] };
   const session = connect(origin, { createConnection: () => connectTls(tls).setNoDelay() });
   await once(session, 'remoteSettings');
   return session;

@@ -1,5 +1,7 @@
+import { execFileSync } from 'node:child_process';
 import { chmodSync, existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { createSecureContext, type SecureContext } from 'node:tls';
 import { Agent, type Dispatcher } from 'undici';
 import { WebSocket } from 'ws';
 import { writePrivate } from '../../src/cli/embedded/folders.js';
@@ -9,11 +11,13 @@ import { SetupError } from '../../src/infra/errors.js';
 import type { OnStop } from '../../src/infra/lifetime.js';
 import { packageFile } from '../../src/infra/package-files.js';
 import { Daemon } from '../stores/daemon.js';
-import { makeCertificate } from '../stores/redis-process.js';
 import { throwawayFolder } from './nodes.js';
 import { until } from './until.js';
 
 const TEMP_PATHS = ['client_body', 'proxy', 'fastcgi', 'uwsgi', 'scgi'];
+/** ECDSA, as the docs advise. */
+const CERTIFICATE =
+  'req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1 -subj /CN=nginx -addext subjectAltName=IP:127.0.0.1 -out cert.pem -keyout key.pem';
 const START_MS = 20_000;
 
 export const onPath = (command: string): string | undefined =>
@@ -33,8 +37,20 @@ export interface Nginx {
 /** A loopback address in a /24 of its own. Connecting from one takes Linux. */
 export const loopbackAddress = (index: number): string => `127.${1 + (index >> 8)}.${index & 255}.1`;
 
-export const agentFrom = ({ ca }: Nginx, localAddress: string): Agent =>
-  new Agent({ connect: { ca }, localAddress });
+const secureContexts = new Map<string, SecureContext>();
+
+/** Making a TLS context for each connection would take more of the machine than the servers do. */
+export function tlsFrom(
+  { ca }: Nginx,
+  localAddress: string,
+): { secureContext: SecureContext; localAddress: string } {
+  const secureContext = secureContexts.get(ca) ?? createSecureContext({ ca });
+  secureContexts.set(ca, secureContext);
+  return { secureContext, localAddress };
+}
+
+export const agentFrom = (nginx: Nginx, localAddress: string): Agent =>
+  new Agent({ connect: { ...tlsFrom(nginx, localAddress), maxCachedSessions: 0 }, localAddress });
 
 export const postThrough =
   (dispatcher: Dispatcher): Post =>
@@ -45,7 +61,7 @@ export const postThrough =
   };
 
 export const webSocketFrom = (
-  { ca }: Nginx,
+  nginx: Nginx,
   localAddress: string,
 ): (new (
   url: string,
@@ -53,7 +69,7 @@ export const webSocketFrom = (
 ) => WebSocket) =>
   class extends WebSocket {
     constructor(url: string, protocol: string) {
-      super(url, protocol, { ca, localAddress });
+      super(url, protocol, tlsFrom(nginx, localAddress));
     }
   };
 
@@ -68,7 +84,8 @@ export async function startNginx(
   const [folder, port] = [throwawayFolder(onStop), await freePort()];
   // Under root, its workers run as another user.
   chmodSync(folder, 0o711);
-  const ca = readFileSync(makeCertificate(folder).certPath, 'utf8');
+  execFileSync('openssl', CERTIFICATE.split(' '), { cwd: folder, stdio: 'ignore' });
+  const ca = readFileSync(join(folder, 'cert.pem'), 'utf8');
   const config = readFileSync(packageFile('deploy/nginx.conf'), 'utf8')
     .replace(/\/(run|etc\/nginx\/tls|var\/log\/nginx)\//g, `${folder}/`)
     .replace('/var/cache/nginx', `${folder}/cache`)

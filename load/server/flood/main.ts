@@ -26,8 +26,8 @@ const options = program
       .default(Object.keys(FLOODS), 'all'),
   )
   .option('--sources <n>', 'addresses and accounts that flood (default: 1, and then 50)', wholeNumber(1, 200))
-  .option('--seconds <n>', 'for how long buyers arrive under each flood', wholeNumber(1, 30), 6)
-  .option('--buyers <n>', 'how many arrive each second', wholeNumber(1, 200), 25)
+  .option('--seconds <n>', 'for how long buyers arrive under each flood', wholeNumber(1, 30), 8)
+  .option('--buyers <n>', 'how many arrive each second', wholeNumber(1, 200), 10)
   .addOption(timeoutOption(1500))
   .parse()
   .opts<{ floods: string[]; sources?: number; seconds: number; buyers: number; timeout: number }>();

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { connect } from 'node:tls';
 import type { Agent } from 'undici';
 import type { WebSocket } from 'ws';
-import { agentFrom, type Nginx, webSocketFrom } from '../../support/nginx.js';
+import { agentFrom, type Nginx, tlsFrom, webSocketFrom } from '../../support/nginx.js';
 
 export interface Identity {
   address: string;
@@ -49,7 +49,7 @@ export class Source {
   /** Sends `start`, and then `drip` each second for as long as the connection lasts. */
   async dawdle(start: string, drip: string): Promise<void> {
     const { hostname: host, port } = this.url;
-    const options = { host, port: Number(port), ca: this.nginx.ca, localAddress: this.identity.address };
+    const options = { host, port: Number(port), ...tlsFrom(this.nginx, this.identity.address) };
     const socket = connect(options).resume();
     await once(socket, 'secureConnect');
     socket.on('error', () => {}).write(start);

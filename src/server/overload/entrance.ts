@@ -10,8 +10,9 @@ const TARGET_DELAY_MS = 4;
 /** Enough for full batches. Many more would live long enough to slow every garbage collection. */
 const MIN_IN_FLIGHT = 256;
 const CALM_AFTER_MS = 1000;
-/** Of the delay at which a node is overloaded. */
-const BUSY_DELAY_SHARE = 0.02;
+/** A node is busy from these shares of the delay at which it is overloaded. */
+const BUSY_MEAN_SHARE = 0.02;
+const BUSY_TURN_SHARE = 0.2;
 const DELAY_WINDOW_MS = 500;
 
 /** The share of visitors let in: `from` at `sinceMs`, moving evenly to `to` over `rampMs`. */
@@ -69,7 +70,12 @@ export class Entrance {
 
   /** Whether requests have begun to wait for each other. */
   get isBusy(): boolean {
-    return this.meanDelayMs > BUSY_DELAY_SHARE * this.config.FLASHGATE_MAX_LOOP_DELAY_MS;
+    const maxDelayMs = this.config.FLASHGATE_MAX_LOOP_DELAY_MS;
+    // The mean knows nothing yet of the turn that is under way.
+    return (
+      this.meanDelayMs > BUSY_MEAN_SHARE * maxDelayMs ||
+      performance.now() - this.tickedAtMs - TICK_MS > BUSY_TURN_SHARE * maxDelayMs
+    );
   }
 
   get isOverloaded(): boolean {

@@ -11,8 +11,9 @@ const SMALL_RUN_MS = 5;
 const POOL_MS_PER_SECOND = 150;
 const POOL_BURST_MS = 500;
 /** Ordinary callers' large requests may go further, so that heavy callers cannot keep them out. */
-const POOL_RESERVE_MS = 1000;
+const POOL_LARGE_MS = 1000;
 const POOL_MAX_MS = 2000;
+const MAX_RESERVED_MS = 250;
 
 export const tooBusy = (): Refusal =>
   new Refusal('UNAVAILABLE', retryLaterMs(), 'Too busy, and nothing was done. Try again after retryAfterMs.');
@@ -60,8 +61,7 @@ export class Meter implements Pass {
     if (pool.isRoutine && !entrance.isBusy) return undefined;
     // This holds even where the work costs more than was charged for it, as on a slow machine.
     if (!pool.isRoutine && isHeavy && entrance.isBusy) return tooBusy();
-    const usedMs = pool.levelAt(nowMs) + pool.reservedMs;
-    return usedMs > (isHeavy ? POOL_BURST_MS : POOL_RESERVE_MS) ? tooBusy() : undefined;
+    return pool.levelAt(nowMs) > (isHeavy ? POOL_BURST_MS : POOL_LARGE_MS) ? tooBusy() : undefined;
   }
 
   charge(ms: number): void {
@@ -74,7 +74,9 @@ export class Meter implements Pass {
   reserve(ms: number): boolean {
     if (ms <= SMALL_RUN_MS || this.caller.id === undefined || this.reservedMs > 0) return true;
     this.isLarge = true;
-    this.refusal = this.check();
+    // A crowd's document is established by its first attempts, and needs no reserve from then on.
+    const hasRoom = !this.entrance.isBusy && this.pool.reservedMs < MAX_RESERVED_MS;
+    this.refusal = hasRoom ? this.check() : tooBusy();
     if (this.refusal) return false;
     this.reservedMs = ms;
     this.pool.reservedMs += ms;
