@@ -5,7 +5,7 @@ import { program } from 'commander';
 import { Tally } from '../../src/cli/rehearsal/tally.js';
 import { wholeNumber } from '../../src/cli/run.js';
 import type { Post } from '../../src/client/api.js';
-import { PURCHASE } from '../../src/client/documents.js';
+import { PURCHASE, SERVER_TIME } from '../../src/client/documents.js';
 import { isRefusal, keepTrying, mutate } from '../../src/client/refusals.js';
 import { compareOrders } from '../support/compare-orders.js';
 import { Driver, repeat, type Shopper } from '../support/driver.js';
@@ -44,7 +44,7 @@ const postOn =
     new Promise((resolve, reject) => {
       const reply = { status: 0, text: '' };
       session
-        .request({ ':method': 'POST', ':path': '/graphql', ...headers })
+        .request({ ':method': 'POST', ':path': '/graphql', 'content-length': body.length, ...headers })
         .on('response', (head) => (reply.status = Number(head[':status'])))
         .on('data', (chunk: Buffer) => (reply.text += chunk))
         .on('end', () => resolve(reply))
@@ -52,16 +52,29 @@ const postOn =
         .end(body);
     });
 
+/** nginx closes a connection that stays idle, so each stage opens its own. */
+async function openConnections(nginx: Nginx, { onStop }: Stage): Promise<Post[]> {
+  const posts: Post[] = [];
+  await repeat(
+    (index) => index < CONNECTIONS,
+    async (index) => {
+      const session = await openSession(nginx, loopbackAddress(index));
+      onStop(() => session.destroy());
+      const post = postOn(session);
+      // One that has made no request yet is closed sooner.
+      await post(nginx.url, { 'content-type': 'application/json' }, JSON.stringify({ query: SERVER_TIME }));
+      posts.push(post);
+    },
+    8,
+  );
+  return posts;
+}
+
 async function runOverload(stage: Stage): Promise<string[]> {
   const nginx = await startNginx(stage.urls, stage.onStop);
   const driver = new Driver(stage);
   const sale = await driver.openSale(100_000_000, {});
-  const posts: Post[] = [];
-  while (posts.length < CONNECTIONS) {
-    const session = await openSession(nginx, loopbackAddress(posts.length));
-    stage.onStop(() => session.destroy());
-    posts.push(postOn(session));
-  }
+  let posts: Post[] = [];
   const orderIds: string[] = [];
   let [purchases, retries] = [0, 0];
 
@@ -76,6 +89,7 @@ async function runOverload(stage: Stage): Promise<string[]> {
   }
 
   const regulars = await driver.shoppers(sale, PEAK_SHOPPERS);
+  posts = await openConnections(nginx, stage);
   let peak = 0;
   for (const lanes of REQUESTS_IN_FLIGHT) {
     const endMs = performance.now() + 1000 * PEAK_SECONDS;
@@ -87,6 +101,7 @@ async function runOverload(stage: Stage): Promise<string[]> {
 
   const size = Math.round(options.times * peak);
   const crowd = (await driver.shoppers(sale, PEAK_SHOPPERS + size)).slice(PEAK_SHOPPERS);
+  posts = await openConnections(nginx, stage);
   const [orders, startMs] = [new Tally(), performance.now()];
   retries = 0;
   await Promise.all(

@@ -2,6 +2,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { parentPort, workerData } from 'node:worker_threads';
 import type { Nginx } from '../../support/nginx.js';
+import { until } from '../../support/until.js';
 import { FLOODS, type Flood, type Targets } from './floods.js';
 import { type Identity, Source } from './source.js';
 
@@ -18,8 +19,12 @@ export interface FloodOrder {
 const { name, nginx, targets, identities } = workerData as FloodOrder;
 const flood = FLOODS[name] as Flood;
 const outcomes = new Map<string, number>();
-const count = (outcome: string): void => void outcomes.set(outcome, (outcomes.get(outcome) ?? 0) + 1);
-let sent = 0;
+let [sent, attempts] = [0, 0];
+
+function count(outcome: string): void {
+  attempts++;
+  outcomes.set(outcome, (outcomes.get(outcome) ?? 0) + 1);
+}
 
 async function keepFlooding(source: Source): Promise<never> {
   for (;;) {
@@ -34,9 +39,13 @@ const perSource = Math.max(
   (flood.connections ?? CONNECTIONS) / identities.length,
   MIN_CONNECTIONS_PER_SOURCE,
 );
-for (const identity of identities) {
-  const source = new Source(nginx, identity, count);
-  for (let connection = 0; connection < perSource; connection++) void keepFlooding(source);
-}
+const lanes = identities.flatMap((identity) =>
+  Array<Source>(Math.ceil(perSource)).fill(new Source(nginx, identity, count)),
+);
+// TLS handshakes are slow, and the buyers are to meet the flood at its full strength.
+if (!flood.connects) await Promise.all(lanes.map((source) => source.warmUp()));
+outcomes.clear();
+for (const source of lanes) void keepFlooding(source);
+if (flood.connects) await until('the flood has connected', () => attempts >= lanes.length);
 parentPort?.on('message', () => parentPort?.postMessage(outcomes));
 parentPort?.postMessage('started');

@@ -18,6 +18,8 @@ export interface Targets {
 export interface Flood {
   /** Its accounts first get orders and a ledger. */
   needsHistory?: boolean;
+  /** It opens connections of its own, where the others reuse theirs. */
+  connects?: boolean;
   /** Connections from all sources together, if not the usual number. */
   connections?: number;
   /** Each connection repeats this, without a pause. `n` is different each time. */
@@ -124,6 +126,7 @@ export const FLOODS: Record<string, Flood> = {
       `mutation { ${aliased(30, `requestChallenge(saleId: "${captchaSaleId}") { ... on Challenge { image } }`)} }`,
   ),
   subscriptions: {
+    connects: true,
     send: (source, { saleId }, n) =>
       source.socket(undefined, (socket) => {
         for (let id = 0; id < 20; id++)
@@ -135,6 +138,7 @@ export const FLOODS: Record<string, Flood> = {
       }),
   },
   'subscription-churn': {
+    connects: true,
     send: (source, { saleId }) =>
       source.socket(source.identity.jwt, (socket) =>
         keepSending(socket, (id) => {
@@ -143,21 +147,31 @@ export const FLOODS: Record<string, Flood> = {
         }),
       ),
   },
-  'socket-churn': { send: (source) => source.socket(undefined, (socket) => socket.terminate()) },
+  'socket-churn': {
+    connects: true,
+    send: (source) => source.socket(undefined, (socket) => socket.terminate()),
+  },
   'socket-messages': {
+    connects: true,
     send(source) {
       const ping = `{"type":"ping","payload":{"a":[${'{},'.repeat(10_000)}0]}}`;
       return source.socket(undefined, (socket) => keepSending(socket, () => socket.send(ping)));
     },
   },
   'idle-sockets': {
+    connects: true,
     connections: 2000,
     send: (source, { saleId }) =>
       source.socket(undefined, (socket) => subscribe(socket, 0, WATCH_SALE, { saleId })),
   },
   'slow-bodies': {
+    connects: true,
     connections: 2000,
     send: (source) => source.dawdle(`${POST_HEAD}content-length: 90000\r\n\r\n`, ' '),
   },
-  'idle-connections': { connections: 2000, send: (source) => source.dawdle(POST_HEAD, 'a') },
+  'idle-connections': {
+    connects: true,
+    connections: 2000,
+    send: (source) => source.dawdle(POST_HEAD, 'a'),
+  },
 };

@@ -24,6 +24,11 @@ export class Source {
     this.url = new URL(nginx.url);
   }
 
+  /** Opens a connection for later requests, unless one is free. */
+  warmUp(): Promise<void> {
+    return this.send('/healthz');
+  }
+
   post(body: object | string, jwt?: string): Promise<void> {
     return this.send(this.url.pathname, jwt, typeof body === 'string' ? body : JSON.stringify(body));
   }

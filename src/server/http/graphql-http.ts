@@ -196,6 +196,8 @@ export class GraphqlHttp {
       this.runApollo(asked).then((reply) => meter.refusal ?? finish(reply, COST_MS_PER_BYTE.interpreted));
     if (!(operation?.kind === 'query' || (operation?.kind === 'mutation' && hasJson))) return throughApollo();
     operations.noteUse(operation, context);
+    // It may be a purchase with a hosted captcha's long token.
+    if (operation.isEstablished) meter.isLarge = false;
     if (!meter.reserve(operation.reserveMs)) return meter.refusal as Refusal;
     return andThen(operation.run(undefined, context, variables), (result) =>
       // Only a request of which nothing ran may go on to Apollo: any other would run twice.

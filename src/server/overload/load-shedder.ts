@@ -6,8 +6,10 @@ import type { Entrance, Priority } from './entrance.js';
 import type { Holders } from './holders.js';
 import { Meter, Pool, tooBusy } from './meter.js';
 
-/** A larger request may take long to parse and validate, whoever sends it. */
+/** A larger request may take long to parse, whoever sends it. */
 export const SMALL_REQUEST_BYTES = 4000;
+/** And a larger one with a new document, to validate. */
+const SMALL_NEW_REQUEST_BYTES = 1500;
 
 /** Cheap guesses. A buyer let in only to pay is still refused by the guard of every other field. */
 const PAYS = /payOrder/;
@@ -31,7 +33,12 @@ export class LoadShedder {
   /** For a request of this many bytes. `operation` is what it runs, if that is known. */
   operationMeter(caller: Caller, bytes: number, operation: Operation | undefined): Meter {
     const pool = operation?.isEstablished ? this.routinePool : this.unusualPool;
-    return new Meter(caller, pool, this.entrance, bytes > SMALL_REQUEST_BYTES);
+    return new Meter(
+      caller,
+      pool,
+      this.entrance,
+      bytes > (operation ? SMALL_REQUEST_BYTES : SMALL_NEW_REQUEST_BYTES),
+    );
   }
 
   /** For a query, a mutation or a new socket. `text` is the request, and `operation` what it runs, if that is known. */

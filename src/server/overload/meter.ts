@@ -9,9 +9,8 @@ const SMALL_RUN_MS = 5;
 
 /** What all heavy callers together get: once for established documents, and once for the rest. */
 const POOL_MS_PER_SECOND = 150;
-const POOL_BURST_MS = 500;
-/** Ordinary callers' large requests may go further, so that heavy callers cannot keep them out. */
-const POOL_LARGE_MS = 1000;
+/** How full a pool may be. Ordinary callers' large requests go further, so that heavy callers cannot keep them out. */
+const POOL_LIMITS_MS = { heavy: { usual: 500, short: 0 }, large: { usual: 1000, short: 200 } };
 const POOL_MAX_MS = 2000;
 const MAX_RESERVED_MS = 250;
 
@@ -46,7 +45,8 @@ export class Meter implements Pass {
     readonly caller: Caller,
     private readonly pool: Pool,
     private readonly entrance: Entrance,
-    private isLarge: boolean,
+    /** A large request draws on the pool, whoever sends it. */
+    public isLarge: boolean,
   ) {}
 
   /** Refuses more work if the caller has had their share. */
@@ -56,18 +56,19 @@ export class Meter implements Pass {
     const waitMs = caller.waitMs(nowMs);
     if (waitMs > 0) return overBudget(waitMs);
     const isHeavy = caller.isHeavyAt(nowMs);
-    if (!isHeavy && (!this.isLarge || caller.id === undefined)) return undefined;
+    if (!this.drawsOnPool(isHeavy)) return undefined;
     // A large office is heavy too, and may have all the time that is going spare.
     if (pool.isRoutine && !entrance.isBusy) return undefined;
-    // This holds even where the work costs more than was charged for it, as on a slow machine.
-    if (!pool.isRoutine && isHeavy && entrance.isBusy) return tooBusy();
-    return pool.levelAt(nowMs) > (isHeavy ? POOL_BURST_MS : POOL_LARGE_MS) ? tooBusy() : undefined;
+    // How late the node is holds even where work costs more than was charged for it, as on a slow machine.
+    const isShort = !pool.isRoutine && entrance.isBusy;
+    const limitMs = POOL_LIMITS_MS[isHeavy ? 'heavy' : 'large'][isShort ? 'short' : 'usual'];
+    return pool.levelAt(nowMs) < limitMs ? undefined : tooBusy();
   }
 
   charge(ms: number): void {
     const nowMs = performance.now();
     this.caller.charge(ms, nowMs);
-    if (this.caller.isHeavyAt(nowMs)) this.pool.add(ms, nowMs);
+    if (this.drawsOnPool(this.caller.isHeavyAt(nowMs))) this.pool.add(ms, nowMs);
   }
 
   /** Keeps many callers, each with a budget untouched, from all starting a large operation at once. */
@@ -87,5 +88,9 @@ export class Meter implements Pass {
   release(): void {
     this.pool.reservedMs -= this.reservedMs;
     this.reservedMs = 0;
+  }
+
+  private drawsOnPool(isHeavy: boolean): boolean {
+    return isHeavy || (this.isLarge && this.caller.id !== undefined);
   }
 }
