@@ -5,7 +5,8 @@ import { Redis } from 'ioredis';
 import { describe, expect, inject, it } from 'vitest';
 import { queryOnce } from '../../dist/load/support/nodes.js';
 import { ADMIN_TOKEN, JWT_SECRET } from '../support/api.ts';
-import { buyInDemo, demoOf, launch, scratchFolder } from '../support/command.ts';
+import { buyInDemo, demoOf, launch } from '../support/command.ts';
+import { scratchFolder } from '../support/scratch.ts';
 
 const FLASHGATE = [process.execPath, 'dist/src/cli/main.js'];
 const DEMO = [...FLASHGATE, 'demo', '--opens-in', '0', '--crowd', '0'];

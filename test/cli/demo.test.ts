@@ -2,7 +2,8 @@ import { describe, expect, it } from 'vitest';
 import { sampleWish } from '../../dist/src/cli/rehearsal/sample-sale.js';
 import { useBrowser } from '../support/browser.ts';
 import { inspect, press, see } from '../support/buyer-page.ts';
-import { demoOf, launch, scratchFolder } from '../support/command.ts';
+import { demoOf, launch } from '../support/command.ts';
+import { scratchFolder } from '../support/scratch.ts';
 
 const browser = useBrowser();
 

@@ -4,7 +4,7 @@ import { join, resolve } from 'node:path';
 import { parse } from 'csv-parse/sync';
 import { beforeEach, expect, it } from 'vitest';
 import { newBuyer } from '../support/api.ts';
-import { scratchFolder } from '../support/command.ts';
+import { scratchFolder } from '../support/scratch.ts';
 import { inMs, useShop } from '../support/shop.ts';
 
 const shop = useShop();

@@ -8,8 +8,8 @@ import { describe, expect, it, onTestFinished } from 'vitest';
 import { JWT_SECRET, newBuyer } from '../support/api.ts';
 import { useBrowser } from '../support/browser.ts';
 import { press, see } from '../support/buyer-page.ts';
-import { scratchFolder } from '../support/command.ts';
 import { QUIZ } from '../support/crowd.ts';
+import { scratchFolder } from '../support/scratch.ts';
 import { inMs, useShop } from '../support/shop.ts';
 
 const shop = useShop({ FLASHGATE_WEBHOOK_ALLOWED_NETWORKS: '127.0.0.0/8' });
@@ -41,7 +41,7 @@ async function startSite(routes) {
 
 describe('docs/guides/client.md', () => {
   async function loadExample(name) {
-    const source = blocksOf('client', 'js').find((block) => block.includes(`function ${name}`));
+    const source = blocksOf('guides/client', 'js').find((block) => block.includes(`function ${name}`));
     const { outputFiles } = await bundle(source, { write: false, globalName: 'example' });
     const page = await browser.newPage();
     await page.goto(await startSite({}));
@@ -90,7 +90,11 @@ describe('docs/guides/client.md', () => {
 describe('docs/getting-started/add-a-drop.md', () => {
   it('takes a customer from sign-in to the warehouse, and gives a second payment back', async () => {
     const outfile = join(scratchFolder(), 'guide.mjs');
-    await bundle(blocksOf('add-a-drop', 'js').join('\n'), { outfile, format: 'esm', platform: 'node' });
+    await bundle(blocksOf('getting-started/add-a-drop', 'js').join('\n'), {
+      outfile,
+      format: 'esm',
+      platform: 'node',
+    });
     const guide = await import(outfile);
     const [queued, givenBack] = [[], []];
     const own = {
@@ -112,9 +116,12 @@ describe('docs/getting-started/add-a-drop.md', () => {
     const node = await shop.addNode({
       env: { FLASHGATE_SIGN_IN_URL: `${site}/sign-in`, FLASHGATE_CHECKOUT_URL: `${site}/checkout` },
     });
-    const { key, warehouseKey, webhook } = await node.admin(blocksOf('add-a-drop', 'graphql')[0], {
-      webhookUrl: `${site}/webhook`,
-    });
+    const { key, warehouseKey, webhook } = await node.admin(
+      blocksOf('getting-started/add-a-drop', 'graphql')[0],
+      {
+        webhookUrl: `${site}/webhook`,
+      },
+    );
     Object.assign(own, { dropOrigin: node.origin, apiKey: key.secret, webhookSecret: webhook.secret });
 
     const [sale, page] = await Promise.all([shop.createSale(), browser.newPage()]);

@@ -1,20 +1,10 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { chmodSync, mkdtempSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
 import { expect, onTestFinished } from 'vitest';
 import { WebSocket } from 'ws';
 import { sampleWish } from '../../dist/src/cli/rehearsal/sample-sale.js';
 import { Buyer } from '../../dist/src/client/buyer.js';
 import { nodeApi } from './api.ts';
-
-export function scratchFolder() {
-  const folder = mkdtempSync(join(tmpdir(), 'flashgate-test-'));
-  chmodSync(folder, 0o755);
-  onTestFinished(() => rmSync(folder, { recursive: true, maxRetries: 10 }));
-  return folder;
-}
 
 /** Runs a command with none of this process's settings, so that it embeds its own stores. */
 export function launch([program, ...args], env, options) {

@@ -12,8 +12,8 @@ import { connectDatabase } from '../../dist/src/infra/postgres/database.js';
 import { connectRedis } from '../../dist/src/infra/redis/redis.js';
 import { parseRedisUrl } from '../../dist/src/infra/redis/redis-url.js';
 import { countBy, outcomeOf, times } from '../support/api.ts';
-import { scratchFolder } from '../support/command.ts';
 import { metricsOf, scrape } from '../support/metrics.ts';
+import { scratchFolder } from '../support/scratch.ts';
 import { useShop } from '../support/shop.ts';
 
 // The file's own node may be on another Redis than a test's, and so must relay nothing.

@@ -3,7 +3,8 @@ import { cpSync, existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { promisify } from 'node:util';
 import { describe, expect, it } from 'vitest';
-import { buyInDemo, demoOf, launch, scratchFolder } from '../support/command.ts';
+import { buyInDemo, demoOf, launch } from '../support/command.ts';
+import { scratchFolder } from '../support/scratch.ts';
 
 // Without the npm_* variables of `npm test`, which would point every command back at this checkout.
 const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith('npm_')));

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { amountText, formatMoney, NumberError, parseAmount } from '../../dist/src/client/amounts.js';
+import { amountText, formatMoney, NumberError, parseAmount } from '../../src/client/amounts.ts';
 
 it.each([
   ['12.90', 'EUR', 1290],

@@ -1,11 +1,11 @@
 import fc from 'fast-check';
 import pg from 'pg';
 import { describe, expect, it } from 'vitest';
-import { readConfig, readStoreConfig } from '../../dist/src/infra/config.js';
-import { SetupError } from '../../dist/src/infra/errors.js';
-import { parseRedisUrl } from '../../dist/src/infra/redis/redis-url.js';
-import { log } from '../../dist/src/infra/telemetry/log.js';
-import { ClientAddresses } from '../../dist/src/server/auth/client-address.js';
+import { readConfig, readStoreConfig } from '../../src/infra/config.ts';
+import { SetupError } from '../../src/infra/errors.ts';
+import { parseRedisUrl } from '../../src/infra/redis/redis-url.ts';
+import { log } from '../../src/infra/telemetry/log.ts';
+import { ClientAddresses } from '../../src/server/auth/client-address.ts';
 
 log.level = 'error';
 const FUZZ = { seed: 1, numRuns: 3000 };

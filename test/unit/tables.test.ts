@@ -3,17 +3,12 @@ import { join } from 'node:path';
 import { stringify } from 'csv-stringify/sync';
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import {
-  identifierWriter,
-  readCell,
-  readIdentifier,
-  textWriter,
-} from '../../dist/src/cli/files/cell-text.js';
-import { readItemTable } from '../../dist/src/cli/files/item-rows.js';
-import { readPresaleTable } from '../../dist/src/cli/files/presale-rows.js';
-import { readQuestionTable } from '../../dist/src/cli/files/question-rows.js';
-import { SetupError } from '../../dist/src/infra/errors.js';
-import { scratchFolder } from '../support/command.ts';
+import { identifierWriter, readCell, readIdentifier, textWriter } from '../../src/cli/files/cell-text.ts';
+import { readItemTable } from '../../src/cli/files/item-rows.ts';
+import { readPresaleTable } from '../../src/cli/files/presale-rows.ts';
+import { readQuestionTable } from '../../src/cli/files/question-rows.ts';
+import { SetupError } from '../../src/infra/errors.ts';
+import { scratchFolder } from '../support/scratch.ts';
 
 function saved(content) {
   const path = join(scratchFolder(), 'sheet.csv');

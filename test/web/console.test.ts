@@ -3,8 +3,9 @@ import { createServer } from 'node:http';
 import { expect, it, onTestFinished } from 'vitest';
 import { ACCESS, ADMIN_TOKEN, newBuyer, outcomeOf, times } from '../support/api.ts';
 import { photograph, seriousViolations, useBrowser } from '../support/browser.ts';
-import { demoOf, launch, scratchFolder } from '../support/command.ts';
+import { demoOf, launch } from '../support/command.ts';
 import { ADDRESS, expire, heldOrder, keyWith } from '../support/money.ts';
+import { scratchFolder } from '../support/scratch.ts';
 import { useShop } from '../support/shop.ts';
 
 const shop = useShop({

@@ -1,14 +1,14 @@
 import { hash } from 'node:crypto';
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
 import type pg from 'pg';
-import { packageFile } from '../package-files.js';
 import { Prisma } from './database.js';
 
 // The `.sql` files under src/ define Postgres functions and their types. They are code, not migrations: edit them in
 // place. Each name gets a suffix that changes with the files, so two releases can run side by side during an upgrade.
 
-const folder = packageFile('dist/src');
+const folder = fileURLToPath(new URL('../..', import.meta.url));
 const source = readdirSync(folder, { recursive: true, encoding: 'utf8' })
   .filter((path) => path.endsWith('.sql'))
   .sort()

@@ -2,8 +2,9 @@ import { describe, expect, it, onTestFinished } from 'vitest';
 import { queryOnce, throwawayDatabase } from '../../../dist/load/support/nodes.js';
 import { walletGateId } from '../../../dist/src/modules/wallet/wallet-gate.js';
 import { errorOf, times } from '../../support/api.ts';
-import { launch, scratchFolder } from '../../support/command.ts';
+import { launch } from '../../support/command.ts';
 import { heldOrder } from '../../support/money.ts';
+import { scratchFolder } from '../../support/scratch.ts';
 import { useShop } from '../../support/shop.ts';
 
 // With no reconciler, which would mend a gate before the audit saw it.

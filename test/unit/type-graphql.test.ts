@@ -14,9 +14,9 @@ import {
   UseMiddleware,
 } from 'type-graphql';
 import { describe, expect, it } from 'vitest';
-import { Context } from '../../dist/src/api/context.js';
-import { Allow } from '../../dist/src/api/roles.js';
-import { buildSchema } from '../../dist/src/server/graphql/schema.js';
+import { Context } from '../../src/api/context.ts';
+import { Allow } from '../../src/api/roles.ts';
+import { buildSchema } from '../../src/server/graphql/schema.ts';
 
 const shout = async (_action, next) => (await next()).toUpperCase();
 
