@@ -32,7 +32,7 @@ export class PubSub<Topics extends object> {
     publisher: Redis,
     private readonly listener: Redis,
   ) {
-    this.channel = `${publisher.options.keyPrefix}pubSub`;
+    this.channel = `${publisher.options.keyPrefix}news`;
     this.script = defineScript(publisher, 'publish');
     listener.on('message', (_channel: string, text: string) => this.hear(text));
     listener.on('close', () => (this.subscribed = false));
