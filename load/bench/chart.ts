@@ -7,7 +7,7 @@ export interface Bar {
   target: number;
 }
 
-/** An SVG of Flashgate's lead in each work, against its target. */
+/** An SVG of Flashgate's lead in each workload, against its target. */
 export function chartOf(bars: Bar[]): string {
   const [width, bottom] = [LEFT + PER_TIME * MOST + 60, TOP + ROW * bars.length];
   const x = (times: number): number => Math.round(LEFT + PER_TIME * Math.min(times, MOST));

@@ -9,21 +9,21 @@ import { newSecrets, throwawayStores } from '../support/nodes.js';
 import { RawPool } from '../support/raw-http.js';
 import { auditOf, runChecked, timeoutOption } from '../support/scenario.js';
 import { chartOf } from './chart.js';
-import type { ContenderName } from './contenders.js';
-import { CONTENDERS, startContender } from './contenders.js';
+import { Harness } from './harness.js';
 import type { Runs } from './report.js';
-import { leadOver, printWork } from './report.js';
-import { Track } from './track.js';
-import type { Work } from './works.js';
-import { WORKS } from './works.js';
+import { leadOver, printWorkload } from './report.js';
+import type { ServerName } from './servers.js';
+import { SERVERS, startBenchServer } from './servers.js';
+import type { Workload } from './workloads.js';
+import { WORKLOADS } from './workloads.js';
 
 const options = program
   .name('npm run bench --')
-  .description('Times Flashgate and its peers in turn, on the same stores and under the same load.')
-  .addOption(new Option('--only <works...>').choices(Object.keys(WORKS)))
-  .addOption(new Option('--peers <names...>').choices(Object.keys(CONTENDERS)))
-  .option('--runs <n>', 'of each, alternating', wholeNumber(1, 25), 5)
-  .option('--seconds <n>', 'of each timed load', wholeNumber(1, 30), 3)
+  .description('Times Flashgate and its peers one after another, on the same stores and under the same load.')
+  .addOption(new Option('--only <workloads...>').choices(Object.keys(WORKLOADS)))
+  .addOption(new Option('--peers <names...>').choices(Object.keys(SERVERS)))
+  .option('--runs <n>', 'runs of each server, in alternating order', wholeNumber(1, 25), 5)
+  .option('--seconds <n>', 'length of each measurement', wholeNumber(1, 30), 3)
   .option('--buyers <n>', 'each holds a socket, so mind `ulimit -n`', wholeNumber(100, 50_000), 10_000)
   .option('--connections <n>', 'requests in flight', wholeNumber(1, 1400), 128)
   .option('--chart <file>', 'writes an SVG')
@@ -36,43 +36,43 @@ const options = program
     >
   >();
 
-const works = Object.entries(WORKS).flatMap(([name, work]) =>
-  (options.only?.includes(name) ?? true) ? work : [],
+const workloads = Object.entries(WORKLOADS).flatMap(([name, workload]) =>
+  (options.only?.includes(name) ?? true) ? workload : [],
 );
-const runs = new Map<Work, Runs>(works.map((work) => [work, {}]));
-const worksOf = (name: ContenderName): Work[] =>
-  works.filter(
-    ({ contenders }) =>
-      name === 'flashgate' || (contenders.includes(name) && (options.peers?.includes(name) ?? true)),
+const runs = new Map<Workload, Runs>(workloads.map((workload) => [workload, {}]));
+const workloadsOf = (name: ServerName): Workload[] =>
+  workloads.filter(
+    ({ servers }) =>
+      name === 'flashgate' || (servers.includes(name) && (options.peers?.includes(name) ?? true)),
   );
-const names = (Object.keys(CONTENDERS) as ContenderName[]).filter((name) => worksOf(name).length > 0);
+const names = (Object.keys(SERVERS) as ServerName[]).filter((name) => workloadsOf(name).length > 0);
 
-/** A contender runs alone: it is started for its turn, and stopped after its audit. */
-async function takeTurn(
-  name: ContenderName,
+/** Only one server runs at a time. It is started for its workloads, and stopped after its audit. */
+async function benchmarkServer(
+  name: ServerName,
   stores: StoreUrls,
   secrets: Secrets,
   jwts: string[],
 ): Promise<string[]> {
   const { problems, stop } = await startInSteps(async (onStop) => {
-    const stage = await startContender(CONTENDERS[name], stores, secrets, onStop);
+    const stage = await startBenchServer(SERVERS[name], stores, secrets, onStop);
     const pool = await RawPool.open(stage.admin.url, options.connections);
     onStop(() => pool.close());
-    const track = new Track(stage, pool, jwts, options.seconds);
-    for (const work of worksOf(name)) {
-      const results = runs.get(work) as Runs;
-      const result = await work.run(track);
+    const harness = new Harness(stage, pool, jwts, options.seconds);
+    for (const workload of workloadsOf(name)) {
+      const results = runs.get(workload) as Runs;
+      const result = await workload.run(harness);
       results[name] = [...(results[name] ?? []), result];
       if (
         name === 'flashgate' &&
-        (result.storeCalls ?? 0) > (work.mostStoreCalls ?? Number.POSITIVE_INFINITY)
+        (result.storeCalls ?? 0) > (workload.mostStoreCalls ?? Number.POSITIVE_INFINITY)
       )
-        track.problems.push(`${work.title} made ${result.storeCalls} calls to the stores a second.`);
+        harness.problems.push(`${workload.title} made ${result.storeCalls} calls to the stores a second.`);
     }
-    return { problems: [...track.problems, ...(await auditOf(stage))] };
+    return { problems: [...harness.problems, ...(await auditOf(stage))] };
   });
   await stop();
-  return problems.slice(0, 10).map((problem) => `${CONTENDERS[name].title}: ${problem}`);
+  return problems.slice(0, 10).map((problem) => `${SERVERS[name].title}: ${problem}`);
 }
 
 await runChecked(options.timeout, async (onStop) => {
@@ -86,17 +86,17 @@ await runChecked(options.timeout, async (onStop) => {
   for (let run = 1; run <= options.runs; run++) {
     console.log(`Run ${run} of ${options.runs}`);
     for (const name of run % 2 ? names : names.toReversed())
-      problems.push(...(await takeTurn(name, stores, secrets, jwts)));
+      problems.push(...(await benchmarkServer(name, stores, secrets, jwts)));
   }
-  for (const [work, results] of runs) problems.push(...printWork(work, results));
+  for (const [workload, results] of runs) problems.push(...printWorkload(workload, results));
 
-  const bars = [...runs].flatMap(([work, results]) =>
-    (Object.entries(work.targets) as [ContenderName, number][]).flatMap(([name, target]) =>
+  const bars = [...runs].flatMap(([workload, results]) =>
+    (Object.entries(workload.targets) as [ServerName, number][]).flatMap(([name, target]) =>
       name === 'bare' || !results[name]
         ? []
         : {
-            label: `${work.title}, against ${CONTENDERS[name].title.split(',')[0]}`,
-            lead: leadOver(name, work, results),
+            label: `${workload.title}, against ${SERVERS[name].title.split(',')[0]}`,
+            lead: leadOver(name, workload, results),
             target,
           },
     ),

@@ -1,9 +1,9 @@
-import type { ContenderName } from './contenders.js';
-import { CONTENDERS } from './contenders.js';
-import type { Result } from './track.js';
-import type { Work } from './works.js';
+import type { Result } from './harness.js';
+import type { ServerName } from './servers.js';
+import { SERVERS } from './servers.js';
+import type { Workload } from './workloads.js';
 
-export type Runs = Partial<Record<ContenderName, Result[]>>;
+export type Runs = Partial<Record<ServerName, Result[]>>;
 
 export const median = (values: number[]): number =>
   values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)] ?? Number.NaN;
@@ -19,32 +19,32 @@ export const row = (name: string, cells: string[]): string =>
   name.padEnd(28) + cells.map((cell) => cell.padStart(11)).join('');
 
 /** How many times better Flashgate did than `name`, between the medians. */
-export function leadOver(name: ContenderName, { unit }: Work, runs: Runs): number {
+export function leadOver(name: ServerName, { unit }: Workload, runs: Runs): number {
   const ratio = medianOf(runs.flashgate ?? [], 'value') / medianOf(runs[name] ?? [], 'value');
   return unit === '/s' ? ratio : 1 / ratio;
 }
 
 /** Returns the targets that were missed. */
-export function printWork(work: Work, runs: Runs): string[] {
+export function printWorkload(workload: Workload, runs: Runs): string[] {
   console.log(
-    `\n${row(work.title, [work.unit, 'least', 'most', 'p50 ms', 'p99 ms', 'CPU µs', 'wasted', 'to stores', 'our lead', 'target'])}`,
+    `\n${row(workload.title, [workload.unit, 'least', 'most', 'p50 ms', 'p99 ms', 'CPU µs', 'wasted', 'to stores', 'our lead', 'target'])}`,
   );
-  return (Object.entries(runs) as [ContenderName, Result[]][]).flatMap(([name, results]) => {
+  return (Object.entries(runs) as [ServerName, Result[]][]).flatMap(([name, results]) => {
     const values = results.map(({ value }) => value);
-    const [lead, target] = [leadOver(name, work, runs), work.targets[name]];
+    const [lead, target] = [leadOver(name, workload, runs), workload.targets[name]];
     const medians = (['p50Ms', 'p99Ms', 'cpuUs', 'wasted', 'storeCalls'] as const).map((field) =>
       medianOf(results, field),
     );
     const cells = [median(values), Math.min(...values), Math.max(...values), ...medians].map(figure);
     console.log(
-      row(`  ${CONTENDERS[name].title}`, [
+      row(`  ${SERVERS[name].title}`, [
         ...cells,
         name === 'flashgate' ? '' : `${lead.toFixed(2)}x`,
         target ? `${target.toFixed(2)}x` : '',
       ]),
     );
     return target && !(lead >= target)
-      ? `${work.title}: ${lead.toFixed(2)}x ${CONTENDERS[name].title}, and the target is ${target.toFixed(2)}x.`
+      ? `${workload.title}: ${lead.toFixed(2)}x ${SERVERS[name].title}, and the target is ${target.toFixed(2)}x.`
       : [];
   });
 }

@@ -1,19 +1,19 @@
-import type { Ask, Call, History, Told } from './history.js';
+import type { ApiRequest, Call, History, Reply } from './history.js';
 import { KEYED_OPS } from './history.js';
 import { lostPlaces } from './lost-places.js';
-import { DEBIT, OPENING_BALANCE } from './market.js';
 import type { OrderRow, Records } from './records.js';
+import { DEBIT, OPENING_BALANCE } from './shop.js';
 
 // Compares what clients were told with what Postgres holds. It shares no code with the server, and trusts none of its counters.
 
 /** Times are whole milliseconds, rounded in two places. */
 const ROUNDING_MS = 2;
-/** These may come before the answer to a repeat. The last two say only that a reply was lost. */
-const SILENT_ON_THE_PAST = ['UNAVAILABLE', 'RATE_LIMITED', 'OUTCOME_UNKNOWN', 'NETWORK'];
+/** A repeated call may get these codes before it gets the original result. The last two mean that a reply was lost. */
+const ALLOWED_BEFORE_REPLAY = ['UNAVAILABLE', 'RATE_LIMITED', 'OUTCOME_UNKNOWN', 'NETWORK'];
 
-/** A change that is in Postgres, named as the calls that could have made it are. */
+/** A change in Postgres, with the `op` and `subject` of the calls that could have made it. */
 interface Effect {
-  op: Ask['op'];
+  op: ApiRequest['op'];
   subject: string;
   atMs: number;
 }
@@ -37,7 +37,7 @@ function effectsOf({ orders, debits, entries }: Records): Effect[] {
   ];
 }
 
-const isAbout = (a: Pick<Ask, 'op' | 'subject'>) => (b: Pick<Ask, 'op' | 'subject'>) =>
+const isAbout = (a: Pick<ApiRequest, 'op' | 'subject'>) => (b: Pick<ApiRequest, 'op' | 'subject'>) =>
   a.op === b.op && a.subject === b.subject;
 
 /** The most units that these orders had at any one moment. */
@@ -75,23 +75,27 @@ function* oversold({ sales, items, orders, wallets, debits }: Records): Iterable
   }
 }
 
-function* lostYeses({ calls, pushes }: History, { orders }: Records, effects: Effect[]): Iterable<string> {
-  const isStored = ({ id, version, status }: Told): boolean =>
+function* lostSuccesses(
+  { calls, pushes }: History,
+  { orders }: Records,
+  effects: Effect[],
+): Iterable<string> {
+  const isStored = ({ id, version, status }: Reply): boolean =>
     orders
       .find((order) => order.id === id)
       ?.history.some((entry) => entry.version === version && entry.status === status) ?? false;
   for (const pushed of pushes)
     if (!isStored(pushed)) yield `A subscription showed ${JSON.stringify(pushed)}, which Postgres lacks.`;
   for (const call of calls.filter(
-    ({ op, told }) => !told.code && (KEYED_OPS.includes(op) || op === 'join'),
+    ({ op, reply }) => !reply.code && (KEYED_OPS.includes(op) || op === 'join'),
   )) {
-    if ((call.told.id && !isStored(call.told)) || !effects.some(isAbout(call)))
-      yield `${call.op} ${call.subject} was told ${JSON.stringify(call.told)}, which Postgres lacks.`;
+    if ((call.reply.id && !isStored(call.reply)) || !effects.some(isAbout(call)))
+      yield `${call.op} ${call.subject} was told ${JSON.stringify(call.reply)}, which Postgres lacks.`;
   }
 }
 
-function* falseNoes(calls: Call[], effects: Effect[]): Iterable<string> {
-  const lastChanceMs = ({ told: { code, retryAfterMs = 0 }, doneAtMs }: Call): number => {
+function* falseRefusals(calls: Call[], effects: Effect[]): Iterable<string> {
+  const lastChanceMs = ({ reply: { code, retryAfterMs = 0 }, doneAtMs }: Call): number => {
     if (code === 'NETWORK') return Number.POSITIVE_INFINITY;
     if (code === 'OUTCOME_UNKNOWN') return doneAtMs + retryAfterMs;
     return code ? Number.NEGATIVE_INFINITY : doneAtMs;
@@ -105,38 +109,38 @@ function* falseNoes(calls: Call[], effects: Effect[]): Iterable<string> {
       )
     )
       continue;
-    yield `${effect.op} ${effect.subject} took effect, though its calls were told: ${tries.map(({ told }) => told.code ?? 'yes, too late')}.`;
+    yield `${effect.op} ${effect.subject} took effect, though its calls were told: ${tries.map(({ reply }) => reply.code ?? 'yes, too late')}.`;
   }
 }
 
 function* unsafeRepeats(calls: Call[], effects: Effect[]): Iterable<string> {
-  for (const first of calls.filter(({ op, told }) => KEYED_OPS.includes(op) && !told.code)) {
+  for (const first of calls.filter(({ op, reply }) => KEYED_OPS.includes(op) && !reply.code)) {
     if (effects.filter(isAbout(first)).length > 1) yield `${first.op} ${first.subject} took effect twice.`;
-    for (const { told, sentAtMs } of calls.filter(isAbout(first))) {
-      const isWrong = told.code
-        ? sentAtMs > first.doneAtMs && !SILENT_ON_THE_PAST.includes(told.code)
-        : told.id !== first.told.id;
+    for (const { reply, sentAtMs } of calls.filter(isAbout(first))) {
+      const isWrong = reply.code
+        ? sentAtMs > first.doneAtMs && !ALLOWED_BEFORE_REPLAY.includes(reply.code)
+        : reply.id !== first.reply.id;
       if (isWrong)
-        yield `${first.op} ${first.subject} succeeded, and a repeat was told ${JSON.stringify(told)}.`;
+        yield `${first.op} ${first.subject} succeeded, and a repeat was told ${JSON.stringify(reply)}.`;
     }
   }
 }
 
 function* headStarts(calls: Call[], effects: Effect[], startsAtMs: number): Iterable<string> {
-  for (const { told, doneAtMs } of calls)
-    if (told.token && doneAtMs < startsAtMs)
+  for (const { reply, doneAtMs } of calls)
+    if (reply.token && doneAtMs < startsAtMs)
       yield `A token came ${startsAtMs - doneAtMs} ms before the start.`;
   for (const { op, subject, atMs } of effects)
     if (op === 'purchase' && atMs < startsAtMs) yield `${subject} ordered before the start.`;
 }
 
 function* queueJumps({ sales, orders, entries }: Records): Iterable<string> {
-  const inLines = orders.filter(
+  const fairLineOrders = orders.filter(
     (order) => sales.find(({ id }) => id === order.sale_id)?.admission === 'FAIR_LINE',
   );
-  for (const { buyer_id: buyer } of inLines) {
+  for (const { buyer_id: buyer } of fairLineOrders) {
     const turns = entries.find((entry) => entry.buyer_id === buyer)?.turn ?? 0;
-    if (inLines.filter((order) => order.buyer_id === buyer).length > turns)
+    if (fairLineOrders.filter((order) => order.buyer_id === buyer).length > turns)
       yield `${buyer} has more orders than turns.`;
   }
 }
@@ -147,15 +151,15 @@ export function brokenPromises(history: History, records: Records, startsAtMs: n
   const effects = effectsOf(records);
   const faults = {
     P1: oversold(records),
-    P2: lostYeses(history, records, effects),
-    P3: falseNoes(calls, effects),
+    P2: lostSuccesses(history, records, effects),
+    P3: falseRefusals(calls, effects),
     P4: unsafeRepeats(calls, effects),
     P6: headStarts(calls, effects, startsAtMs),
     P7: lostPlaces(history, records),
     Payments: effects.some(({ op }) => op === 'pay') ? [] : ['None was taken.'],
-    Line: queueJumps(records),
-    Error: calls.flatMap(({ op, told }) =>
-      /^(INTERNAL|BAD_|NOT_FOUND|UNAUTH|UNKNOWN)/.test(told.code ?? '') ? `${op} gave ${told.code}.` : [],
+    'Fair line': queueJumps(records),
+    Error: calls.flatMap(({ op, reply }) =>
+      /^(INTERNAL|BAD_|NOT_FOUND|UNAUTH|UNKNOWN)/.test(reply.code ?? '') ? `${op} gave ${reply.code}.` : [],
     ),
   };
   return Object.entries(faults).flatMap(([promise, found]) =>

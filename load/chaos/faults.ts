@@ -5,9 +5,9 @@ import type { RedisProcess } from '../stores/redis-process.js';
 import type { OldPrimary, ReplicatedPostgres } from '../stores/replicated-postgres.js';
 import { queryOnce } from '../support/nodes.js';
 import { until } from '../support/until.js';
-import type { Dice } from './dice.js';
-import type { Market } from './market.js';
-import type { Rig, Seat } from './rig.js';
+import type { NodeSlot, Rig } from './rig.js';
+import type { SeededRandom } from './seeded-random.js';
+import type { Shop } from './shop.js';
 
 /** Found in the statement that places orders, in every COMMIT, and in a claim. */
 const [PLACING, COMMITTING, CLAIMING] = ['deadline_ms":', 'COMMIT\0', 'claim:'];
@@ -17,32 +17,32 @@ interface Fault {
   kind: 'process' | 'redis' | 'postgres' | 'wire' | 'clock';
   only?: Topology[];
   /** Resolves when all is reachable again. */
-  strike?(rig: Rig, dice: Dice, forMs: number, market: Market): Promise<unknown>;
+  inject?(rig: Rig, random: SeededRandom, forMs: number, shop: Shop): Promise<unknown>;
   /** For a fault that begins before the sales are made, and lasts until they have ended. */
   beforeSale?(rig: Rig): Promise<unknown>;
   afterSale?(rig: Rig): Promise<unknown>;
 }
 
-/** Longer than a hold or a turn, and than the shortest outage that is given back. */
+/** Longer than a hold or a turn, and longer than the shortest outage that extends deadlines. */
 const outlastingMs = (forMs: number): number => Math.max(forMs, 3000);
 
-const apiSeats = ({ seats }: Rig): Seat[] => seats.slice(0, 2);
+const apiSlots = ({ slots }: Rig): NodeSlot[] => slots.slice(0, 2);
 
-const anApiSeat = (rig: Rig, dice: Dice): Seat => dice.pick(apiSeats(rig));
+const randomApiSlot = (rig: Rig, random: SeededRandom): NodeSlot => random.pick(apiSlots(rig));
 
-const leaderOf = ({ postgres, seats }: Rig): Promise<Seat> =>
+const leaderOf = ({ postgres, slots }: Rig): Promise<NodeSlot> =>
   until('a node leads', async () => {
     const [lease] = await queryOnce<{ holder: string }>(postgres.url, 'SELECT holder FROM lease');
-    return seats.find(({ node }) => lease?.holder.includes(`:${node.process.pid}:`));
+    return slots.find(({ node }) => lease?.holder.includes(`:${node.process.pid}:`));
   });
 
-async function kill(seat: Seat, forMs: number): Promise<void> {
-  await seat.node.kill('SIGKILL');
+async function kill(slot: NodeSlot, forMs: number): Promise<void> {
+  await slot.node.kill('SIGKILL');
   await sleep(forMs / 2);
-  await seat.start();
+  await slot.start();
 }
 
-async function freeze({ node }: Seat, forMs: number): Promise<void> {
+async function freeze({ node }: NodeSlot, forMs: number): Promise<void> {
   node.process.kill('SIGSTOP');
   await sleep(forMs);
   node.process.kill('SIGCONT');
@@ -75,7 +75,7 @@ const stalling = (
   ending: OldPrimary | 'resumed',
 ): Fault => ({
   kind: 'postgres',
-  async strike({ postgres }, _dice, forMs, { history }) {
+  async inject({ postgres }, _dice, forMs, { history }) {
     postgres.stallReplication();
     await history.during('outages', () => meanwhile(postgres, forMs));
     if (ending === 'resumed') postgres.resumeReplication();
@@ -96,25 +96,28 @@ async function restart(postgres: ReplicatedPostgres, forMs: number): Promise<voi
 }
 
 export const FAULTS: Record<string, Fault> = {
-  'API killed': { kind: 'process', strike: (rig, dice, forMs) => kill(anApiSeat(rig, dice), forMs) },
-  'API frozen': { kind: 'process', strike: (rig, dice, forMs) => freeze(anApiSeat(rig, dice), forMs) },
-  'leader killed': { kind: 'process', strike: async (rig, _dice, forMs) => kill(await leaderOf(rig), forMs) },
-  // For longer than its lease, so that it wakes beside its successor.
-  'leader frozen': { kind: 'process', strike: async (rig) => freeze(await leaderOf(rig), 4000) },
+  'API killed': { kind: 'process', inject: (rig, random, forMs) => kill(randomApiSlot(rig, random), forMs) },
+  'API frozen': {
+    kind: 'process',
+    inject: (rig, random, forMs) => freeze(randomApiSlot(rig, random), forMs),
+  },
+  'leader killed': { kind: 'process', inject: async (rig, _dice, forMs) => kill(await leaderOf(rig), forMs) },
+  // Frozen for longer than its lease, so that it resumes while its successor is running.
+  'leader frozen': { kind: 'process', inject: async (rig) => freeze(await leaderOf(rig), 4000) },
   // The background node runs on, and must let nothing expire.
   'every API frozen': {
     kind: 'process',
-    strike: (rig, _dice, forMs, { history }) =>
+    inject: (rig, _dice, forMs, { history }) =>
       history.during('outages', () =>
-        Promise.all(apiSeats(rig).map((seat) => freeze(seat, outlastingMs(forMs)))),
+        Promise.all(apiSlots(rig).map((slot) => freeze(slot, outlastingMs(forMs)))),
       ),
   },
   'every node killed': {
     kind: 'process',
-    async strike({ seats }, _dice, forMs, { history }) {
-      await Promise.all(seats.map(({ node }) => node.kill('SIGKILL')));
+    async inject({ slots }, _dice, forMs, { history }) {
+      await Promise.all(slots.map(({ node }) => node.kill('SIGKILL')));
       await history.during('outages', () => sleep(outlastingMs(forMs)));
-      await Promise.all(seats.map((seat) => seat.start()));
+      await Promise.all(slots.map((slot) => slot.start()));
     },
   },
 
@@ -124,14 +127,14 @@ export const FAULTS: Record<string, Fault> = {
     async beforeSale(rig) {
       await rig.farm.primaries[0]?.kill();
       // One node loses Redis, and the other starts without it.
-      await kill(apiSeats(rig)[0] as Seat, 0);
+      await kill(apiSlots(rig)[0] as NodeSlot, 0);
     },
     afterSale: async ({ farm }) => farm.primaries[0]?.start('--dbfilename', 'none.rdb'),
   },
   'Redis killed': {
     kind: 'redis',
     only: ['standalone'],
-    async strike({ farm }, _dice, forMs) {
+    async inject({ farm }, _dice, forMs) {
       await farm.primaries[0]?.kill();
       await sleep(forMs / 2);
       await farm.primaries[0]?.start('--dbfilename', 'none.rdb');
@@ -140,7 +143,7 @@ export const FAULTS: Record<string, Fault> = {
   'Redis restored from an old snapshot': {
     kind: 'redis',
     only: ['standalone'],
-    async strike({ farm }, _dice, forMs) {
+    async inject({ farm }, _dice, forMs) {
       const server = farm.primaries[0] as RedisProcess;
       await server.kill().then(() => server.start('--dbfilename', 'old.rdb'));
       await sleep(500);
@@ -152,24 +155,24 @@ export const FAULTS: Record<string, Fault> = {
   'Redis failed over, losing writes': {
     kind: 'redis',
     only: ['sentinel', 'cluster'],
-    strike: ({ farm }, dice) => farm.failOver(dice.pick(farm.shards), dice.between(200, 1000)),
+    inject: ({ farm }, random) => farm.failOver(random.pick(farm.shards), random.between(200, 1000)),
   },
   'Redis emptied': {
     kind: 'redis',
-    strike: ({ farm }, _dice, forMs) => repeatedly(forMs, () => onEach(farm.primaries, 'FLUSHALL')),
+    inject: ({ farm }, _dice, forMs) => repeatedly(forMs, () => onEach(farm.primaries, 'FLUSHALL')),
   },
   'Redis keys evicted': {
     kind: 'redis',
-    strike: ({ farm }, dice, forMs) =>
+    inject: ({ farm }, random, forMs) =>
       repeatedly(forMs, async () => {
-        const server = dice.pick(farm.primaries);
+        const server = random.pick(farm.primaries);
         const keys = await server.call<string[]>('KEYS', '*:gate');
-        for (const key of keys.filter(() => dice.between(0, 1))) await server.call('DEL', key);
+        for (const key of keys.filter(() => random.between(0, 1))) await server.call('DEL', key);
       }),
   },
   'Redis out of memory': {
     kind: 'redis',
-    async strike({ farm }, _dice, forMs) {
+    async inject({ farm }, _dice, forMs) {
       await onEach(farm.primaries, 'CONFIG', 'SET', 'maxmemory', 1);
       await sleep(forMs);
       await onEach(farm.primaries, 'CONFIG', 'SET', 'maxmemory', 0);
@@ -177,13 +180,13 @@ export const FAULTS: Record<string, Fault> = {
   },
   'pub/sub cut': {
     kind: 'redis',
-    strike: ({ farm }, _dice, forMs) =>
+    inject: ({ farm }, _dice, forMs) =>
       repeatedly(forMs, () => onEach(farm.servers, 'CLIENT', 'KILL', 'TYPE', 'pubsub')),
   },
 
   'Postgres crashed and restarted': {
     kind: 'postgres',
-    async strike({ postgres }, _dice, forMs, { history }) {
+    async inject({ postgres }, _dice, forMs, { history }) {
       await postgres.crashPrimary();
       await history.during('outages', () => sleep(forMs));
       await postgres.startPrimary();
@@ -198,32 +201,36 @@ export const FAULTS: Record<string, Fault> = {
   'entrance shut': {
     // Nodes learn from Postgres who holds a turn, so this is not combined with its faults.
     kind: 'postgres',
-    async strike(_rig, _dice, forMs, market) {
-      await market.setEntrance(0);
-      await market.history.during('shutEntrances', () => sleep(outlastingMs(forMs)));
-      await market.setEntrance(100);
+    async inject(_rig, _dice, forMs, shop) {
+      await shop.setEntrance(0);
+      await shop.history.during('shutEntrances', () => sleep(outlastingMs(forMs)));
+      await shop.setEntrance(100);
     },
   },
 
   'Postgres replies dropped': {
     kind: 'wire',
-    strike: (rig, dice, forMs) => loseReplies([anApiSeat(rig, dice).postgres], [PLACING, COMMITTING], forMs),
+    inject: (rig, random, forMs) =>
+      loseReplies([randomApiSlot(rig, random).postgres], [PLACING, COMMITTING], forMs),
   },
   'Redis replies dropped': {
     kind: 'wire',
     only: ['standalone'],
-    strike: ({ seats }, _dice, forMs) =>
+    inject: ({ slots }, _dice, forMs) =>
       loseReplies(
-        seats.map((seat) => seat.redis),
+        slots.map((slot) => slot.redis),
         [CLAIMING],
         forMs,
       ),
   },
   'a commit delayed': {
     kind: 'wire',
-    async strike(rig, dice, forMs) {
-      const { postgres } = anApiSeat(rig, dice);
-      const held = await Promise.race([postgres.holdRequest(dice.pick([PLACING, COMMITTING])), sleep(1000)]);
+    async inject(rig, random, forMs) {
+      const { postgres } = randomApiSlot(rig, random);
+      const held = await Promise.race([
+        postgres.holdRequest(random.pick([PLACING, COMMITTING])),
+        sleep(1000),
+      ]);
       postgres.disarm();
       await sleep(1500 + forMs);
       void held?.release();
@@ -232,11 +239,11 @@ export const FAULTS: Record<string, Fault> = {
 
   'a clock 30 s off': {
     kind: 'clock',
-    async strike({ seats }, dice, forMs) {
-      const seat = dice.pick(seats);
-      seat.node.process.send({ skewMs: dice.pick([-30_000, 30_000]) }, () => {});
+    async inject({ slots }, random, forMs) {
+      const slot = random.pick(slots);
+      slot.node.process.send({ skewMs: random.pick([-30_000, 30_000]) }, () => {});
       await sleep(2 * forMs);
-      seat.node.process.send({ skewMs: 0 }, () => {});
+      slot.node.process.send({ skewMs: 0 }, () => {});
     },
   },
 };

@@ -15,10 +15,10 @@ const DOCUMENTS = {
   leave: `mutation ($saleId: ID!) { result: leaveLine(saleId: $saleId) { ... on PurchaseAccess { ${ACCESS} } ${REFUSAL} } }`,
 };
 
-/** Those of which a repeat must change nothing. */
-export const KEYED_OPS: Ask['op'][] = ['purchase', 'pay', 'cancel', 'debit'];
+/** The idempotent operations: repeating one must change nothing. */
+export const KEYED_OPS: ApiRequest['op'][] = ['purchase', 'pay', 'cancel', 'debit'];
 
-export interface Ask {
+export interface ApiRequest {
   op: keyof typeof DOCUMENTS;
   /** Calls with the same `op` and subject are repeats of one another. */
   subject: string;
@@ -28,8 +28,8 @@ export interface Ask {
   bearer: string;
 }
 
-export interface Told {
-  /** A refusal's or an error's. NETWORK is no reply at all. */
+export interface Reply {
+  /** The code of a refusal or an error. NETWORK means that no reply came. */
   code?: string;
   retryAfterMs?: number;
   id?: string;
@@ -39,13 +39,13 @@ export interface Told {
   token?: string | null;
 }
 
-export interface Call extends Ask {
+export interface Call extends ApiRequest {
   url: string;
-  /** With a 503, before anything ran. */
+  /** True if the reply was a 503, sent before anything ran. */
   wasTurnedAway: boolean;
   sentAtMs: number;
   doneAtMs: number;
-  told: Told;
+  reply: Reply;
 }
 
 export interface Span {
@@ -75,7 +75,7 @@ export class History {
     this[spans].push({ fromMs, toMs: Date.now() });
   }
 
-  async ask(url: string, ask: Ask): Promise<Told> {
+  async ask(url: string, ask: ApiRequest): Promise<Reply> {
     const sentAtMs = Date.now();
     let wasTurnedAway = false;
     const post: Post = async (_url, headers, body) => {
@@ -84,15 +84,15 @@ export class History {
       wasTurnedAway = response.status === 503;
       return { status: response.status, text: await response.text() };
     };
-    const told = await request<{ result: Told }>(
+    const reply = await request<{ result: Reply }>(
       { url, bearer: () => ask.bearer, post },
       DOCUMENTS[ask.op],
       ask.variables,
     ).then(
       ({ result }) => result,
-      ({ code, retryAfterMs }: RequestError): Told => ({ code, retryAfterMs }),
+      ({ code, retryAfterMs }: RequestError): Reply => ({ code, retryAfterMs }),
     );
-    this.calls.push({ ...ask, url, wasTurnedAway, sentAtMs, doneAtMs: Date.now(), told });
-    return told;
+    this.calls.push({ ...ask, url, wasTurnedAway, sentAtMs, doneAtMs: Date.now(), reply });
+    return reply;
   }
 }

@@ -1,10 +1,10 @@
 import type { History, Span } from './history.js';
-import { DEADLINE_MS } from './market.js';
 import type { Lapse, Records } from './records.js';
+import { DEADLINE_MS } from './shop.js';
 
 // The seventh promise. Outages are known from the faults that caused them, and not from the server's own record.
 
-/** A shorter outage is not given back. */
+/** A shorter outage does not extend deadlines. */
 const SHORTEST_OUTAGE_MS = 2000;
 /** Nodes record twice a second that they serve, so they know of an outage's start only this exactly. */
 const PRECISION_MS = 700;
@@ -40,7 +40,7 @@ function* cutShort(lapses: Lapse[], { outages }: History): Iterable<string> {
   }
 }
 
-/** One node can also turn a call away because it is busy, so this takes every try, on more than one node. */
+/** A busy node can also refuse a call. So this reports a buyer only if all their calls were refused, on several nodes. */
 function* lockedOut(lapses: Lapse[], { shutEntrances, calls }: History): Iterable<string> {
   for (const lapse of lapses) {
     for (const { fromMs, toMs } of shutEntrances.map((shut) => overlapOf(lapse, shut))) {

@@ -19,8 +19,8 @@ const options = program
   .name('npm run chaos --')
   .description('Breaks processes and stores under three live sales, and checks every promise afterwards.')
   .option('--runs <n>', 'how many seeds', wholeNumber(1, 10_000), 8)
-  .option('--seed <n>', 'the first; its remainder by 4 picks the topology', wholeNumber(0, 1e9), 0)
-  .option('--rigs <n>', 'deployments at work at once', wholeNumber(1, 4), 1)
+  .option('--seed <n>', 'the first seed; seed mod 4 picks the Redis topology', wholeNumber(0, 1e9), 0)
+  .option('--rigs <n>', 'deployments to run in parallel', wholeNumber(1, 4), 1)
   .addOption(
     new Option('--plant <bugs...>', 'bugs to plant in the servers, for the checker to catch').choices(
       PLANT_NAMES,
@@ -46,10 +46,10 @@ async function runAll(topology: Topology, seeds: number[]): Promise<void> {
       );
       clearTimeout(limit);
       reports.push(report);
-      const { strikes, calls, orders, inDoubt, problems } = report;
+      const { faults, calls, orders, inDoubt, problems } = report;
       const counts = `${calls} calls, ${inDoubt} in doubt, ${orders} orders`;
       console.log(
-        `${problems.length ? 'FAILED' : 'passed'}  seed ${seed}, ${topology}: ${strikes.map(({ name }) => name).join('; ')} (${counts})`,
+        `${problems.length ? 'FAILED' : 'passed'}  seed ${seed}, ${topology}: ${faults.map(({ name }) => name).join('; ')} (${counts})`,
       );
       for (const problem of problems) console.log(`        ${problem}`);
     }
@@ -77,7 +77,7 @@ const failures = sumOf(({ problems }) => Number(problems.length > 0));
 console.log('\nRuns with each fault:');
 for (const name of Object.keys(FAULTS))
   console.log(
-    String(sumOf(({ strikes }) => Number(strikes.some((strike) => strike.name === name)))).padStart(6),
+    String(sumOf(({ faults }) => Number(faults.some((fault) => fault.name === name)))).padStart(6),
     name,
   );
 console.log(

@@ -25,7 +25,7 @@ function rewriteSql(pattern: string, replacement: string): void {
 
 type Result = Order | Refusal;
 
-/** Stands in for every `nth` purchase. */
+/** Replaces every `nth` purchase with `act`. */
 function tamper(
   nth: number,
   act: (input: PurchaseInput, buy: (input: PurchaseInput) => Promise<Result>) => Promise<Result>,

@@ -1,7 +1,7 @@
 import { queryOnce } from '../support/nodes.js';
 import type { Span } from './history.js';
-import type { Market } from './market.js';
-import { DEADLINE_MS } from './market.js';
+import type { Shop } from './shop.js';
+import { DEADLINE_MS } from './shop.js';
 
 export interface OrderRow {
   id: string;
@@ -59,7 +59,7 @@ export interface Records {
 }
 
 /** One statement, and so one snapshot. */
-export async function readRecords({ rig, stalls, name }: Market): Promise<Records> {
+export async function readRecords({ rig, sales, name }: Shop): Promise<Records> {
   const queries: Record<keyof Records, string> = {
     sales: 'SELECT id, admission, limit_per_buyer FROM sales WHERE id = ANY ($1)',
     items: 'SELECT * FROM sale_items WHERE sale_id = ANY ($1)',
@@ -81,7 +81,7 @@ export async function readRecords({ rig, stalls, name }: Market): Promise<Record
     ([column, query]) => `(SELECT coalesce(json_agg(r), '[]') FROM (${query}) r) AS ${column}`,
   );
   const [records] = await queryOnce<Records>(rig.postgres.url, `SELECT ${columns}`, [
-    stalls.map(({ id }) => id),
+    sales.map(({ id }) => id),
     `${name}-%`,
   ]);
   return records as Records;

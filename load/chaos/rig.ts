@@ -12,7 +12,7 @@ import { planting } from './planting.js';
 import { LOG_DEADLINES } from './records.js';
 
 /** A node that keeps its port through restarts, behind proxies of its own. */
-export class Seat {
+export class NodeSlot {
   node!: Node;
 
   constructor(
@@ -29,12 +29,12 @@ export class Seat {
   }
 }
 
-/** Stores and nodes that runs take turns to break. */
+/** The stores and nodes that the runs use, one run at a time. */
 export interface Rig {
   postgres: ReplicatedPostgres;
   farm: RedisFarm;
-  seats: Seat[];
-  /** Of the seats that serve the API. */
+  slots: NodeSlot[];
+  /** The URLs of the nodes that serve the API. */
   urls: string[];
   secrets: Secrets;
 }
@@ -46,7 +46,7 @@ export async function startRig(topology: Topology, plants: Plant[], onStop: OnSt
   const farm = await RedisFarm.start(topology, onStop);
   const secrets = newSecrets();
   const planted = planting(plants);
-  const seats: Seat[] = [];
+  const slots: NodeSlot[] = [];
   for (const role of ROLES) {
     const toPostgres = await postgres.addAddress();
     const toRedis = topology === 'standalone' ? await StoreProxy.start(farm.url) : undefined;
@@ -59,21 +59,21 @@ export async function startRig(topology: Topology, plants: Plant[], onStop: OnSt
       FLASHGATE_ROLE: role,
       FLASHGATE_RATE_LIMIT: '1000',
     };
-    const seat = new Seat(
+    const slot = new NodeSlot(
       env,
       [...planted.nodeArgs, '--import', new URL('./skew.js', import.meta.url).href],
       toPostgres,
       toRedis,
     );
     onStop(async () => {
-      await seat.node?.kill('SIGKILL');
+      await slot.node?.kill('SIGKILL');
       toRedis?.close();
     });
-    await seat.start();
-    seats.push(seat);
+    await slot.start();
+    slots.push(slot);
   }
   await queryOnce(postgres.url, LOG_DEADLINES);
   if (plants.includes('no-stock-check'))
     await queryOnce(postgres.url, 'ALTER TABLE sale_items DROP CONSTRAINT no_oversell');
-  return { postgres, farm, seats, secrets, urls: seats.slice(0, 2).map((seat) => seat.node.url) };
+  return { postgres, farm, slots, secrets, urls: slots.slice(0, 2).map((slot) => slot.node.url) };
 }

@@ -2,32 +2,32 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { repeat } from '../support/driver.js';
 import { queryOnce } from '../support/nodes.js';
 import { until } from '../support/until.js';
+import { Buyer } from './buyer.js';
 import { brokenPromises } from './checker.js';
-import { Customer } from './customer.js';
-import { Dice } from './dice.js';
 import { FAULTS } from './faults.js';
 import type { Call } from './history.js';
 import { KEYED_OPS } from './history.js';
-import type { Stall } from './market.js';
-import { Market } from './market.js';
 import type { Records } from './records.js';
 import { readRecords } from './records.js';
 import type { Rig } from './rig.js';
-import type { Strike } from './schedule.js';
+import type { ScheduledFault } from './schedule.js';
 import { scheduleFor } from './schedule.js';
+import { SeededRandom } from './seeded-random.js';
+import type { ShopSale } from './shop.js';
+import { Shop } from './shop.js';
 
-const CUSTOMERS = 30;
+const BUYERS = 30;
 const WATCHERS = 8;
 /** So that a run takes payments even if the faults left no room for one. */
 const LATE_PAYMENTS = 3;
-/** For each item. A line's units go in one round of turns, and the wallet sale has the most left. */
-const LATE_BUYERS_AT_ONCE = { hold: 5, wallet: 15, line: 6 };
-const MIN_STORM_MS = 5000;
+/** For each item. The fair line sells its units in one round of turns, and the wallet sale has the most left. */
+const LATE_BUYERS_AT_ONCE = { hold: 5, wallet: 15, fairLine: 6 };
+const MIN_FAULT_PHASE_MS = 5000;
 /** The fifth promise. */
 const SELL_OUT_MS = 10_000;
 
 export interface RunReport {
-  strikes: Strike[];
+  faults: ScheduledFault[];
   calls: number;
   orders: number;
   /** Calls that got no reply, or OUTCOME_UNKNOWN. */
@@ -37,7 +37,7 @@ export interface RunReport {
 }
 
 const unsoldItems = ({ items, orders }: Records): string[] => {
-  // The storm's holds do not count: they must expire, and be sold again.
+  // Holds from the fault phase do not count: they must expire, and be sold again.
   const live = orders
     .filter(({ status, pay_by }) => status === 'PAID' || Date.parse(pay_by ?? '') > Date.now() + SELL_OUT_MS)
     .flatMap(({ lines }) => lines);
@@ -46,125 +46,125 @@ const unsoldItems = ({ items, orders }: Records): string[] => {
   return items.filter(({ id, stock }) => ordered(id) < stock).map(({ id }) => id);
 };
 
-/** New customers buy whatever no order has, and a few pay. Returns the items that still had such units at the deadline. */
-async function sellOut(market: Market, dice: Dice, deadlineMs: number): Promise<string[]> {
-  let unsold = market.stalls.flatMap(({ items }) => items.map(({ id }) => id));
+/** New buyers order all free units, and a few pay. Returns the items that still had free units at the deadline. */
+async function sellOut(shop: Shop, random: SeededRandom, deadlineMs: number): Promise<string[]> {
+  let unsold = shop.sales.flatMap(({ items }) => items.map(({ id }) => id));
   let isOver = false;
   let arrivals = 0;
   const payments: Promise<unknown>[] = [];
-  const keepBuying = async (stall: Stall, item: number): Promise<void> => {
-    for (let customer: Customer | undefined; !isOver && unsold.includes(stall.items[item]?.id as string); ) {
-      customer ??= await Customer.arrive(market, `late-${arrivals++}`, dice, item);
-      const { id, status } = await customer.buy(stall);
-      if (id && status === 'HELD' && payments.length < LATE_PAYMENTS) payments.push(customer.pay(id));
-      if (id) customer = undefined;
+  const keepBuying = async (sale: ShopSale, item: number): Promise<void> => {
+    for (let buyer: Buyer | undefined; !isOver && unsold.includes(sale.items[item]?.id as string); ) {
+      buyer ??= await Buyer.create(shop, `late-${arrivals++}`, random, item);
+      const { id, status } = await buyer.buy(sale);
+      if (id && status === 'HELD' && payments.length < LATE_PAYMENTS) payments.push(buyer.pay(id));
+      if (id) buyer = undefined;
       else await sleep(100);
     }
   };
-  const lanes = market.stalls.flatMap((stall) =>
-    stall.items.flatMap((_, item) =>
-      Array.from({ length: LATE_BUYERS_AT_ONCE[stall.kind] }, () => keepBuying(stall, item)),
+  const workers = shop.sales.flatMap((sale) =>
+    sale.items.flatMap((_, item) =>
+      Array.from({ length: LATE_BUYERS_AT_ONCE[sale.kind] }, () => keepBuying(sale, item)),
     ),
   );
   while (unsold.length > 0 && Date.now() < deadlineMs) {
     await sleep(150);
-    unsold = unsoldItems(await readRecords(market));
+    unsold = unsoldItems(await readRecords(shop));
   }
   isOver = true;
-  await Promise.all(lanes);
+  await Promise.all(workers);
   await Promise.all(payments);
   return unsold;
 }
 
-async function repeatEverySuccess({ history, rig }: Market, dice: Dice): Promise<void> {
-  const successes = history.calls.filter(({ op, told }) => KEYED_OPS.includes(op) && !told.code);
+async function repeatEverySuccess({ history, rig }: Shop, random: SeededRandom): Promise<void> {
+  const successes = history.calls.filter(({ op, reply }) => KEYED_OPS.includes(op) && !reply.code);
   await repeat(
     (index) => index < successes.length,
-    (index) => history.ask(dice.pick(rig.urls), successes[index] as Call),
+    (index) => history.ask(random.pick(rig.urls), successes[index] as Call),
     16,
   );
 }
 
 /** Whether the outbox has emptied, and each watcher has been shown the last version of their orders. */
-async function hasCaughtUp(market: Market, watcherIds: string[]): Promise<boolean> {
-  const watched = (await readRecords(market)).orders.filter(
-    (order) => order.sale_id === market.stalls[0]?.id && watcherIds.includes(order.buyer_id),
+async function hasCaughtUp(shop: Shop, watcherIds: string[]): Promise<boolean> {
+  const watched = (await readRecords(shop)).orders.filter(
+    (order) => order.sale_id === shop.sales[0]?.id && watcherIds.includes(order.buyer_id),
   );
   const isShown = watched.every(
-    ({ id, version }) => market.history.pushes.findLast((pushed) => pushed.id === id)?.version === version,
+    ({ id, version }) => shop.history.pushes.findLast((pushed) => pushed.id === id)?.version === version,
   );
-  return isShown && (await queryOnce(market.rig.postgres.url, 'SELECT FROM outbox LIMIT 1')).length === 0;
+  return isShown && (await queryOnce(shop.rig.postgres.url, 'SELECT FROM outbox LIMIT 1')).length === 0;
 }
 
-/** One storm of faults over fresh sales, and the reckoning. The seed fixes the faults and each customer's dice, but not the timing. */
+/** Injects faults into new sales, then checks the promises. The seed fixes faults and buyers' choices, but not timing. */
 export async function runOnce(rig: Rig, seed: number, faultNames?: string[]): Promise<RunReport> {
-  const dice = new Dice(String(seed));
-  const strikes = scheduleFor(dice, rig.farm.topology, faultNames);
-  const market = new Market(rig);
+  const random = new SeededRandom(String(seed));
+  const faults = scheduleFor(random, rig.farm.topology, faultNames);
+  const shop = new Shop(rig);
   await Promise.all([rig.farm.untilWhole(), rig.postgres.ensureStandby()]);
-  for (const { name } of strikes) await FAULTS[name]?.beforeSale?.(rig);
-  const customers = await Promise.all(
-    Array.from({ length: CUSTOMERS }, (_, n) => Customer.arrive(market, String(n), new Dice(`${seed} ${n}`))),
+  for (const { name } of faults) await FAULTS[name]?.beforeSale?.(rig);
+  const buyers = await Promise.all(
+    Array.from({ length: BUYERS }, (_, n) => Buyer.create(shop, String(n), new SeededRandom(`${seed} ${n}`))),
   );
-  await market.createSales();
-  const watchers = customers.slice(0, WATCHERS);
-  const stopWatching = watchers.map((customer) => customer.watch(market.stalls[0] as Stall));
+  await shop.createSales();
+  const watchers = buyers.slice(0, WATCHERS);
+  const stopWatching = watchers.map((buyer) => buyer.watch(shop.sales[0] as ShopSale));
   // However slow the machine is, some ask for a token before the start.
-  await Promise.all(watchers.map((customer) => customer.buy(market.stalls[0] as Stall)));
-  await market.startSoon();
+  await Promise.all(watchers.map((buyer) => buyer.buy(shop.sales[0] as ShopSale)));
+  await shop.startSoon();
 
-  let isStorming = true;
-  const shopping = Promise.all(customers.map((customer) => customer.shopWhile(() => isStorming)));
-  const strike = async ({ name, atMs, forMs }: Strike): Promise<unknown> =>
-    sleep(atMs).then(() => FAULTS[name]?.strike?.(rig, new Dice(`${seed} ${name}`), forMs, market));
-  await Promise.all([sleep(MIN_STORM_MS), ...strikes.map(strike)]).finally(() => (isStorming = false));
+  let isFaultPhase = true;
+  const shopping = Promise.all(buyers.map((buyer) => buyer.shopWhile(() => isFaultPhase)));
+  const inject = async ({ name, atMs, forMs }: ScheduledFault): Promise<unknown> =>
+    sleep(atMs).then(() => FAULTS[name]?.inject?.(rig, new SeededRandom(`${seed} ${name}`), forMs, shop));
+  await Promise.all([sleep(MIN_FAULT_PHASE_MS), ...faults.map(inject)]).finally(() => (isFaultPhase = false));
   const healedAtMs = Date.now();
 
   await shopping;
   // Otherwise each of them would keep a unit for a turn of their own.
-  const leaving = customers.map((customer) =>
-    until('they have gone', () => customer.goHome(market.stalls[2] as Stall)),
+  const leaving = buyers.map((buyer) =>
+    until('the buyer has left the fair line', () => buyer.leaveUnlessGranted(shop.sales[2] as ShopSale)),
   );
-  await Promise.all([...leaving, market.lengthenHolds()]);
+  await Promise.all([...leaving, shop.lengthenHolds()]);
   const buyingAfterMs = Date.now() - healedAtMs;
-  const unsold = await sellOut(market, dice, healedAtMs + SELL_OUT_MS);
+  const unsold = await sellOut(shop, random, healedAtMs + SELL_OUT_MS);
   const soldOutAfterMs = Date.now() - healedAtMs;
-  await market.close();
-  await repeatEverySuccess(market, dice);
-  for (const { name } of strikes) await FAULTS[name]?.afterSale?.(rig);
+  await shop.close();
+  await repeatEverySuccess(shop, random);
+  for (const { name } of faults) await FAULTS[name]?.afterSale?.(rig);
 
-  const lateNews = await until(
+  const missedEvents = await until(
     'subscribers have every change',
     () =>
       hasCaughtUp(
-        market,
+        shop,
         watchers.map(({ id }) => id),
       ),
     SELL_OUT_MS,
   ).then(
     () => [],
-    (error: Error) => [`PubSub: ${error.message}`],
+    (error: Error) => [`Subscriptions: ${error.message}`],
   );
   await Promise.all(stopWatching.map((stop) => stop()));
-  const { calls } = market.history;
-  const records = await readRecords(market);
+  const { calls } = shop.history;
+  const records = await readRecords(shop);
   const problems = [
-    ...brokenPromises(market.history, records, market.startsAtMs),
+    ...brokenPromises(shop.history, records, shop.startsAtMs),
     ...unsold.map(
       (id) =>
         `P5: Item ${id} still had units that nobody could buy, ${SELL_OUT_MS} ms after the last fault. Buying began after ${buyingAfterMs} ms.`,
     ),
-    ...lateNews,
+    ...missedEvents,
   ];
-  for (const { id } of market.stalls) {
-    const { audit } = await market.admin<{ audit: { problems: string[] } }>(
+  for (const { id } of shop.sales) {
+    const { audit } = await shop.admin<{ audit: { problems: string[] } }>(
       'query ($id: ID) { audit(saleId: $id) { problems } }',
       { id },
     );
     problems.push(...audit.problems.map((problem) => `Audit: ${problem}`));
   }
   const inDoubt = calls.filter(
-    ({ told }) => told.code === 'NETWORK' || told.code === 'OUTCOME_UNKNOWN',
+    ({ reply }) => reply.code === 'NETWORK' || reply.code === 'OUTCOME_UNKNOWN',
   ).length;
-  return { strikes, calls: calls.length, orders: records.orders.length, inDoubt, soldOutAfterMs, problems };
+  return { faults, calls: calls.length, orders: records.orders.length, inDoubt, soldOutAfterMs, problems };
 }

@@ -9,7 +9,7 @@ import {
   gatherAudience,
   reportOf,
   SOCKETS_PER_PROCESS,
-  untilAllCalled,
+  untilAllNotified,
 } from '../support/audience/audience.js';
 import { compareOrders } from '../support/compare-orders.js';
 import { Driver, repeat } from '../support/driver.js';
@@ -25,12 +25,12 @@ const RANKED_WITHIN_MS = 2000;
 const options = program
   .name('npm run load:line --')
   .description(
-    'Shuffles and moves a long fair line, and compares its purchases with those of a line where nobody has to wait.',
+    'Shuffles and moves a long fair line, and compares its purchases with those of one where nobody has to wait.',
   )
-  .option('--entrants <n>', 'in line at the start', wholeNumber(UNITS, 1_000_000), 100_000)
+  .option('--entrants <n>', 'buyers in the fair line at the start', wholeNumber(UNITS, 1_000_000), 100_000)
   .option(
     '--online <n>',
-    'of those, how many hold a socket, and order when their turn comes',
+    'how many entrants hold a socket, and order when their turn comes',
     wholeNumber(1000, 200_000),
     15_000,
   )
@@ -44,7 +44,7 @@ interface Outcome {
   problems: string[];
 }
 
-async function runLine(stage: Stage, entrants: number, online: number): Promise<Outcome> {
+async function runFairLine(stage: Stage, entrants: number, online: number): Promise<Outcome> {
   const driver = new Driver(stage);
   const sale = await driver.scheduleSale(UNITS, 1, {
     admission: 'FAIR_LINE',
@@ -74,7 +74,7 @@ async function runLine(stage: Stage, entrants: number, online: number): Promise<
   await sleep(startsAtMs - Date.now());
   const firstPosition = await until('the last in line has a position', lastPosition);
   const rankedAfterMs = Date.now() - startsAtMs;
-  const { lastCalledAtMs } = await untilAllCalled(audience, online);
+  const { lastNotifiedAtMs } = await untilAllNotified(audience, online);
 
   await sleep((1000 * UNITS) / TURNS_PER_SECOND);
   await until(
@@ -105,7 +105,7 @@ async function runLine(stage: Stage, entrants: number, online: number): Promise<
   );
   console.log(`  Start to the last in line reading position ${firstPosition}: ${rankedAfterMs} ms`);
   console.log(
-    `  Start to the last socket hearing its place: ${lastCalledAtMs - startsAtMs} ms; ${report.pushes} pushes in all`,
+    `  Start to the last socket receiving its position: ${lastNotifiedAtMs - startsAtMs} ms; ${report.pushes} pushes in all`,
   );
   console.log(
     `  ${purchases.count} purchases: p50 ${purchases.percentileMs(50).toFixed(1)} ms, p99 ${purchases.percentileMs(99).toFixed(1)} ms`,
@@ -121,12 +121,12 @@ async function runLine(stage: Stage, entrants: number, online: number): Promise<
   };
 }
 
-async function compareLines(stage: Stage): Promise<string[]> {
+async function compareFairLines(stage: Stage): Promise<string[]> {
   const { entrants } = options;
   const online = Math.min(options.online, entrants);
   // As many turns and as many purchases, with nobody behind them.
-  const short = await runLine(stage, UNITS, Math.round((UNITS * online) / entrants));
-  const long = await runLine(stage, entrants, online);
+  const short = await runFairLine(stage, UNITS, Math.round((UNITS * online) / entrants));
+  const long = await runFairLine(stage, entrants, online);
   const isUnharmed = (percent: number, slackMs: number): boolean =>
     long.purchases.percentileMs(percent) <= 1.5 * short.purchases.percentileMs(percent) + slackMs;
   return [
@@ -134,9 +134,9 @@ async function compareLines(stage: Stage): Promise<string[]> {
     ...long.problems,
     ...missedOf([
       [long.rankedAfterMs <= RANKED_WITHIN_MS, 'Ranking took more than 2 s.'],
-      [isUnharmed(50, 5) && isUnharmed(99, 50), 'Purchases were slower in the long line.'],
+      [isUnharmed(50, 5) && isUnharmed(99, 50), 'Purchases were slower in the long fair line.'],
     ]),
   ];
 }
 
-await runScenario({ ...options, workers: Math.ceil(options.online / SOCKETS_PER_PROCESS) }, compareLines);
+await runScenario({ ...options, workers: Math.ceil(options.online / SOCKETS_PER_PROCESS) }, compareFairLines);

@@ -11,7 +11,7 @@ const REFUSAL = '... on Refusal { code }';
 const options = program
   .name('npm run load:money --')
   .description('Times wallets, payments, cancellations, refunds, webhooks and the audit, one after another.')
-  .option('--calls <n>', 'of each kind', wholeNumber(100, 200_000), 10_000)
+  .option('--calls <n>', 'calls of each kind', wholeNumber(100, 200_000), 10_000)
   .addOption(serversOption())
   .addOption(timeoutOption(300))
   .parse()

@@ -66,7 +66,7 @@ async function runRush(stage: Stage): Promise<string[]> {
     sale.id,
     crowd.orders.map((order) => order.id),
   );
-  // Buyers and units are dealt out among the sizes alike, so every size has takers for as many as it can sell.
+  // Buyers and units are divided among the sizes in the same way, so every size has enough buyers.
   const expected = Math.min(size, options.units);
   if (crowd.orders.length !== expected)
     problems.push(`${crowd.orders.length} units were sold, not ${expected}`);

@@ -4,7 +4,7 @@ import {
   gatherAudience,
   reportOf,
   SOCKETS_PER_PROCESS,
-  untilAllCalled,
+  untilAllNotified,
 } from '../support/audience/audience.js';
 import { compareOrders } from '../support/compare-orders.js';
 import { Driver } from '../support/driver.js';
@@ -43,8 +43,8 @@ async function runSockets(stage: Stage): Promise<string[]> {
   );
 
   const startsAtMs = await driver.start(sale);
-  const told = await untilAllCalled(audience, buyers);
-  console.log(`Start to last token: ${told.lastCalledAtMs - startsAtMs} ms`);
+  const told = await untilAllNotified(audience, buyers);
+  console.log(`Start to last token: ${told.lastNotifiedAtMs - startsAtMs} ms`);
   const rushAtMs = Date.now();
   await audience('rush');
   console.log(`Everyone's purchase, and the resale of what expired: ${Date.now() - rushAtMs} ms`);

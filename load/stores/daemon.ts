@@ -24,7 +24,7 @@ export class Daemon {
     });
     closeSync(output);
     this.child = child;
-    // Postgres takes its backends with it on this signal, and on no harsher one.
+    // On SIGQUIT Postgres also stops its backends. On SIGKILL it cannot.
     this.exited = killOnExit(child, 'SIGQUIT');
     return this;
   }

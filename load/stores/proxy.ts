@@ -23,7 +23,7 @@ interface Link {
   abandon(): void;
 }
 
-/** Stands between one node and one store, to cut, stall or lose what passes. */
+/** A TCP proxy between one node and one store, which can cut, stall or drop their traffic. */
 export class StoreProxy {
   url = '';
   private readonly links = new Set<Link>();
@@ -47,7 +47,7 @@ export class StoreProxy {
     return new Promise((resolve) => this.traps.push({ kind: 'request', text, resolve }));
   }
 
-  /** Lets the next request that contains the text through, and cuts the line in place of its reply. */
+  /** Lets the next request that contains the text through, and cuts the connection instead of passing its reply. */
   loseReply(text: string): Promise<unknown> {
     return new Promise((resolve) => this.traps.push({ kind: 'reply', text, resolve }));
   }
@@ -115,7 +115,7 @@ export class StoreProxy {
       port: Number(port) || (protocol.startsWith('redis') ? 6379 : 5432),
       noDelay: true,
     });
-    let sprung: Trap | undefined;
+    let triggered: Trap | undefined;
     let held: Buffer[] | undefined;
     const cut = (): void => {
       this.links.delete(link);
@@ -153,16 +153,16 @@ export class StoreProxy {
       const trap = this.traps.find(({ text }) => chunk.includes(text));
       if (trap) {
         this.traps.splice(this.traps.indexOf(trap), 1);
-        sprung = trap;
+        triggered = trap;
         if (trap.kind === 'request') held = [];
       }
       if (!held) return void store.write(chunk);
       held.push(chunk);
-      sprung?.resolve({ cut, release });
+      triggered?.resolve({ cut, release });
     });
     store.on('data', (chunk) => {
-      if (sprung?.kind !== 'reply') return void (client.writable && client.write(chunk));
-      sprung.resolve({ cut, release });
+      if (triggered?.kind !== 'reply') return void (client.writable && client.write(chunk));
+      triggered.resolve({ cut, release });
       cut();
     });
     // What is held is still on its way, even if its sender has given up.

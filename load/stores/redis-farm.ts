@@ -73,7 +73,7 @@ export class RedisFarm {
     await until('the new primary is known', () => this.isServing());
   }
 
-  /** Until it could fail over again. */
+  /** Waits until the deployment is healthy enough for another failover. */
   async untilWhole(): Promise<void> {
     await until('Redis is serving', () => this.isServing());
     for (const { replica } of this.shards)
@@ -97,7 +97,7 @@ export class RedisFarm {
   }
 
   private async isServing(): Promise<boolean> {
-    // On a busy machine they can also fail over of their own accord.
+    // On a busy machine, a failover can also happen by itself.
     for (const shard of this.shards) {
       const { primary, replica } = shard;
       if (replica && (await primary.reports('role:slave')))

@@ -35,7 +35,7 @@ export class ReplicatedPostgres {
     return pair;
   }
 
-  /** Straight to the present primary, past every fault. */
+  /** The URL of the current primary, which bypasses the proxies and their faults. */
   get url(): string {
     return this.primary.url;
   }

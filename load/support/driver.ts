@@ -9,22 +9,22 @@ import type { Stage } from './scenario.js';
 const CONNECTIONS = 128;
 const HOUR_MS = 3_600_000;
 
-/** Runs `step` for 0, 1, 2 and so on, `lanes` at a time, for as long as `goesOn`. Each is timed. */
+/** Runs `step` for 0, 1, 2 and so on, `concurrency` at a time, while `shouldContinue` is true. Times each step. */
 export async function repeat(
-  goesOn: (index: number) => boolean,
+  shouldContinue: (index: number) => boolean,
   step: (index: number) => Promise<unknown>,
-  lanes = CONNECTIONS,
+  concurrency = CONNECTIONS,
 ): Promise<Tally> {
   const tally = new Tally();
   let next = 0;
-  const lane = async (): Promise<void> => {
-    while (goesOn(next)) {
+  const worker = async (): Promise<void> => {
+    while (shouldContinue(next)) {
       const sentAtMs = performance.now();
       await step(next++);
       tally.record(sentAtMs, performance.now());
     }
   };
-  await Promise.all(Array.from({ length: lanes }, lane));
+  await Promise.all(Array.from({ length: concurrency }, worker));
   return tally;
 }
 
@@ -43,7 +43,7 @@ export class Driver {
     stage.onStop(() => this.transport.close());
   }
 
-  /** Runs an operation with one root field, on each server in turn. */
+  /** Runs an operation with one root field, on the servers round-robin. */
   async call<Result>(
     query: string,
     variables: object,
@@ -84,7 +84,7 @@ export class Driver {
     });
   }
 
-  /** Has it open in a second, and returns that time. */
+  /** Makes the sale open in one second, and returns that time. */
   async start({ id }: SampleSale): Promise<number> {
     const startsAt = new Date(Date.now() + 1000);
     await this.call(
@@ -108,7 +108,7 @@ export class Driver {
     return shoppers;
   }
 
-  /** The `index`th purchase, by the shopper whose turn that is. */
+  /** Makes the `index`th purchase. Shoppers are used round-robin. */
   purchase(sale: SampleSale, shoppers: Shopper[], index: number): Promise<Order> {
     const { jwt, token } = shoppers[index % shoppers.length] as Shopper;
     const input = {

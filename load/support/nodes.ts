@@ -64,7 +64,7 @@ process.on('exit', () => {
   for (const [child, signal] of running) child.kill(signal);
 });
 
-/** Sees to it that a run which is cut short leaves no process behind. Resolves when the child exits. */
+/** Kills the child when this process exits, so that an interrupted run leaves nothing. Resolves when the child exits. */
 export function killOnExit(child: ChildProcess, signal: NodeJS.Signals): Promise<unknown> {
   running.set(child, signal);
   return once(child, 'exit').then(() => running.delete(child));

@@ -12,21 +12,23 @@ export const rawPost = (body: string, bearer?: string, from?: string): string =>
 export const orderIdIn = (reply: string): string | undefined => /"Order","id":"([^"]+)/.exec(reply)?.[1];
 
 /** A connection that speaks raw HTTP, since a client library would take more of a shared machine than the server does. */
-class RawLine {
+class RawConnection {
   private readonly listeners: ((reply: HttpReply) => void)[] = [];
   private unread = '';
 
   private constructor(private readonly socket: Socket) {}
 
-  static async open(url: string): Promise<RawLine> {
+  static async open(url: string): Promise<RawConnection> {
     const { hostname: host, port } = new URL(url);
     const onread = {
       buffer: READ_BUFFER,
-      callback: (bytes: number): boolean => line.read(READ_BUFFER.toString('latin1', 0, bytes)),
+      callback: (bytes: number): boolean => connection.read(READ_BUFFER.toString('latin1', 0, bytes)),
     };
-    const line: RawLine = new RawLine(connect({ host, port: Number(port), noDelay: true, onread }));
-    await once(line.socket, 'connect');
-    return line;
+    const connection: RawConnection = new RawConnection(
+      connect({ host, port: Number(port), noDelay: true, onread }),
+    );
+    await once(connection.socket, 'connect');
+    return connection;
   }
 
   send(request: string, onReply: (reply: HttpReply) => void): void {
@@ -54,43 +56,43 @@ class RawLine {
   }
 }
 
-/** Some connections, each with one request at a time. Others wait their turn. */
+/** A pool of connections, each with one request in flight. Other requests wait in a queue. */
 export class RawPool {
-  private readonly idle: RawLine[];
+  private readonly idle: RawConnection[];
   private readonly waiting: [request: string, resolve: (reply: HttpReply) => void][] = [];
   private nextWaiting = 0;
 
-  private constructor(private readonly lines: RawLine[]) {
-    this.idle = [...lines];
+  private constructor(private readonly connections: RawConnection[]) {
+    this.idle = [...connections];
   }
 
   static async open(url: string, size: number): Promise<RawPool> {
-    return new RawPool(await Promise.all(Array.from({ length: size }, () => RawLine.open(url))));
+    return new RawPool(await Promise.all(Array.from({ length: size }, () => RawConnection.open(url))));
   }
 
   get size(): number {
-    return this.lines.length;
+    return this.connections.length;
   }
 
   post(request: string): Promise<HttpReply> {
     return new Promise((resolve) => {
-      const line = this.idle.pop();
-      if (line) this.send(line, request, resolve);
+      const connection = this.idle.pop();
+      if (connection) this.send(connection, request, resolve);
       else this.waiting.push([request, resolve]);
     });
   }
 
   close(): void {
-    for (const line of this.lines) line.close();
+    for (const connection of this.connections) connection.close();
   }
 
-  private send(line: RawLine, request: string, resolve: (reply: HttpReply) => void): void {
-    line.send(request, (reply) => {
+  private send(connection: RawConnection, request: string, resolve: (reply: HttpReply) => void): void {
+    connection.send(request, (reply) => {
       resolve(reply);
       const next = this.waiting[this.nextWaiting];
-      if (!next) return void this.idle.push(line);
+      if (!next) return void this.idle.push(connection);
       this.nextWaiting++;
-      this.send(line, ...next);
+      this.send(connection, ...next);
     });
   }
 }

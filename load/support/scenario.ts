@@ -18,7 +18,7 @@ export interface Setting {
   timeout: number;
   /** Nodes, each on a port of its own. */
   servers?: number;
-  /** Processes of each. */
+  /** Worker processes in each node. */
   workers?: number;
   nodeArgs?: string[];
   variables?: NodeJS.ProcessEnv;

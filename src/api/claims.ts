@@ -1,4 +1,4 @@
-// Signers type claims in different ways: Cognito, for one, writes every custom attribute as a string.
+// JWT issuers give claims different types. For example, Cognito writes every custom attribute as a string.
 
 const TRUE = /^true$/i;
 const FALSE = /^false$/i;
@@ -23,7 +23,7 @@ function entriesOf(claim: unknown): unknown[] {
   }
 }
 
-/** The canonical values that a claim is or lists. Objects are left out. */
+/** The canonical value of a claim, or of each entry if the claim is a list. Objects are left out. */
 export const claimValues = (claim: unknown): string[] =>
   entriesOf(claim)
     .filter((value) => typeof value !== 'object')

@@ -3,9 +3,9 @@ import type { Scope } from './scopes.js';
 export interface Buyer {
   role: 'buyer';
   buyerId: string;
-  /** Stands for the person behind the account, where the JWT names one. */
+  /** Identifies the person who owns the account, if the JWT names one. */
   personId?: string;
-  /** Made up by `flashgate rehearse`, and let into no other sale. */
+  /** True for a buyer simulated by `flashgate rehearse`, who may buy only in rehearsal sales. */
   isRehearsing?: boolean;
   claims: Record<string, unknown>;
   expiresAtMs: number;
@@ -18,49 +18,49 @@ export interface Admin {
   scopes?: Scope[];
 }
 
-/** `problem` says why credentials that were sent did not count. */
+/** `problem` says why the credentials that were sent were rejected. */
 export type Viewer = { role: 'public'; problem?: string } | Buyer | Admin;
 
 /** Where a request came from. */
 export interface ClientAddress {
   /** As a 128-bit number, with IPv4 mapped into IPv6. */
   bits: bigint;
-  /** What one subscriber has: an IPv4 address or an IPv6 /64. Unset where it may well be a proxy's. */
+  /** What one internet subscriber has: an IPv4 address or an IPv6 /64. Unset if the address is probably a proxy's. */
   subscriberPrefix?: string;
-  /** The /24 or /48 around the line. */
+  /** The /24 or /48 network that contains the address. */
   network?: string;
 }
 
-/** The terms on which a request was let in. */
+/** What the load shedder allowed this request to do, and the caller's time budget. */
 export interface Pass {
   readonly caller: { readonly id: string | undefined };
-  /** Let past a shut entrance in order to pay, and for nothing else. */
+  /** True if the request was admitted only to pay for an order, as when the entrance is shut. */
   readonly mayOnlyPay: boolean;
   /** Takes milliseconds of the node's time from the caller's budget. */
   charge(ms: number): void;
-  /** Call before running what may take this long. If it says no, nothing may run. */
+  /** Call it before work that may take `ms`. If it returns false, the work must not run. */
   reserve(ms: number): boolean;
 }
 
-/** What every resolver gets, on HTTP, the compiled path and the socket alike. */
+/** What every resolver receives, from Apollo, from a compiled operation or from a WebSocket. */
 export class Context {
-  /** How many this request has begun. */
+  /** The number of mutations that this request has started. */
   mutations = 0;
   // An object of its own, because Apollo gives resolvers a shallow copy of the context.
   private readonly sharing: { untilMs?: number } = {};
 
   constructor(
     readonly viewer: Viewer,
-    /** A function where the address is still to be worked out, since most refusals never need it. */
-    private whence: ClientAddress | (() => ClientAddress),
+    /** May be a function, so that the address is parsed only when needed. Most refusals do not need it. */
+    private addressSource: ClientAddress | (() => ClientAddress),
     /** Names the request, or the socket, in the log. */
     readonly requestId: string,
     readonly pass: Pass,
   ) {}
 
   get address(): ClientAddress {
-    if (typeof this.whence === 'function') this.whence = this.whence();
-    return this.whence;
+    if (typeof this.addressSource === 'function') this.addressSource = this.addressSource();
+    return this.addressSource;
   }
 
   get isAdmin(): boolean {
@@ -81,12 +81,12 @@ export class Context {
     return this.buyer.buyerId;
   }
 
-  /** Until when anyone who asks the same may be given this response: never, unless a field said otherwise. */
+  /** Until this time, the response may be reused for identical requests. It is 0 unless a field called `shareUntil`. */
   get shareableUntilMs(): number {
     return this.sharing.untilMs ?? 0;
   }
 
-  /** The earliest of all the times given wins, so 0 makes the response private for good. */
+  /** The earliest time from all calls applies, so 0 keeps the response private. */
   shareUntil(ms: number): void {
     this.sharing.untilMs = Math.min(ms, this.sharing.untilMs ?? ms);
   }

@@ -9,7 +9,7 @@ export type ErrorCode =
   | 'UNAVAILABLE'
   | 'INTERNAL_SERVER_ERROR';
 
-/** An error meant for the client. Any other that a resolver throws is masked. */
+/** An error that the client may see. Any other error from a resolver is masked. */
 export class ApiError extends GraphQLError {
   constructor(code: ErrorCode, message: string, details?: { field?: string; retryAfterMs?: number }) {
     super(message, { extensions: { code, ...details } });

@@ -1,4 +1,4 @@
-// Buyer ids and SKUs are compared exactly, and none starts or ends with padding.
+// Buyer ids and SKUs are compared exactly, so they must not start or end with padding.
 
 /** Spaces, and the invisible marks that come with copied text. */
 const PADDING = /[\s\u200b\u200e\u200f\u202a-\u202e\u2060\u2066-\u2069]/.source;

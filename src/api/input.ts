@@ -6,7 +6,7 @@ export const MAX_INT = 2 ** 31 - 1;
 
 const UUID = /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/;
 
-/** Anything else names no row, and must not reach Postgres, which would fail the whole statement. */
+/** Check an id before it reaches Postgres, where a malformed UUID would fail the whole statement. */
 export const isId = (text: string): boolean => UUID.test(text);
 
 /** Postgres cannot store a NUL, and would store half a surrogate pair as another character. */
@@ -26,7 +26,7 @@ function findUnstorable(value: unknown): PropertyKey[] | undefined {
   }
 }
 
-/** Run on the arguments of every root field, so that no resolver has to think of it. */
+/** Runs on the arguments of every root field, so resolvers do not need this check. */
 export function requireStorable(args: object): void {
   const path = findUnstorable(args);
   if (path) throw badInput(pathText(path), 'must not contain a NUL or an unpaired surrogate');
@@ -93,7 +93,7 @@ export const buyerId = z
   .string('must be a string, or a whole number below 2^53')
   .refine((id) => id.length > 0 && id.length <= 255 && isStorable(id), 'must have 1 to 255 characters');
 
-/** For storing an id. Padding is refused and not dropped, which could give one account another's wallet. */
+/** For storing an id. Padding is refused, because removing it could give one account the wallet of another. */
 export const newBuyerId = buyerId.refine(
   (id) => id === unpadded(id),
   'must not start or end with a space or an invisible character',

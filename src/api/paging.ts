@@ -47,7 +47,7 @@ export class PageRequest {
     this.belowSeq = BigInt(after);
   }
 
-  /** Arguments for Prisma's `findMany`. It takes one row too many, to learn whether more follow. */
+  /** Arguments for Prisma's `findMany`. They ask for one extra row, which shows whether there is a next page. */
   query<Where extends object>(where: Where): { where: Where; orderBy: { seq: 'desc' }; take: number } {
     return {
       where: { ...where, seq: { lt: this.belowSeq } },

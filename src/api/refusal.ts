@@ -10,21 +10,22 @@ const MESSAGES = {
   NOT_OPEN: 'The sale has not started, is paused or has ended.',
   NOT_ELIGIBLE: 'This presale is not open to this buyer.',
   INVALID_TOKEN:
-    'The purchase token has expired, or is not for this buyer and sale, or for their turn and its lines.',
-  INVALID_CHALLENGE: "The challenge is missing, spent, expired or somebody else's.",
-  WRONG_ANSWER: 'The answer is wrong, and the challenge is now spent.',
+    'The purchase token has expired, or it is for another buyer, sale or turn, or for other order lines.',
+  INVALID_CHALLENGE: 'The challenge is missing, used or expired, or it belongs to another buyer.',
+  WRONG_ANSWER: 'The answer is wrong, and the challenge cannot be used again.',
   TOO_FAST: "The answer came before the challenge's notBefore.",
-  ALL_HELD: 'Too few units are free now, but unpaid orders may still give some back.',
+  ALL_HELD: 'Too few units are free now, but unpaid orders may still release some.',
   SOLD_OUT: 'Too few units are left.',
   LIMIT_REACHED:
-    "This would take the buyer past the sale's limit on units, or they have left too many orders unpaid.",
-  INSUFFICIENT_BALANCE: 'The wallet holds too little.',
-  KEY_REUSED: 'The idempotency key already succeeded with other input.',
+    "The order would exceed the sale's limit per buyer, or the buyer has left too many orders unpaid.",
+  INSUFFICIENT_BALANCE: 'The balance of the wallet is too low.',
+  KEY_REUSED: 'The idempotency key was already used for a successful call with different input.',
   ORDER_CLOSED: 'The order is not in a state that allows this.',
-  TURN_UNDER_WAY: 'The buyer has their turn, for other lines. They can order those, or leave the line.',
+  TURN_UNDER_WAY:
+    'The buyer already has a turn, for other order lines. They can order those, or leave the fair line.',
   RATE_LIMITED: 'Too many calls. Try again after retryAfterMs.',
-  BLOCKED: 'The shop has barred this buyer, or their network, from buying.',
-  UNAVAILABLE: 'Overloaded, warming up or cut off from a store. Try again after retryAfterMs.',
+  BLOCKED: 'The shop has blocked this buyer or their network from buying.',
+  UNAVAILABLE: 'The server is overloaded, is starting or cannot reach a store. Try again after retryAfterMs.',
   OUTCOME_UNKNOWN: 'The attempt may or may not have taken effect. Repeat it after retryAfterMs to find out.',
 };
 
@@ -32,7 +33,8 @@ export const RefusalCode = defineEnum('RefusalCode', 'Why a request was refused.
 export type RefusalCode = keyof typeof RefusalCode;
 
 @ObjectType({
-  description: 'An expected no. With any code but OUTCOME_UNKNOWN, this attempt bought and charged nothing.',
+  description:
+    'An expected refusal. With any code but OUTCOME_UNKNOWN, this attempt bought and charged nothing.',
 })
 export class Refusal {
   @Field(() => RefusalCode, { description: 'The reason, for programs.' })
@@ -43,7 +45,7 @@ export class Refusal {
 
   @Field(() => Int, {
     nullable: true,
-    description: 'Where waiting helps: how long to wait before repeating the call.',
+    description: 'How long to wait before repeating the call. Null if waiting does not help.',
   })
   readonly retryAfterMs: number | null;
 
@@ -55,17 +57,17 @@ export class Refusal {
   }
 }
 
-/** Jittered, so that a crowd which was turned away together does not come back together. */
+/** Has random jitter, so that callers who were refused together do not retry together. */
 export const retrySoonMs = (): number => 250 + Math.floor(Math.random() * 500);
 
-/** What the failure of a statement that commits by itself means for an entry whose deadline is `leftMs` away. */
+/** The result for a batch entry after its auto-commit statement failed. `leftMs` is the time until its deadline. */
 export function outcomeOfFailure(error: unknown, leftMs: number): Refusal | 'wait' | Error {
   if (changedNothing(error)) return isConflict(error) ? 'wait' : (error as Error);
   warnSparingly('The outcome of a commit is unknown', error);
   return new Refusal('OUTCOME_UNKNOWN', leftMs);
 }
 
-/** For fields that return a Refusal: an outage is an expected no, and any other error goes on. */
+/** For fields that return a Refusal. Converts an outage into a refusal, and rethrows any other error. */
 export function refuseOutage(error: unknown): Refusal {
   if (!isOutage(error)) throw error;
   if (error instanceof OutcomeUnknown) return new Refusal('OUTCOME_UNKNOWN', UNKNOWN_FOR_MS);

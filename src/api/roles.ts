@@ -6,17 +6,17 @@ import type { Scope } from './scopes.js';
 /** A scope admits keys that have it, and the admin token. */
 export type Role = 'public' | 'buyer' | Scope;
 
-/** How the guard treats one root field. */
+/** The rules that server/graphql/guard.ts applies to one root field. */
 export interface FieldRules {
-  /** With none, only the admin token may call it. */
+  /** If there are no roles, only the admin token may call the field. */
   roles?: Role[];
   /** One visitor's response may be served to the next. */
   shareable?: boolean;
-  /** It leads to an order, so a blocked buyer is refused. */
+  /** The field leads to an order, so a blocked buyer is refused. */
   buys?: boolean;
-  /** It goes on working while the entrance is shut. */
+  /** The field still works while the entrance is shut. */
   pays?: boolean;
-  /** It counts its own calls against the rate limit. */
+  /** The resolver applies the rate limit itself. */
   limitsItself?: boolean;
 }
 

@@ -13,7 +13,7 @@ function parseInstant(value: unknown): Date {
   );
 }
 
-/** Resolvers may give a Date or milliseconds since 1970; they get a Date. */
+/** Resolvers receive a Date. They may return a Date or milliseconds since 1970. */
 export const DateTime = new GraphQLScalarType<Date, string>({
   name: 'DateTime',
   description: 'An instant in RFC 3339 form. Input without an offset is refused; output is UTC.',

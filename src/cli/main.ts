@@ -9,14 +9,8 @@ import type { DemoOptions } from './demo/demo-sale.js';
 import { addFileCommands } from './files/file-commands.js';
 import { exitWith, runUntilSignal, wholeNumber } from './run.js';
 
-const { version, description } = JSON.parse(readFileSync(packageFile('package.json'), 'utf8')) as Record<
-  string,
-  string
->;
-program
-  .name('flashgate')
-  .description(description as string)
-  .version(version as string);
+const { version, description } = JSON.parse(readFileSync(packageFile('package.json'), 'utf8'));
+program.name('flashgate').description(description).version(version);
 
 // Each command loads its own code, so that --help answers at once.
 program
@@ -51,12 +45,12 @@ program
 
 program
   .command('rehearse')
-  .description('run a throwaway sale against your deployment; needs its FLASHGATE_ADMIN_TOKEN')
-  .argument('<urls...>', 'GraphQL endpoints, which buyers are dealt out among')
-  .option('--buyers <n>', 'each holds a socket, so mind `ulimit -n`', wholeNumber(1, 50_000), 2000)
+  .description('run a temporary sale against your deployment; needs its FLASHGATE_ADMIN_TOKEN')
+  .argument('<urls...>', 'GraphQL endpoints, among which the buyers are divided')
+  .option('--buyers <n>', 'each holds a socket, so check `ulimit -n`', wholeNumber(1, 50_000), 2000)
   .option('--units <n>', 'stock', wholeNumber(1, 50_000), 1000)
   .option('--connections <n>', 'HTTP requests in flight', wholeNumber(1, 2000), 128)
-  .option('--timeout <seconds>', 'gives up after this long', wholeNumber(1, 900), 120)
+  .option('--timeout <seconds>', 'stop after this long', wholeNumber(1, 900), 120)
   .action(async (urls: string[], options: RehearsalOptions) =>
     (await import('./rehearsal/rehearse.js')).rehearse(urls, options),
   );

@@ -14,7 +14,7 @@ export async function runUntilSignal(start: (onStop: OnStop) => Promise<void>): 
   const signalled = new Promise((resolve) => {
     for (const signal of STOP_SIGNALS) process.on(signal, () => (isUp ? resolve(signal) : process.exit(130)));
   });
-  // npm cannot pass on a kill -9, and the server would go on holding its port.
+  // npm cannot forward a kill -9, so stop when the parent is gone. Otherwise the server would keep its port.
   const parent = process.ppid;
   if (process.env.npm_lifecycle_event)
     setInterval(() => process.ppid !== parent && process.emit('SIGTERM'), 100).unref();

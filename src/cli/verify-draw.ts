@@ -38,7 +38,9 @@ export async function verifyDraw(url: string, saleId: string, options: VerifyOpt
     throw new SetupError(error.message);
   });
   if (seed === null) {
-    console.log(`There has been no draw. Note the seed's hash, to check one against:\n${seedHash}`);
+    console.log(
+      `There has been no draw. Note the seed's hash, so that you can verify the draw later:\n${seedHash}`,
+    );
     process.exitCode = 2;
     return;
   }
@@ -52,7 +54,8 @@ export async function verifyDraw(url: string, saleId: string, options: VerifyOpt
       (options.seedHash?.trim().toLowerCase() ?? seedHash) !== seedHash,
     [`There are ${order.length} different tickets, for ${entrants} entrants.`]: order.length !== entrants,
     'The published order is not the one that the seed gives.': !isDeepStrictEqual(order, tickets),
-    'Your ticket is not in the draw. Only those in line at the start are.': ticket && !order.includes(ticket),
+    'Your ticket is not in the draw. It includes only the buyers who were in the fair line at the start.':
+      ticket && !order.includes(ticket),
   }).flatMap(([fault, applies]) => (applies ? fault : []));
   if (faults.length > 0) throw new SetupError(faults.join('\n'));
 

@@ -8,8 +8,8 @@ import { dataFolder, requireData } from './embedded/folders.js';
 import { postgres } from './embedded/postgres.js';
 import { startServer } from './embedded/server-process.js';
 
-/** Room for a presale list of the greatest length, on a slow disk. */
-const PATIENCE_MS = 600_000;
+/** Long enough to import the longest allowed presale list on a slow disk. */
+const STATEMENT_TIMEOUT_MS = 600_000;
 
 async function databaseUrl(isDemo: boolean, onStop: OnStop): Promise<string> {
   const config = readStoreConfig(process.env);
@@ -31,11 +31,15 @@ export async function withDatabase(
   const { stop } = await startInSteps(async (onStop) => {
     const url = await databaseUrl(demo, onStop);
     await requireMigrated(url);
-    const db = connectDatabase(url, { connections: 1, statementMs: PATIENCE_MS, byIndexOnly: false });
+    const db = connectDatabase(url, {
+      connections: 1,
+      statementMs: STATEMENT_TIMEOUT_MS,
+      byIndexOnly: false,
+    });
     onStop(() => db.$disconnect());
     await work(db).catch((error: unknown) => {
       throw isOutage(error)
-        ? new SetupError('Postgres broke off. It is safe to run the command again.')
+        ? new SetupError('The connection to Postgres failed. It is safe to run the command again.')
         : error;
     });
     return {};

@@ -13,8 +13,8 @@ export interface Workers {
 }
 
 /**
- * Runs this same command in `count` processes that share one port, and replaces any that dies. It resolves with the
- * first, since from then on there are requests to drain.
+ * Runs this command in `count` processes that share one port, and replaces any that dies. It resolves when the first
+ * one listens, because from then on a stop must wait for requests to finish.
  */
 export async function startWorkers(count: number, urls: StoreUrls, onStop: OnStop): Promise<Workers> {
   const env = { DATABASE_URL: urls.databaseUrl, REDIS_URL: urls.redisUrl };
@@ -46,7 +46,7 @@ export async function startWorkers(count: number, urls: StoreUrls, onStop: OnSto
     for (const worker of exits.keys()) worker.process.kill('SIGTERM');
     return Promise.all(exits.values());
   });
-  // One first, so that a fault in the settings is reported once.
+  // One worker starts first, so that a wrong setting is reported only once.
   const origin = await fork();
   isUp = true;
   return { origin, allUp: Promise.allSettled(Array.from({ length: count - 1 }, fork)) };

@@ -11,8 +11,8 @@ const secret = z
   .string({ error: 'is not set' })
   .min(MIN_SECRET_LENGTH, `must have at least ${MIN_SECRET_LENGTH} characters`);
 
-const whole = (min: number, max: number, fallback: number, besides = '') => {
-  const error = `must be ${besides}a whole number from ${min} to ${max}`;
+const whole = (min: number, max: number, fallback: number, alternative = '') => {
+  const error = `must be ${alternative}a whole number from ${min} to ${max}`;
   return z.coerce.number({ error }).int(error).min(min, error).max(max, error).default(fallback);
 };
 
@@ -50,7 +50,7 @@ const shopLink = z
     'must be an https URL, or a path that starts with /',
   );
 
-/** A bare / ? or # in a password would end the host early, and send the rest of it to the wrong place. */
+/** An unescaped / ? or # in a password would end the host early, and part of the password would go to the wrong place. */
 const POSTGRES_URL =
   /^\w+:\/\/([^/?#\t\r\n]*@)?[^/?#@:]*(\[[\da-f:.]+\])?(:\d{0,5})?(\/[^?#@]*)?(\?(\w+=[^#]*)?)?$/i;
 const ESCAPING = 'Percent-encode any / ? # or % in a password';
@@ -131,7 +131,7 @@ function read<T>(variables: z.ZodType<T>, env: NodeJS.ProcessEnv): T {
 
 export const readStoreConfig = (env: NodeJS.ProcessEnv): StoreConfig => read(storeVariables, env);
 
-/** Checked also when other variables are wrong, so that everything is named at once. */
+/** Runs a check even if other variables are wrong, so that all problems are reported together. */
 const always = { when: () => true };
 const NEEDED_WITH_JWKS =
   'must be set with FLASHGATE_JWKS_URL, or JWTs that were made for other apps would sign in';

@@ -4,5 +4,5 @@ export class Unavailable extends Error {}
 /** The reply to a commit was lost, so the work may or may not have been done. */
 export class OutcomeUnknown extends Error {}
 
-/** Something that the operator must mend. The command prints the message alone and exits. */
+/** A problem that the operator must fix. The command prints only the message, and exits. */
 export class SetupError extends Error {}

@@ -7,14 +7,14 @@ export type Network = [Ip, number];
 const GLOBAL_IPV6 = ipaddr.parseCIDR('2000::/3');
 const MAPPED_PREFIX_LENGTH = 96;
 
-/** `::ffff:1.2.3.4` comes out as IPv4. `::1.2.3.4` is another address, which ipaddr.js alone takes for the same. */
+/** Converts `::ffff:1.2.3.4` to IPv4. ipaddr.js would also convert `::1.2.3.4`, which is a different address. */
 export const parseAddress = (text: string): Ip => ipaddr.process(text.replace(/^::(?=\d+\.)/, '0::'));
 
-/** ipaddr.js alone would also take `10.1/16` for 10.0.0.1/16, and `010` for 8. */
+/** Stricter than ipaddr.js, which would read `10.1/16` as 10.0.0.1/16, and `010` as 8. */
 export const isNetwork = (cidr: string): boolean =>
   isIP(cidr.split('/')[0] as string) !== 0 && ipaddr.isValidCIDR(cidr);
 
-/** A range of IPv4 addresses that is written as IPv6 comes out as IPv4, as its addresses do. */
+/** Converts an IPv4-mapped IPv6 range to IPv4, as `parseAddress` does for one address. */
 export function parseNetwork(cidr: string): Network {
   const [ip, prefixLength] = ipaddr.parseCIDR(cidr);
   const isMapped =

@@ -15,7 +15,7 @@ export interface StoreUrls {
 }
 
 export interface Stores {
-  /** For batches: purchases, changes to orders and wallets, cached reads. Its statements are short, so a stuck one is given up early. */
+  /** For batches: purchases, changes to orders and wallets, cached reads. Its statement timeout is short. */
   db: Db;
   /** For the admin's own reads and edits, the relay and webhooks. */
   backOfficeDb: Db;
@@ -33,7 +33,7 @@ export interface Stores {
   deploymentId: string;
 }
 
-/** Connects to a database that is migrated. Each step that will need undoing is handed to `onStop`. */
+/** Connects to Redis and to a migrated database. `onStop` receives the function that closes each connection. */
 export async function openStores(urls: StoreUrls, onStop: OnStop): Promise<Stores> {
   const primary = new Primary(urls.databaseUrl);
   onStop(() => primary.stop());

@@ -12,7 +12,7 @@ import type { PurchaseInput } from '../../../src/modules/purchase/purchase-input
 import type { WalletChangeInput } from '../../../src/modules/wallet/wallet-types.js';
 import { AUDIT, DEBIT, PEER_TABLES, PLACE, PLACE_GUARDED } from './tables.js';
 
-/** Flashgate's own, so that both answer the same documents with the same JSON. */
+/** Flashgate's schema, so that the peers answer the same documents with the same JSON. */
 export const typeDefs = readFileSync(packageFile('schema.graphql'), 'utf8');
 
 const {

@@ -1,4 +1,4 @@
-/** What a shop would store that decides in Redis and records in Postgres. */
+/** The tables of a typical shop that takes stock in Redis and records orders in Postgres. */
 export const PEER_TABLES = `
   CREATE TABLE items (id uuid PRIMARY KEY, stock integer NOT NULL, remaining integer NOT NULL CHECK (remaining >= 0));
   CREATE TABLE orders (

@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import lockfile from 'proper-lockfile';
 import { checkThenWrite, type Strategy } from './strategy.js';
 
-/** It guards one machine alone. */
+/** Works only for processes on one machine. */
 export const fileLock: Strategy = {
   title: 'A file lock',
   start:

@@ -40,25 +40,25 @@ export interface Plan {
   urls: StoreUrls;
   folder: string;
   keyPrefix: string;
-  /** Of each process. */
+  /** The number of buyers in each process. */
   buyers: number;
   lanes: number;
 }
 
-export interface Tried {
+export interface WorkerResult {
   sold: number;
   retries: number;
   latenciesMs: number[];
 }
 
-export function openLab({ urls, folder, keyPrefix }: Plan, tried?: Tried): Lab {
+export function openLab({ urls, folder, keyPrefix }: Plan, result?: WorkerResult): Lab {
   return {
     urls,
     folder,
     db: new pg.Pool({ connectionString: urls.databaseUrl, max: CONNECTIONS }),
     redis: new Redis(urls.redisUrl, { keyPrefix, enableAutoPipelining: true }),
     retry() {
-      if (tried) tried.retries++;
+      if (result) result.retries++;
       return sleep(Math.random() * LONGEST_PAUSE_MS);
     },
   };

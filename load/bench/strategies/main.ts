@@ -10,7 +10,7 @@ import type { StoreUrls } from '../../../src/infra/stores.js';
 import { killOnExit, throwawayDatabase, throwawayFolder, throwawayStores } from '../../support/nodes.js';
 import { missedOf, runChecked, timeoutOption } from '../../support/scenario.js';
 import { figure, row } from '../report.js';
-import { openLab, type Plan, STRATEGIES, type Tried } from './lab.js';
+import { openLab, type Plan, STRATEGIES, type WorkerResult } from './lab.js';
 import { TABLES } from './strategy.js';
 
 const options = program
@@ -21,15 +21,15 @@ const options = program
   .addOption(new Option('--only <names...>').choices(Object.keys(STRATEGIES)))
   .option('--units <n>', 'stock', wholeNumber(1, 100_000), 3000)
   .option('--buyers <n>', 'each wants one unit', wholeNumber(1, 200_000), 4000)
-  .option('--processes <n>', 'that contend', wholeNumber(2, 8), 2)
-  .option('--lanes <n>', 'buyers in flight in each', wholeNumber(1, 500), 64)
+  .option('--processes <n>', 'processes that compete for the stock', wholeNumber(2, 8), 2)
+  .option('--lanes <n>', 'buyers in flight in each process', wholeNumber(1, 500), 64)
   .addOption(timeoutOption(900))
   .parse()
   .opts<{ only?: Plan['name'][] } & Record<'units' | 'buyers' | 'processes' | 'lanes' | 'timeout', number>>();
 
-async function contend(plan: Plan, onStop: OnStop): Promise<{ ms: number; tries: Tried[] }> {
+async function runWorkers(plan: Plan, onStop: OnStop): Promise<{ ms: number; results: WorkerResult[] }> {
   const children = Array.from({ length: options.processes }, () => {
-    const child = fork(new URL('./contender.js', import.meta.url), {
+    const child = fork(new URL('./worker.js', import.meta.url), {
       env: { PLAN: JSON.stringify(plan) },
       execArgv: ['--import', import.meta.resolve('reflect-metadata')],
     });
@@ -39,13 +39,13 @@ async function contend(plan: Plan, onStop: OnStop): Promise<{ ms: number; tries:
   });
   await Promise.all(children.map((child) => once(child, 'message')));
   const startedAtMs = performance.now();
-  const tries = await Promise.all(
+  const results = await Promise.all(
     children.map(async (child) => child.send('go') && (await once(child, 'message'))[0]),
   );
-  return { ms: performance.now() - startedAtMs, tries };
+  return { ms: performance.now() - startedAtMs, results };
 }
 
-async function tryOut(
+async function runStrategy(
   name: Plan['name'],
   stores: StoreUrls,
   onStop: OnStop,
@@ -67,10 +67,11 @@ async function tryOut(
   await lab.db.query(`${TABLES}; INSERT INTO lab_stock VALUES (${units})`);
   await prepare?.(lab, units);
 
-  const { ms, tries } = await contend(plan, onStop);
+  const { ms, results } = await runWorkers(plan, onStop);
   const tally = new Tally();
-  for (const latencyMs of tries.flatMap((tried) => tried.latenciesMs)) tally.record(0, latencyMs);
-  const sumOf = (field: 'sold' | 'retries'): number => tries.reduce((sum, tried) => sum + tried[field], 0);
+  for (const latencyMs of results.flatMap((result) => result.latenciesMs)) tally.record(0, latencyMs);
+  const sumOf = (field: 'sold' | 'retries'): number =>
+    results.reduce((sum, result) => sum + result[field], 0);
   const orders = Number((await lab.db.query(`SELECT count(*) FROM ${ordersTable}`)).rows[0].count);
   const counts = [sumOf('retries'), Math.max(orders - units, 0)].map((count) => count.toLocaleString('en'));
   console.log(row(title, [figure((1000 * tally.count) / ms), figure(tally.percentileMs(99)), ...counts]));
@@ -92,7 +93,7 @@ await runChecked(options.timeout, async (onStop) => {
   const problems: string[] = [];
   console.log(row('', ['buyers/s', 'p99 ms', 'retries', 'oversold']));
   for (const name of options.only ?? (Object.keys(STRATEGIES) as Plan['name'][])) {
-    const trial = await startInSteps((onTrialStop) => tryOut(name, stores, onTrialStop));
+    const trial = await startInSteps((onTrialStop) => runStrategy(name, stores, onTrialStop));
     await trial.stop();
     problems.push(...trial.problems);
   }

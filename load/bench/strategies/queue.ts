@@ -1,6 +1,6 @@
 import { checkThenWrite, type Strategy } from './strategy.js';
 
-/** Buyers wait in a Redis list, and the one process that wins an election serves them in turn. */
+/** Buyers wait in a Redis list, and one elected process serves them in order. */
 export const fifoQueue: Strategy = {
   title: 'A queue, one consumer',
   async start({ db, redis }) {

@@ -12,7 +12,7 @@ const underLock =
 
 export const saleLock: Strategy = { title: 'A Redis lock per sale', start: underLock(() => 'lock') };
 
-/** It keeps each buyer from racing with themselves, which does nothing for the stock that they share. */
+/** Serialises each buyer's own calls, which does not protect the stock that all buyers share. */
 export const walletLock: Strategy = {
   title: 'A Redis lock per wallet',
   oversells: true,

@@ -14,7 +14,7 @@ export interface Lab {
   urls: StoreUrls;
   /** A folder that all of them share. */
   folder: string;
-  /** Counts a buyer's starting again, or asking again for a lock, and waits a moment. */
+  /** Counts one retry of a purchase or of a lock, and waits a short random time. */
   retry(): Promise<void>;
 }
 
@@ -23,7 +23,7 @@ export type Take = (buyer: string) => Promise<boolean>;
 
 export interface Strategy {
   title: string;
-  /** True of one that is here to show what goes wrong. */
+  /** True for a strategy that is included to show overselling. */
   oversells?: boolean;
   /** Where its orders are counted, if not in `lab_orders`. */
   ordersTable?: string;
@@ -35,7 +35,7 @@ export interface Strategy {
 
 type Queryable = Pick<pg.Pool, 'query'>;
 
-/** Prepared, as every strategy's statements are. Gives the rows. */
+/** Runs a prepared statement, as every strategy does, and returns its rows. */
 export async function run<Row extends object>(
   db: Queryable,
   text: string,
@@ -58,7 +58,7 @@ export async function orderAfter(
 export const placeOrder = (db: Queryable, buyer: string): Promise<unknown> =>
   run(db, 'INSERT INTO lab_orders VALUES ($1)', buyer);
 
-/** Right only under a lock. */
+/** Correct only under a lock. */
 export async function checkThenWrite(db: Queryable, buyer: string, lock = ''): Promise<boolean> {
   const [stock] = await run<{ remaining: number }>(db, `SELECT remaining FROM lab_stock ${lock}`);
   return (

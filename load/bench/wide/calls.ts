@@ -54,9 +54,12 @@ export async function timeCalls(
     name: string,
     step: (index: number) => Promise<unknown>,
     calls = CALLS,
-    lanes = 64,
+    concurrency = 64,
   ): Promise<void> => {
-    timings[name] = { value: (await repeat((index) => index < calls, step, lanes)).perSecond, unit: '/s' };
+    timings[name] = {
+      value: (await repeat((index) => index < calls, step, concurrency)).perSecond,
+      unit: '/s',
+    };
   };
   const asAdmin = (name: string, query: (index: number) => string): Promise<void> =>
     time(name, (index) => driver.call(query(index), {}), ADMIN_CALLS, 4);
@@ -117,11 +120,11 @@ export async function timeCalls(
       CALLS / 2,
     );
   }
-  const line = await driver.openSale(100, { admission: 'FAIR_LINE' });
+  const fairLine = await driver.openSale(100, { admission: 'FAIR_LINE' });
   await time('joinLine, once open', (index) =>
     driver.call(
       JOIN_LINE,
-      { input: { saleId: line.id, lines: [{ itemId: line.items[0]?.id }] } },
+      { input: { saleId: fairLine.id, lines: [{ itemId: fairLine.items[0]?.id }] } },
       jwtAt(index),
     ),
   );

@@ -12,17 +12,17 @@ import type { Timings } from './calls.js';
 import { timeCalls } from './calls.js';
 import { fillShop } from './shop.js';
 
-/** A call that is this much slower in a shop ten times the size has outgrown its job. */
+/** A call fails the run if it is this many times slower in a shop ten times the size. */
 const MAX_SLOWDOWN = 3;
 
 /** These visit every sale or order, and so may grow with them. */
-const OVER_EVERYTHING = ['CPU in an idle second', 'flashgate audit'];
+const FULL_SCANS = ['CPU in an idle second', 'flashgate audit'];
 
 const options = program
   .name('npm run bench:wide --')
   .description('Times every kind of call in a shop of a usual size, and in one ten times that.')
-  .option('--orders <n>', 'stored in the smaller', wholeNumber(1000, 200_000), 100_000)
-  .option('--sales <n>', 'open in the smaller', wholeNumber(1, 200), 100)
+  .option('--orders <n>', 'stored orders in the smaller shop', wholeNumber(1000, 200_000), 100_000)
+  .option('--sales <n>', 'open sales in the smaller shop', wholeNumber(1, 200), 100)
   .addOption(timeoutOption(1200))
   .parse()
   .opts<Record<'orders' | 'sales' | 'timeout', number>>();
@@ -66,13 +66,13 @@ await runChecked(options.timeout, async () => {
   }
   const [usual, large] = shops.map(({ timings }) => timings) as [Timings, Timings];
   console.log(`\n${row('', ['', 'usual', 'ten times', 'slowdown'])}`);
-  const outgrown = Object.entries(usual).flatMap(([name, { value, unit }]) => {
+  const tooSlow = Object.entries(usual).flatMap(([name, { value, unit }]) => {
     const grown = large[name]?.value as number;
     const slowdown = unit === '/s' ? value / grown : grown / value;
     console.log(row(name, [unit, figure(value), figure(grown), `${slowdown.toFixed(1)}x`]));
-    return slowdown > (OVER_EVERYTHING.includes(name) ? 15 : MAX_SLOWDOWN)
-      ? `${name} grows faster than its job.`
+    return slowdown > (FULL_SCANS.includes(name) ? 15 : MAX_SLOWDOWN)
+      ? `${name} slows down too much as the shop grows.`
       : [];
   });
-  return [...outgrown, ...shops.flatMap(({ problems }) => problems)];
+  return [...tooSlow, ...shops.flatMap(({ problems }) => problems)];
 });

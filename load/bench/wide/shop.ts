@@ -17,7 +17,7 @@ const HISTORY = `
   INSERT INTO payments (id, order_id, reference, currency, amount, extra_amount, outcome, received_at)
   SELECT id, id, buyer_id, 'USD', total, 0, 'APPLIED', now() FROM placed`;
 
-/** A shop with a past and a present: `orders` stored orders, and `sales` open sales, every tenth with a line. */
+/** Stores `orders` old orders and opens `sales` sales, every tenth with a fair line. */
 export async function fillShop(
   stage: Stage,
   orders: number,
@@ -34,7 +34,7 @@ export async function fillShop(
       live.push(await driver.openSale(1000, { admission: index % 10 ? 'FIRST_COME' : 'FAIR_LINE' })),
     4,
   );
-  // Autovacuum would soon have done as much.
+  // Autovacuum would soon do the same.
   await queryOnce(stage.env.DATABASE_URL, 'VACUUM ANALYZE');
   return { past, live };
 }

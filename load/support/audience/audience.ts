@@ -4,15 +4,15 @@ import type { SampleSale } from '../../../src/cli/rehearsal/sample-sale.js';
 import { killOnExit } from '../nodes.js';
 import type { Stage } from '../scenario.js';
 import { until } from '../until.js';
-import type { Section, SectionPlan, SectionReport } from './section.js';
+import type { AudienceWorker, WorkerPlan, WorkerReport } from './worker.js';
 
-/** Short of the 20,000 files that a process is commonly allowed. */
+/** Below the common limit of 20,000 open files per process. */
 export const SOCKETS_PER_PROCESS = 15_000;
 
-/** Runs a method of `Section` in every process, and gives what each returned. */
-export type Audience = <Name extends keyof Section>(
+/** Runs a method of `AudienceWorker` in every process, and gives what each returned. */
+export type Audience = <Name extends keyof AudienceWorker>(
   method: Name,
-) => Promise<Awaited<ReturnType<Section[Name]>>[]>;
+) => Promise<Awaited<ReturnType<AudienceWorker[Name]>>[]>;
 
 export const buyerIdOf = (saleId: string, index: number): string => `${saleId.slice(0, 8)}-${index}`;
 
@@ -24,7 +24,7 @@ export async function gatherAudience(
 ): Promise<Audience> {
   const processes = Math.ceil(size / SOCKETS_PER_PROCESS);
   const children = Array.from({ length: processes }, (_, n) => {
-    const plan: SectionPlan = {
+    const plan: WorkerPlan = {
       url: urls[n % urls.length] as string,
       localAddress: `127.0.0.${2 + n}`,
       secrets: env,
@@ -32,7 +32,7 @@ export async function gatherAudience(
       from: Math.floor((n * size) / processes),
       to: Math.floor(((n + 1) * size) / processes),
     };
-    const child = fork(new URL('./section-process.js', import.meta.url), {
+    const child = fork(new URL('./worker-process.js', import.meta.url), {
       env: { PLAN: JSON.stringify(plan) },
     });
     const exited = killOnExit(child, 'SIGKILL');
@@ -51,10 +51,10 @@ export async function gatherAudience(
   return audience;
 }
 
-export async function reportOf(audience: Audience): Promise<SectionReport> {
+export async function reportOf(audience: Audience): Promise<WorkerReport> {
   return (await audience('report')).reduce((a, b) => ({
-    called: a.called + b.called,
-    lastCalledAtMs: Math.max(a.lastCalledAtMs, b.lastCalledAtMs),
+    notified: a.notified + b.notified,
+    lastNotifiedAtMs: Math.max(a.lastNotifiedAtMs, b.lastNotifiedAtMs),
     tokens: a.tokens + b.tokens,
     pushes: a.pushes + b.pushes,
     lostSockets: a.lostSockets + b.lostSockets,
@@ -63,8 +63,8 @@ export async function reportOf(audience: Audience): Promise<SectionReport> {
   }));
 }
 
-export const untilAllCalled = (audience: Audience, size: number): Promise<SectionReport> =>
-  until('every buyer has heard of the start', async () => {
+export const untilAllNotified = (audience: Audience, size: number): Promise<WorkerReport> =>
+  until('every buyer has been notified of the start', async () => {
     const report = await reportOf(audience);
-    return report.called === size ? report : undefined;
+    return report.notified === size ? report : undefined;
   });

@@ -13,7 +13,7 @@ export interface Subscriber {
   onLost(): void;
 }
 
-/** Speaks the socket protocol itself, to leave the machine to the server. Gives nothing if the server turned it away. */
+/** A minimal graphql-ws client, which leaves more CPU for the server. Resolves to undefined if the server refuses it. */
 export function subscribe(
   { url, saleId, jwt, onAccess, onLost }: Subscriber,
   options: ClientOptions & { localPort?: number } = {},

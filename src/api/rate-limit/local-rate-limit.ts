@@ -7,17 +7,17 @@ export interface CallLimits {
   perAddress: number;
 }
 
-/** The names of a call's logs. With no address, the second is empty. */
+/** The keys of the two sliding-window logs that count a call. The second is empty if the address is unknown. */
 export type LogNames = [buyer: string, address: string];
 
-/** Stands in for lua/rate-limit.lua while Redis is away. It sees only this process's calls. */
+/** Replaces lua/rate-limit.lua while Redis is unavailable. It counts only the calls to this process. */
 export class LocalRateLimit {
   /** The times of each caller's calls, oldest first. */
   private readonly logs = new LRUCache<string, number[]>({ max: 50_000, memoMethod: () => [] });
 
   constructor(private readonly limits: CallLimits) {}
 
-  /** Gives what the script would: 0 if the call fits, or else the wait in ms, negative if it is the address's. */
+  /** Like the script, returns 0 if the call is allowed, or else the wait in ms: negative if the address is at its limit. */
   count([buyer, address]: LogNames): number {
     const nowMs = performance.now();
     const [ofBuyer, ofAddress] = [this.recent(buyer, nowMs), address ? this.recent(address, nowMs) : []];

@@ -11,10 +11,10 @@ import { Refusal } from '../refusal.js';
 import { type CallLimits, LocalRateLimit, type LogNames, WINDOW_MS } from './local-rate-limit.js';
 import { getGraphQLRateLimiter } from './rate-limit-library.js';
 
-/** The library's window is its default, which is longer than any call takes. */
+/** The window is the library's default, which is longer than any call takes. */
 const RULE = { max: 1, message: 'limited' };
 
-/** The library passes on one string for the caller. */
+/** The library identifies a caller by one string, so this holds both the address and the buyer. */
 const callerOf = ({ buyerId, address }: Context): string =>
   `${address.subscriberPrefix ?? ''} ${pseudonymOf(buyerId)}`;
 
@@ -24,8 +24,8 @@ function keysOf({ fieldIdentity: field, contextIdentity: caller }: Identity): Lo
 }
 
 /**
- * graphql-rate-limit reads, decides and writes in separate steps, so with its own stores any number
- * of simultaneous calls pass. In this one the read also reserves the slot, and the write is empty.
+ * graphql-rate-limit reads, decides and writes in separate steps, so its own stores allow any number of simultaneous
+ * calls. In this store the read also reserves the slot, and the write does nothing.
  */
 class ReservingStore implements Store {
   private readonly fullUntilMs = new LRUCache<string, number>({ max: 50_000 });
@@ -55,7 +55,7 @@ class ReservingStore implements Store {
     });
   }
 
-  /** Redis does the counting, by its own clock. To the library a caller has one call, which is used or not. */
+  /** Redis counts the calls, by its own clock. The library sees a limit of one call, which is either used or free. */
   getForIdentity(identity: Identity): number[] | Promise<number[]> {
     const keys = keysOf(identity);
     return this.waitMs(keys) > 0 ? [Date.now()] : this.reservations.add(keys);
@@ -78,7 +78,7 @@ class ReservingStore implements Store {
   }
 }
 
-/** Limits the calls to each field by each buyer and from each address, exactly, across all processes. Without Redis, each counts its own. */
+/** Exact limits on the calls to each field, per buyer and per address. Without Redis, each process counts separately. */
 export class RateLimit {
   private readonly store: ReservingStore;
   private readonly limiter: ReturnType<typeof getGraphQLRateLimiter>;
@@ -88,7 +88,7 @@ export class RateLimit {
     this.limiter = getGraphQLRateLimiter({ store: this.store, identifyContext: callerOf });
   }
 
-  /** Counts a buyer's call, and gives the refusal if it is one too many. */
+  /** Counts a buyer's call, and returns a refusal if it is over the limit. */
   async refusal(context: Context, fieldName: string): Promise<Refusal | undefined> {
     const info = { fieldName } as GraphQLResolveInfo;
     if (!(await this.limiter({ parent: undefined, args: {}, context, info }, RULE))) return undefined;

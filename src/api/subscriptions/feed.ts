@@ -1,28 +1,28 @@
 /** Where one subscription's events go. The socket layer implements it. */
 export interface Sink<Event> {
-  /** Sends an event that this subscriber alone gets. Of unsent events with one `slot`, the last wins. */
+  /** Sends an event to this subscriber only. It replaces any unsent event with the same `slot`. */
   send(event: Event, slot?: string): void;
   /**
-   * Sends an event that many get. Pass the same object to all, and it is serialised once. Where it holds `BLANK`, this
-   * subscriber is sent `filling`, which must be text that JSON does not escape.
+   * Sends an event that many subscribers get. Pass the same object to all of them, so that it is serialised once.
+   * `BLANK` in the event is replaced with this subscriber's `filling`, which must need no JSON escaping.
    */
   share(event: Event, filling?: string): void;
 }
 
-/** No document can put this in a reply, as no name has a space. */
+/** A placeholder. A client cannot put it in a reply as an alias, because GraphQL names have no spaces. */
 export const BLANK = 'to be filled';
 
 const DONE: IteratorReturnResult<undefined> = { done: true, value: undefined };
 
 /**
- * What a subscription field returns. To graphql-ws it is an iterator that yields nothing until it is
- * closed; the events go straight to the outlet, which spares several promises per socket and event.
+ * What a subscription field returns. graphql-ws sees an iterator that yields nothing until it is closed. Events go
+ * directly to the sink, which saves several promises per socket and event.
  */
 export class Feed<Event> implements AsyncIterableIterator<never> {
   private leave?: () => void;
   private finish?: (result: typeof DONE) => void;
 
-  /** `join` starts the events and returns what stops them. */
+  /** `join` starts the events, and returns a function that stops them. */
   constructor(private readonly join: (sink: Sink<Event>) => () => void) {}
 
   connect(sink: Sink<Event>): void {

@@ -1,6 +1,6 @@
 /** What a room does while it has members. */
 export interface Room<Member> {
-  /** Brings a newcomer up to date. */
+  /** Sends the current state to a new member. */
   onJoin(member: Member): void;
   close(): void;
 }
@@ -11,7 +11,7 @@ export class Hub<Member, Kind extends Room<Member> = Room<Member>> {
 
   constructor(private readonly open: (key: string, members: ReadonlySet<Member>) => Kind) {}
 
-  /** Returns what takes the member out again. */
+  /** Returns a function that removes the member. */
   join(key: string, member: Member): () => void {
     let entry = this.entries.get(key);
     if (!entry) {

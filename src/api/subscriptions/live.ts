@@ -1,6 +1,6 @@
 import { type ClassType, Subscription } from 'type-graphql';
 
-/** type-graphql insists on a topic. The schema's builder puts the method in its place. */
+/** type-graphql requires a topic. It is not used: `buildSchema` makes the method the field's `subscribe` function. */
 export const LIVE_TOPIC = 'live';
 
 /** Declares a subscription. Its method runs once, on subscribing, and returns a `Feed` of `type`. */

@@ -11,7 +11,7 @@ import { samplePicture } from './sample-picture.js';
 export const PAGE_SIGN_IN_PATH = '/demo/page-sign-in';
 
 const LOOPBACK = /^(https?:\/\/)?(localhost|127\.\d+\.\d+\.\d+|\[::1\])(:\d+)?$/;
-const POCKET_MONEY = { currency: 'USD', amount: 50_000, idempotencyKey: 'demo-pocket-money' };
+const OPENING_CREDIT = { currency: 'USD', amount: 50_000, idempotencyKey: 'demo-pocket-money' };
 const CREDIT_WALLET = 'mutation ($input: WalletChangeInput!) { creditWallet(input: $input) { __typename } }';
 
 export interface DemoParts {
@@ -26,7 +26,7 @@ export const isLoopbackHost = (host: string): boolean => host === '::1' || LOOPB
 const isLocal = ({ headers: { host = '', origin = host } }: IncomingMessage): boolean =>
   LOOPBACK.test(host) && LOOPBACK.test(origin);
 
-/** The admin's powers are not even for other pages on this machine. */
+/** Stricter than `isLocal`: other pages on this machine must not get admin access. */
 const isOwnPage = ({ headers: { host = '', origin } }: IncomingMessage): boolean =>
   LOOPBACK.test(host) && (origin === undefined || origin === `http://${host}`);
 
@@ -42,12 +42,12 @@ const only =
 const sendJson = (response: Response, value: object): void =>
   sendPrivate(response, 200, JSON_TYPE, JSON.stringify(value));
 
-const newBuyerId = (): string => `buyer-${randomUUID().slice(0, 8)}`;
+const randomBuyerId = (): string => `buyer-${randomUUID().slice(0, 8)}`;
 
-/** Stand-ins for the shop's own sign-in, and the console's ways into the demo. */
+/** Routes that replace the shop's own sign-in, and the routes that the console uses in the demo. */
 export function demoRoutes({ admin, jwtSecret, rush }: DemoParts): Record<string, Route> {
   async function signIn(buyerId: string): Promise<string> {
-    await callApi(admin, CREDIT_WALLET, { input: { buyerId, ...POCKET_MONEY } });
+    await callApi(admin, CREDIT_WALLET, { input: { buyerId, ...OPENING_CREDIT } });
     return signBuyerJwt(jwtSecret, buyerId);
   }
 
@@ -55,15 +55,15 @@ export function demoRoutes({ admin, jwtSecret, rush }: DemoParts): Record<string
     [SAMPLE_PICTURE_PATH]: samplePicture,
 
     '/demo/sign-in': only('GET', isLocal, async (_request, response, search) => {
-      const buyerId = new URLSearchParams(search).get('buyer') ?? newBuyerId();
+      const buyerId = new URLSearchParams(search).get('buyer') ?? randomBuyerId();
       if (!isBuyerId(buyerId))
         return sendError(response, 400, 'BAD_USER_INPUT', 'buyer must have 1 to 255 characters.');
       sendJson(response, { buyerId, jwt: await signIn(buyerId) });
     }),
 
-    // The cookie plays the shop's session: tabs share a buyer, and a private window is another.
+    // The cookie acts as the shop's session: all tabs share one buyer, and a private window gets another.
     [PAGE_SIGN_IN_PATH]: only('GET', isLocal, async ({ headers }, response, search) => {
-      const buyerId = /\bflashgate-demo=(buyer-\w{8})\b/.exec(headers.cookie ?? '')?.[1] ?? newBuyerId();
+      const buyerId = /\bflashgate-demo=(buyer-\w{8})\b/.exec(headers.cookie ?? '')?.[1] ?? randomBuyerId();
       const asked = new URLSearchParams(search);
       const query = new URLSearchParams({ sale: asked.get('sale') ?? '' });
       const fragment = new URLSearchParams({ jwt: await signIn(buyerId), state: asked.get('state') ?? '' });
@@ -81,7 +81,7 @@ export function demoRoutes({ admin, jwtSecret, rush }: DemoParts): Record<string
     ),
 
     '/demo/crowd': only('POST', isOwnPage, async (_request, response) =>
-      sendJson(response, { saleId: await rush.release() }),
+      sendJson(response, { saleId: await rush.start() }),
     ),
   };
 }

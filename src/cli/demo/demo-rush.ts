@@ -11,18 +11,18 @@ const UNITS = 240;
 const OPENS_IN_MS = 5000;
 const LASTS_MS = 900_000;
 /** Long enough for the buyers to see unpaid orders expire. */
-const STAYS_MS = 90_000;
+const CROWD_STAYS_MS = 90_000;
 const PAYS_WITHIN_MS = 15_000;
 const CONFIRM_PAYMENT = 'mutation ($input: PaymentInput!) { confirmPayment(input: $input) { id } }';
 
 /** One buyer in eight gets their first answer wrong. */
 function wishOf(sale: SampleSale, buyerIndex: number): Wish {
   const wish = sampleWish(sale, buyerIndex);
-  let slips = buyerIndex % 8 === 0 ? 1 : 0;
-  return { ...wish, solve: (...asked) => (slips-- > 0 ? 'no idea' : (wish.solve?.(...asked) ?? '')) };
+  let wrongAnswers = buyerIndex % 8 === 0 ? 1 : 0;
+  return { ...wish, solve: (...asked) => (wrongAnswers-- > 0 ? 'no idea' : (wish.solve?.(...asked) ?? '')) };
 }
 
-/** A rush to watch in the console. There is one crowd at a time: a new one sends the last one home. */
+/** A simulated rush to watch in the console. Starting a new one stops the previous one. */
 export class DemoRush {
   private creating?: Promise<string>;
   private current = new AbortController();
@@ -32,8 +32,8 @@ export class DemoRush {
     private readonly jwtSecret: string,
   ) {}
 
-  /** Gives the id of a new sale that the crowd is on its way to. */
-  release(): Promise<string> {
+  /** Creates a sale, starts a crowd of buyers for it, and returns the sale's id. */
+  start(): Promise<string> {
     this.creating ??= this.create().finally(() => {
       this.creating = undefined;
     });
@@ -70,12 +70,12 @@ export class DemoRush {
       signJwt: (buyerId) => signBuyerJwt(this.jwtSecret, buyerId),
       connections: 32,
       wishOf: (index) => wishOf(sale, index),
-      // One in five never pays, and nor does one whose payment fails: their orders expire.
+      // One buyer in five never pays, and a failed payment is not retried. Those orders expire.
       onOrder: (order, index) => index % 5 !== 0 && this.pay(order, signal).catch(() => {}),
     });
     try {
       const shopping = crowd.gather().then(() => crowd.rush());
-      await Promise.all([shopping, delay(STAYS_MS, undefined, { signal })]);
+      await Promise.all([shopping, delay(CROWD_STAYS_MS, undefined, { signal })]);
     } finally {
       await crowd.disperse();
     }

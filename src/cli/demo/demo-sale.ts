@@ -24,7 +24,7 @@ export async function seedDemoSale(admin: ApiOptions, { opensIn }: DemoOptions):
   return { ...(await createSampleSale(admin, { units: UNITS, sizes: 3, settings })), startsAt };
 }
 
-export function guideTo(origin: string, sale: DemoSale): string {
+export function instructionsFor(origin: string, sale: DemoSale): string {
   const query = `{ sale(id: \\"${sale.id}\\") { title phase items { id label remaining } } }`;
   return `Flashgate is running a demo sale of ${UNITS} units, which opens at ${sale.startsAt.toISOString()}.
 
@@ -45,7 +45,7 @@ interface Update {
 }
 
 /** Prints a line for each change that a watching browser would be sent. */
-export function narrate(url: string, saleId: string, onStop: OnStop): void {
+export function printUpdates(url: string, saleId: string, onStop: OnStop): void {
   const socket = createClient({ url: url.replace('http', 'ws'), webSocketImpl: WebSocket });
   let lastLine = '';
   socket.subscribe<Update>(
@@ -66,21 +66,20 @@ export function narrate(url: string, saleId: string, onStop: OnStop): void {
   onStop(() => Promise.resolve(socket.dispose()).catch(() => {}));
 }
 
-export async function releaseCrowd(
+export async function runCrowd(
   url: string,
   jwtSecret: string,
   sale: DemoSale,
   size: number,
   onStop: OnStop,
 ): Promise<void> {
-  const wishOf = (index: number): ReturnType<typeof sampleWish> => sampleWish(sale, index);
   const crowd = new Crowd({
     urls: [url],
     saleId: sale.id,
     size,
     signJwt: (buyerId) => signBuyerJwt(jwtSecret, buyerId),
     connections: 64,
-    wishOf,
+    wishOf: (index) => sampleWish(sale, index),
   });
   onStop(() => crowd.disperse());
   await crowd.gather();

@@ -2,23 +2,23 @@ import { startApp } from '../../app.js';
 import { readConfig, readStoreConfig } from '../../infra/config.js';
 import { SetupError } from '../../infra/errors.js';
 import type { OnStop } from '../../infra/lifetime.js';
-import { dataFolder, keptSecret } from '../embedded/folders.js';
+import { dataFolder, storedSecret } from '../embedded/folders.js';
 import { provideStores } from '../embedded/index.js';
 import { demoRoutes, isLoopbackHost, PAGE_SIGN_IN_PATH } from './demo-routes.js';
 import { DemoRush } from './demo-rush.js';
-import { type DemoOptions, guideTo, narrate, releaseCrowd, seedDemoSale } from './demo-sale.js';
+import { type DemoOptions, instructionsFor, printUpdates, runCrowd, seedDemoSale } from './demo-sale.js';
 
 export async function demo(options: DemoOptions, onStop: OnStop): Promise<void> {
   const { env } = process;
   const folder = dataFolder(readStoreConfig(env).FLASHGATE_DATA_DIR, 'demo');
-  const jwtSecret = env.FLASHGATE_JWT_SECRET || keptSecret(folder, 'demo-jwt-secret');
+  const jwtSecret = env.FLASHGATE_JWT_SECRET || storedSecret(folder, 'demo-jwt-secret');
   const config = readConfig({
     FLASHGATE_SHOP_NAME: 'Flashgate demo',
     FLASHGATE_SIGN_IN_URL: PAGE_SIGN_IN_PATH,
     // At `info`, every simulated payment would be a line in the terminal.
     FLASHGATE_LOG_LEVEL: 'warn',
     ...env,
-    FLASHGATE_ADMIN_TOKEN: env.FLASHGATE_ADMIN_TOKEN || keptSecret(folder, 'demo-admin-token'),
+    FLASHGATE_ADMIN_TOKEN: env.FLASHGATE_ADMIN_TOKEN || storedSecret(folder, 'demo-admin-token'),
     FLASHGATE_JWT_SECRET: jwtSecret,
   });
   if (!isLoopbackHost(config.HOST)) {
@@ -37,13 +37,11 @@ export async function demo(options: DemoOptions, onStop: OnStop): Promise<void> 
   const url = `${app.origin}/graphql`;
   admin.url = url;
   const sale = await seedDemoSale(admin, options);
-  const guide = guideTo(app.origin, sale);
+  const instructions = instructionsFor(app.origin, sale);
   const adminToken = env.FLASHGATE_ADMIN_TOKEN ? 'as in FLASHGATE_ADMIN_TOKEN' : config.FLASHGATE_ADMIN_TOKEN;
-  console.log(`${guide}\n  Admin token  ${adminToken}\n  Data folder  ${folder}\n`);
+  console.log(`${instructions}\n  Admin token  ${adminToken}\n  Data folder  ${folder}\n`);
   console.log(`It opens in ${options.opensIn} s, with ${options.crowd} simulated buyers. Ctrl-C stops it.\n`);
-  narrate(url, sale.id, onStop);
+  printUpdates(url, sale.id, onStop);
   if (options.crowd > 0)
-    releaseCrowd(url, jwtSecret, sale, options.crowd, onStop).catch((error: Error) =>
-      console.log(error.message),
-    );
+    runCrowd(url, jwtSecret, sale, options.crowd, onStop).catch((error: Error) => console.log(error.message));
 }

@@ -1,10 +1,9 @@
 import { spawnSync } from 'node:child_process';
 import type { Config } from '../../infra/config.js';
 import { readIfPresent } from '../embedded/folders.js';
-import type { Finding } from './finding.js';
-import { finding } from './finding.js';
+import { type Finding, finding } from './finding.js';
 
-/** For the stores, the log and the webhooks. */
+/** File descriptors for the stores, the log and the webhooks. */
 const SPARE_FILES = 1000;
 const MIN_BACKLOG = 4096;
 
@@ -33,7 +32,7 @@ export function checkMachine({ FLASHGATE_MAX_SOCKETS: sockets }: Config): Findin
             `net.core.somaxconn is ${backlog}`,
             Number(backlog) >= MIN_BACKLOG,
             'warn',
-            `Raise it to ${MIN_BACKLOG} or more, or a rush's connections are dropped.`,
+            `Raise it to ${MIN_BACKLOG} or more, or connections will be dropped in a rush.`,
           ),
         ]
       : []),

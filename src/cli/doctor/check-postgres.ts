@@ -1,8 +1,7 @@
 import { NOW_MS } from '../../infra/postgres/clock.js';
 import { connectDatabase } from '../../infra/postgres/database.js';
 import { CONNECTIONS_PER_PROCESS } from '../../infra/stores.js';
-import type { Finding } from './finding.js';
-import { finding } from './finding.js';
+import { type Finding, finding } from './finding.js';
 
 const MAX_CLOCK_OFFSET_MS = 1000;
 const SETTINGS = [
@@ -44,7 +43,7 @@ function replicationOf({ settings, standbys, syncStandbys }: Facts): Finding {
 export async function checkPostgres(url: string, workers: number): Promise<Finding[]> {
   const client = connectDatabase(url, { connections: 1, statementMs: 5000, byIndexOnly: false });
   try {
-    // The server's own settings, not those that Flashgate lays over them.
+    // `reset_val` is the server's own setting, without the changes that Flashgate makes for its session.
     const [facts] = await client.$queryRaw<[Facts]>`
       SELECT (SELECT json_object_agg(name, reset_val) FROM pg_settings WHERE name = ANY (${SETTINGS}::text[])) AS settings,
         pg_is_in_recovery() AS "isStandby", count(*)::int AS standbys,
@@ -82,7 +81,7 @@ export async function checkPostgres(url: string, workers: number): Promise<Findi
         `full_page_writes is ${settings.full_page_writes}`,
         settings.full_page_writes === 'on',
         'warn',
-        'That is safe only on storage that never tears a page.',
+        'That is safe only on storage that never writes part of a page.',
       ),
       [
         'ok',
@@ -93,13 +92,13 @@ export async function checkPostgres(url: string, workers: number): Promise<Findi
         `max_connections is ${settings.max_connections}, and this node opens up to ${needed}`,
         needed < Number(settings.max_connections),
         'warn',
-        'Raise it, unless PgBouncer stands between.',
+        'Raise it, unless you use PgBouncer.',
       ),
       finding(
         `This machine's clock is ${offsetMs} ms from Postgres's`,
         Math.abs(offsetMs) <= MAX_CLOCK_OFFSET_MS,
         'warn',
-        "Sales and JWTs go by Postgres's, so make sure that it is the right one. Run NTP on both.",
+        "Sales and JWTs use Postgres's clock, so make sure that it is correct. Run NTP on both.",
       ),
     ];
   } catch (error) {

@@ -1,7 +1,5 @@
-import type { Redis } from '../../infra/redis/redis.js';
-import { connectRedis, primariesOf } from '../../infra/redis/redis.js';
-import type { Finding } from './finding.js';
-import { finding } from './finding.js';
+import { connectRedis, primariesOf, type Redis } from '../../infra/redis/redis.js';
+import { type Finding, finding } from './finding.js';
 
 const fieldOf = (info: string, name: string): string | undefined =>
   new RegExp(`^${name}:(.*?)\\r?$`, 'm').exec(info)?.[1];

@@ -1,6 +1,6 @@
-/** `fail` puts a promise or the sale at risk; `warn` is for the operator to weigh. */
+/** `fail` means that orders or the sale are at risk. `warn` leaves the decision to the operator. */
 export type Finding = [verdict: 'ok' | 'warn' | 'fail', text: string];
 
-/** `fact` alone if it is good, or else with what to do about it. */
+/** Reports `fact`, and adds `advice` if the check failed. */
 export const finding = (fact: string, isGood: boolean, verdict: 'warn' | 'fail', advice: string): Finding =>
   isGood ? ['ok', `${fact}.`] : [verdict, `${fact}. ${advice}`];

@@ -6,7 +6,7 @@ import { SetupError } from '../../infra/errors.js';
 
 export const isRoot = process.getuid?.() === 0;
 
-// Root's Postgres runs as another user, who cannot enter /root.
+// Under root, Postgres runs as another user, who cannot enter /root.
 const dataHome = isRoot ? '/var/lib' : process.env.XDG_DATA_HOME || join(homedir(), '.local/share');
 const cacheHome = isRoot ? '/var/cache' : process.env.XDG_CACHE_HOME || join(homedir(), '.cache');
 
@@ -17,7 +17,7 @@ export function dataFolder(configured: string | undefined, purpose: 'demo' | 'se
   return resolve(configured ?? join(dataHome, 'flashgate', purpose));
 }
 
-/** For commands that work on a shop's data. In a new, empty store they would seem to succeed. */
+/** For commands that work on a shop's data. Without this check they would start an empty store and seem to succeed. */
 export function requireData(folder: string, store: 'postgres' | 'redis', isDemo: boolean): void {
   if (existsSync(join(folder, store))) return;
   const variable = store === 'postgres' ? 'DATABASE_URL' : 'REDIS_URL';
@@ -45,7 +45,7 @@ export function readIfPresent(folder: string, name: string): string | undefined 
 }
 
 /** A random secret that is made on first use and kept in the folder. */
-export function keptSecret(folder: string, name: string): string {
+export function storedSecret(folder: string, name: string): string {
   const secret = readIfPresent(folder, name) ?? randomBytes(24).toString('hex');
   writePrivate(folder, name, secret);
   return secret;

@@ -3,8 +3,8 @@ import { chmodSync, chownSync, existsSync, mkdtempSync, renameSync, rmSync, stat
 import { join } from 'node:path';
 import pg from 'pg';
 import { SetupError } from '../../infra/errors.js';
-import { isRoot, keptSecret, readIfPresent, writePrivate } from './folders.js';
-import { besides, findOrInstall, type Need, type Program } from './programs.js';
+import { isRoot, readIfPresent, storedSecret, writePrivate } from './folders.js';
+import { findOrInstall, type Need, type Program, programBeside } from './programs.js';
 import type { Launch, ServerKind } from './server-process.js';
 
 const OLDEST_MAJOR = 15;
@@ -23,12 +23,12 @@ const need = (madeBy?: number): Need => ({
   variable: 'DATABASE_URL',
 });
 
-function handOver(path: string): string {
+function chownToPostgres(path: string): string {
   if (user) chownSync(path, user.uid, user.gid);
   return path;
 }
 
-function letPostgresEnter(folder: string): void {
+function grantFolderAccess(folder: string): void {
   chmodSync(folder, statSync(folder).mode | 0o001);
   if (spawnSync('/bin/sh', ['-c', 'cd "$0"', folder], { ...user, cwd: '/' }).status === 0) return;
   throw new SetupError(
@@ -37,20 +37,13 @@ function letPostgresEnter(folder: string): void {
   );
 }
 
-/** Builds the cluster beside its place and moves it in, so that a kill leaves no half-made one. */
+/** Runs initdb in a temporary folder and then renames it, so that an interruption leaves no partial data folder. */
 function initialise(program: Program, folder: string, password: string): void {
-  const scratch = handOver(mkdtempSync(join(folder, 'initdb-')));
-  const passwordFile = handOver(writePrivate(scratch, 'password', password));
+  const scratch = chownToPostgres(mkdtempSync(join(folder, 'initdb-')));
+  const passwordFile = chownToPostgres(writePrivate(scratch, 'password', password));
   const args = ['--username=flashgate', '--auth=scram-sha-256', '--encoding=UTF8', '--locale=C'];
-  const initdb = spawnSync(
-    besides(program, 'initdb'),
-    [...args, `--pwfile=${passwordFile}`, join(scratch, 'data')],
-    {
-      ...user,
-      cwd: '/',
-      encoding: 'utf8',
-    },
-  );
+  args.push(`--pwfile=${passwordFile}`, join(scratch, 'data'));
+  const initdb = spawnSync(programBeside(program, 'initdb'), args, { ...user, cwd: '/', encoding: 'utf8' });
   try {
     if (initdb.status !== 0) throw new SetupError(`initdb failed: ${initdb.error?.message ?? initdb.stderr}`);
     renameSync(join(scratch, 'data'), join(folder, 'postgres'));
@@ -59,7 +52,7 @@ function initialise(program: Program, folder: string, password: string): void {
   }
 }
 
-/** Postgres believes its lock file for as long as the id in it exists, even as a zombie or a stranger. */
+/** Postgres trusts its lock file while any process has the id in it, even a zombie or an unrelated program. */
 function clearStaleLock(data: string): void {
   const pid = readIfPresent(data, 'postmaster.pid')?.split('\n')[0];
   if (pid === undefined || !existsSync('/proc/self')) return;
@@ -87,8 +80,8 @@ export const postgres: ServerKind = {
     if (madeBy && !readIfPresent(folder, 'postgres.password')) {
       throw new SetupError(`${join(folder, 'postgres.password')} is missing, and the data there needs it.`);
     }
-    const password = keptSecret(folder, 'postgres.password');
-    if (user) letPostgresEnter(folder);
+    const password = storedSecret(folder, 'postgres.password');
+    if (user) grantFolderAccess(folder);
     const program = await findOrInstall(need(madeBy));
     if (!madeBy) initialise(program, folder, password);
     clearStaleLock(data);

@@ -45,17 +45,8 @@ function find(need: Need): Program | undefined {
 function installFromConda(spec: string): void {
   console.error(`Installing ${spec} from conda-forge into ${programCache}…`);
   const prefix = join(programCache, spec.replace(/\W+/g, '-'));
-  const args = [
-    'create',
-    '--yes',
-    '--quiet',
-    '--prefix',
-    prefix,
-    '--override-channels',
-    '-c',
-    'conda-forge',
-    spec,
-  ];
+  const channel = ['--override-channels', '-c', 'conda-forge'];
+  const args = ['create', '--yes', '--quiet', '--prefix', prefix, ...channel, spec];
   const { status } = spawnSync('micromamba', args, { stdio: ['ignore', 2, 2] });
   if (status !== 0) rmSync(prefix, { recursive: true, force: true });
 }
@@ -75,7 +66,7 @@ async function mayRun(need: Need, command: string): Promise<boolean> {
   return /^y/i.test(answer.trim());
 }
 
-/** Finds the program, or else installs it: from conda-forge, which needs no rights, or from the system. */
+/** Finds the program, or installs it: from conda-forge, which needs no root, or with the system's package manager. */
 export async function findOrInstall(need: Need): Promise<Program> {
   let program = find(need);
   if (!program && need.conda && onPath('micromamba')) {
@@ -95,5 +86,5 @@ export async function findOrInstall(need: Need): Promise<Program> {
   throw new SetupError(`Flashgate needs ${need.title}. ${how} ${otherwise}.`);
 }
 
-export const besides = (program: Program, command: string): string =>
+export const programBeside = (program: Program, command: string): string =>
   join(dirname(realpathSync(program.path)), command);

@@ -1,9 +1,8 @@
 import { mkdirSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { connectRedis } from '../../infra/redis/redis.js';
-import { keptSecret, writePrivate } from './folders.js';
-import type { Program } from './programs.js';
-import { findOrInstall, type Need } from './programs.js';
+import { storedSecret, writePrivate } from './folders.js';
+import { findOrInstall, type Need, type Program } from './programs.js';
 import type { Launch, ServerKind } from './server-process.js';
 
 const need: Need = {
@@ -32,7 +31,7 @@ export const redis: ServerKind = {
 
   async prepare(folder: string, port: number): Promise<Launch> {
     const program = await findRedis();
-    const password = keptSecret(folder, 'redis.password');
+    const password = storedSecret(folder, 'redis.password');
     const data = join(folder, 'redis');
     mkdirSync(data, { recursive: true, mode: 0o700 });
     const settings = [
@@ -41,7 +40,7 @@ export const redis: ServerKind = {
       `requirepass ${password}`,
       'save 60 1',
       'stop-writes-on-bgsave-error no',
-      // One version cannot always read another's file, and all of it can be rebuilt from Postgres.
+      // One file per version, because versions cannot always read each other's. Postgres has all the data to rebuild it.
       `dbfilename ${basename(program.path)}-${program.major}.rdb`,
     ];
     return {

@@ -9,7 +9,7 @@ import type { Stoppable } from '../../infra/lifetime.js';
 import { readIfPresent, writePrivate } from './folders.js';
 
 /** How long to keep trying while an earlier server on the same folder is still shutting down. */
-const PATIENCE_MS = 15_000;
+const RETRY_START_MS = 15_000;
 /** How long a server that is running may take to answer, as when it replays its log after a crash. */
 const RECOVERY_MS = 60_000;
 const POLL_MS = 30;
@@ -35,7 +35,7 @@ export interface Launch {
 export interface ServerKind {
   name: 'postgres' | 'redis';
   answers(url: string): Promise<boolean>;
-  /** Readies the data folder for a server on `port`. */
+  /** Prepares the data folder for a server on `port`. */
   prepare(folder: string, port: number): Promise<Launch>;
 }
 
@@ -51,7 +51,7 @@ export async function freePort(): Promise<number> {
   return port;
 }
 
-/** Resolves to nothing if the server exits before it answers, or never answers. */
+/** Resolves to undefined if the server exits before it answers, or never answers. */
 async function launch(kind: ServerKind, folder: string): Promise<EmbeddedServer | undefined> {
   const { command, url, stopSignal, user } = await kind.prepare(folder, await freePort());
   const logFile = openSync(join(folder, `${kind.name}.log`), 'a', 0o600);
@@ -78,7 +78,7 @@ async function launch(kind: ServerKind, folder: string): Promise<EmbeddedServer 
 
 /** Starts a server on the folder, or shares the one that another command already runs there. */
 export async function startServer(kind: ServerKind, folder: string): Promise<EmbeddedServer> {
-  const giveUpAtMs = Date.now() + PATIENCE_MS;
+  const giveUpAtMs = Date.now() + RETRY_START_MS;
   do {
     const url = readIfPresent(folder, `${kind.name}.url`);
     if (url && (await kind.answers(url))) return { url, stop: async () => {} };

@@ -1,4 +1,4 @@
-// Keeps text as text in a spreadsheet, which would otherwise run it or rewrite it.
+// Escapes and unescapes cells, so that a spreadsheet neither runs text as a formula nor converts it to a number or date.
 import { unpadded } from '../../api/identifiers.js';
 import { Problem, quoted, storable } from './entries.js';
 
@@ -17,7 +17,7 @@ function needsApostrophe(text: string): boolean {
 
 /** Returns the function that writes text for a file with this delimiter. */
 export function textWriter(delimiter: string): (text: string | null | undefined) => string {
-  // A spreadsheet that expects another delimiter starts a cell at each of those, quoted or not.
+  // A spreadsheet that expects another delimiter starts a new cell at that character, even inside quotes.
   const others = ',;\t'.replace(delimiter, '');
   const innerFormula = new RegExp(`[${others}\\r\\n](?=[\\s"]*[=+\\-@＝＋－＠])`, 'g');
   return (text) => (text ? `${needsApostrophe(text) ? "'" : ''}${text.replace(innerFormula, "$&'")}` : '');
@@ -34,7 +34,7 @@ const ROUNDED_NUMBER = /^\d([.,]\d+)?E\+\d+$/;
 const TEXT_FORMULA = /^="((?:[^"]|"")*)"$/;
 const RETYPE = 'format its column as text and enter it again';
 
-/** What a cell says, without the marks that kept it as text. */
+/** The value of a cell, without the marks that kept it as text. */
 export function readCell(cell: string): string {
   if (SPREADSHEET_ERROR.test(cell))
     throw new Problem(`${quoted(cell)} is a spreadsheet's error, not a value`);
@@ -48,7 +48,7 @@ export function readCell(cell: string): string {
 export const isMarkedAsText = (cell: string): boolean => cell.startsWith("'") || TEXT_FORMULA.test(cell);
 
 const MONTH = '(Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)';
-/** What spreadsheets and data frames make of an id that they do not take for text. */
+/** How an id looks after a spreadsheet or a data frame has converted it to another type. */
 const DAMAGE: [shape: RegExp, cause: string][] = [
   [/^\d([.,]\d+[eE][+-]?|[eE]\+)\d+$/, 'has lost digits in a spreadsheet'],
   [
@@ -65,7 +65,7 @@ const DAMAGE: [shape: RegExp, cause: string][] = [
 export const damagedId = (id: string, cause: string): Problem =>
   new Problem(`${quoted(id)} ${cause}; ${RETYPE}, or write '${id} if it is right`);
 
-/** A cell with a buyer id or a SKU. Shops' exports put an apostrophe before any id, whatever it looks like. */
+/** Reads a buyer id or a SKU. A leading apostrophe is always dropped, because shops' exports put one before every id. */
 export function readIdentifier(cell: string): string {
   const id = unpadded(cell.startsWith("'") ? storable(cell.slice(1)) : readCell(cell));
   if (/^'[^']+'$/.test(cell) && !needsApostrophe(cell))

@@ -4,7 +4,7 @@ import { SetupError } from '../../infra/errors.js';
 import { createOnce, readSale, type SaleRecord } from '../../modules/catalog/index.js';
 import { withProducts } from './item-products.js';
 import type { SaleFile } from './sale-file.js';
-import { blaming, type SaleWriter } from './sale-writer.js';
+import { rethrowAsFileError, type SaleWriter } from './sale-writer.js';
 
 export interface Creation {
   sale: SaleRecord;
@@ -37,9 +37,7 @@ export async function createSale(writer: SaleWriter, file: SaleFile): Promise<Cr
         `${path}: a file with this title or key, and other content, made the sale ${(await findEarlier())?.id}. Change that sale in the console or with an import. For a second sale, give this file a key of its own.`,
       );
     }
-    return blaming(
-      path,
-      items.map((item) => item.place),
-    )(error);
+    const places = items.map((item) => item.place);
+    return rethrowAsFileError(path, places)(error);
   }
 }

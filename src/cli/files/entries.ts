@@ -4,18 +4,18 @@ import { SetupError } from '../../infra/errors.js';
 
 const MAX_PROBLEMS_SHOWN = 20;
 
-/** Part of a file. `place` is how a message points at it, such as "items.csv, row 4". */
+/** An entry in a file. `place` says where it is in messages, such as "items.csv, row 4". */
 export interface Placed {
   readonly place: string;
 }
 
-/** What is wrong with one entry, in words that follow its place. */
+/** A problem with one entry. Its message is printed after the entry's place. */
 export class Problem extends Error {}
 
 export const quoted = (text: string): string =>
   JSON.stringify(text.length > 60 ? `${text.slice(0, 60)}…` : text);
 
-/** Reads every entry, and fails with all of their problems, so that a file can be mended in one go. */
+/** Reads every entry, and reports all problems together, so that the user can fix the file in one edit. */
 export function readEach<Entry extends Placed, Value>(
   entries: Entry[],
   read: (entry: Entry, index: number) => Value,
@@ -38,8 +38,8 @@ export function readEach<Entry extends Placed, Value>(
   return values;
 }
 
-/** Applies one of the API's rules. `names` has the file's word for each field that it calls otherwise. */
-export function obeying<Value>(
+/** Validates a value with one of the API's rules. `names` maps the API's field names to the file's. */
+export function validated<Value>(
   rule: z.ZodType<Value>,
   value: unknown,
   names: Record<string, string> = {},
@@ -57,7 +57,7 @@ export function storable(text: string): string {
 }
 
 /** Returns a check that fails for a key that an earlier entry had. */
-export function onceEach(name: string): (key: string, entry: Placed) => void {
+export function uniqueKeyCheck(name: string): (key: string, entry: Placed) => void {
   const firsts = new Map<string, Placed>();
   return (key, entry) => {
     const first = firsts.get(key);

@@ -23,7 +23,7 @@ type Cell = (order: StoredOrder, line: OrderLine) => string | number;
 const timeText = (at: Date | number | null): string =>
   at === null ? '' : new Date(at).toISOString().slice(0, 19).replace('T', ' ');
 
-/** Every figure is the line's own, so that any column can be summed. */
+/** Every number is for one order line, so that any column can be summed. */
 function columnsOf({ items, currency }: SaleRecord, delimiter: string): Record<string, Cell> {
   const text = textWriter(delimiter);
   const identifier = identifierWriter(delimiter);
@@ -61,12 +61,12 @@ function columnsOf({ items, currency }: SaleRecord, delimiter: string): Record<s
   };
 }
 
-/** The orders that exist when it starts, oldest first. No transaction outlasts a read, so a slow reader harms nobody. */
+/** The orders that exist at the start, oldest first. Each page has its own transaction, so a slow reader blocks nothing. */
 async function* pagesOfOrders(db: Db, saleId: string): AsyncGenerator<StoredOrder[]> {
   const { _max: last } = await db.order.aggregate({ where: { saleId }, _max: { seq: true } });
   for (let after = 0n; after < (last.seq ?? 0n); ) {
     const [, rows] = await db.$transaction([
-      // Statistics from before the rush would have the planner sort all that is left, for every page.
+      // With statistics from before the rush, the planner would sort all remaining orders for every page.
       db.$executeRaw`SET LOCAL enable_sort = off`,
       db.$queryRaw<{ id: string; seq: bigint }[]>`
         SELECT id, seq FROM orders WHERE sale_id = ${saleId}::uuid AND seq > ${after} AND seq <= ${last.seq}

@@ -9,26 +9,25 @@ const IMPORTS: Record<ImportKind, string> = {
 
 const files = () => import('./files.js');
 
-const onStores = (command: Command): Command => command.option('--demo', "use the demo's embedded database");
+const withDemoOption = (command: Command): Command =>
+  command.option('--demo', "use the demo's embedded database");
 
-const readingFile = (command: Command): Command =>
-  onStores(command)
+const withReadOptions = (command: Command): Command =>
+  withDemoOption(command)
     .option('--dry-run', 'check everything and say what would change, but change nothing')
     .option('--encoding <name>', "the file's encoding, such as windows-1252, gb18030 or utf-16", 'utf-8');
 
 /** The commands that read and write files. They work on Postgres itself, so no node has to be running. */
 export function addFileCommands(program: Command): void {
   const sale = program.command('sale').description('create a sale from a file');
-  readingFile(sale.command('create'))
+  withReadOptions(sale.command('create'))
     .description('create a sale and its products, and print its id; safe to run twice')
     .argument('<file>', 'JSON or YAML')
     .action(async (file: string, flags: ImportFlags) => (await files()).createSaleFrom(file, flags));
 
-  const imports = program
-    .command('import')
-    .description('bring items, questions or a presale list in from CSV');
+  const imports = program.command('import').description('import items, questions or a presale list from CSV');
   for (const [kind, description] of Object.entries(IMPORTS) as [ImportKind, string][]) {
-    readingFile(imports.command(kind))
+    withReadOptions(imports.command(kind))
       .description(`${description}; all rows or none, and safe to run twice`)
       .argument('<saleId>', "the sale's id")
       .argument('<file>', 'CSV with a header row')
@@ -39,7 +38,7 @@ export function addFileCommands(program: Command): void {
   }
 
   const exports = program.command('export').description('write orders as CSV');
-  onStores(exports.command('orders'))
+  withDemoOption(exports.command('orders'))
     .description("write a sale's orders as CSV for a spreadsheet, a row for each order line")
     .argument('<saleId>', "the sale's id")
     .option('-o, --output <file>', 'write this file, whole or not at all, instead of standard output')

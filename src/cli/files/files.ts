@@ -14,7 +14,7 @@ import { describeItem, importItems, termsOf } from './import-items.js';
 import { importPresale } from './import-presale.js';
 import { importQuestions } from './import-questions.js';
 import { readSaleFile } from './sale-file.js';
-import { blaming, SaleWriter } from './sale-writer.js';
+import { rethrowAsFileError, SaleWriter } from './sale-writer.js';
 import { writeOutput } from './write-output.js';
 
 const IMPORTS = { items: importItems, questions: importQuestions, presale: importPresale };
@@ -51,7 +51,7 @@ async function findSale(db: Db, typedId: string): Promise<SaleRecord> {
 export async function createSaleFrom(path: string, flags: ImportFlags): Promise<void> {
   const { createSchema } = await import('../../resolvers.js');
   const saleInput = createSchema().getType('SaleInput') as GraphQLInputObjectType;
-  const file = await readSaleFile(path, saleInput, { ...flags, note }).catch(blaming(path));
+  const file = await readSaleFile(path, saleInput, { ...flags, note }).catch(rethrowAsFileError(path));
   await withDatabase(flags, async (db) => {
     const { sale, isNew } = await createSale(writerOn(db, flags), file);
     const [from, to] = [sale.startsAtMs, sale.endsAtMs].map((ms) => new Date(ms).toISOString());
@@ -75,7 +75,9 @@ export function importFile(
       sale: await findSale(db, saleId),
       reading: { ...flags, note },
     };
-    const report = await IMPORTS[kind]({ ...request, path, replace: flags.replace }).catch(blaming(path));
+    const report = await IMPORTS[kind]({ ...request, path, replace: flags.replace }).catch(
+      rethrowAsFileError(path),
+    );
     console.log([...report, ...(flags.dryRun ? [DRY_RUN] : [])].join('\n'));
   });
 }

@@ -12,7 +12,7 @@ import type { Import } from './import.js';
 import { withProducts } from './item-products.js';
 import { readItemTable } from './item-rows.js';
 import { merge } from './merge.js';
-import { blaming } from './sale-writer.js';
+import { rethrowAsFileError } from './sale-writer.js';
 
 export const termsOf = ({ items, stock }: SaleRecord): ItemTerms[] =>
   items.map(({ id, product, sku, label, price }) => ({
@@ -40,7 +40,7 @@ export const importItems: Import = async ({ writer, sale: { id, currency }, path
     });
     const places = entries.map(({ sku }) => rows.find((row) => row.sku === sku)?.place);
     const store = async (): Promise<unknown> => editor.update(id, { items: entries });
-    if (differs) await store().catch(blaming(path, places));
+    if (differs) await store().catch(rethrowAsFileError(path, places));
     return report;
   });
 };

@@ -6,12 +6,12 @@ import { readPresaleTable } from './presale-rows.js';
 
 const BUYERS_PER_STATEMENT = 50_000;
 
-/** Takes everyone else off the list. */
+/** Removes every buyer who is not in `batches` from the presale list. */
 async function keepOnly(edit: ListEdit, saleId: string, batches: string[][]): Promise<void> {
   const { tx } = edit;
   await tx.$executeRaw`CREATE TEMPORARY TABLE kept_buyers (id text) ON COMMIT DROP`;
   for (const batch of batches) await tx.$executeRaw`INSERT INTO kept_buyers SELECT unnest(${batch}::text[])`;
-  // A set operation, which no stale estimate can turn into a loop over both lists.
+  // With EXCEPT, old statistics cannot make the planner choose a nested loop over both lists.
   await edit.remove(Prisma.sql`ARRAY(
     SELECT buyer_id FROM presale_buyers WHERE sale_id = ${saleId}::uuid EXCEPT SELECT id FROM kept_buyers)`);
 }

@@ -15,7 +15,7 @@ export const importQuestions: Import = async ({ writer, sale, path, reading, rep
       describe: ({ prompt, answers }) => `${quoted(prompt)}: ${answers.map(quoted).join(' or ')}`,
       replace,
     });
-    // Storing the same bank again would void the challenges that buyers hold.
+    // Storing the same questions again would invalidate the challenges that buyers already have.
     if (differs) await editor.update(sale.id, { questions: entries.map(asInput) });
     return report;
   });

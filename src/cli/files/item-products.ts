@@ -9,8 +9,8 @@ import {
 import type { ItemRow } from './item-rows.js';
 
 /**
- * Gives each row a product: one of the sale's own that is as the row describes it, or else a new one.
- * No product is ever edited, since other sales may offer it too.
+ * Finds a product for each row: one of the sale's products that matches the row, or else a new one. Products are never
+ * edited, because other sales may offer them too.
  */
 export async function withProducts(db: Db, rows: ItemRow[], items: ItemRecord[]): Promise<ItemTerms[]> {
   const known = items.map((item) => item.product);
@@ -24,11 +24,11 @@ export async function withProducts(db: Db, rows: ItemRow[], items: ItemRecord[])
       if (!id) throw new SetupError(`${place}: a new item needs a product name or a productId.`);
       return id;
     }
-    const namesakes = [...(current ? [current] : []), ...known].filter(({ name }) => name === product.name);
+    const sameName = [...(current ? [current] : []), ...known].filter(({ name }) => name === product.name);
     const details = Object.entries(product) as [keyof ProductRecord, string][];
-    const match = namesakes.find((other) => details.every(([field, value]) => other[field] === value));
+    const match = sameName.find((other) => details.every(([field, value]) => other[field] === value));
     if (match) return match.id;
-    const made = await createProduct(db, { description: '', ...namesakes[0], ...product });
+    const made = await createProduct(db, { description: '', ...sameName[0], ...product });
     known.push(made);
     return made.id;
   }

@@ -1,6 +1,6 @@
 import { type Mark, NumberError, parseAmount, parseNumber } from '../../client/amounts.js';
 import { itemRule, MAX_ITEMS, type ProductRecord, productRule } from '../../modules/catalog/index.js';
-import { obeying, onceEach, type Placed, Problem, quoted, readEach } from './entries.js';
+import { type Placed, Problem, quoted, readEach, uniqueKeyCheck, validated } from './entries.js';
 import { type Column, type Fields, readTable } from './table.js';
 import type { Reading } from './text-file.js';
 
@@ -58,7 +58,7 @@ function productIn(row: Fields<ItemField>, named: Map<string, ItemRow['product']
   if (!name && (description || imageUrl)) throw new Problem('a description or an image needs a product name');
   if (!name) return undefined;
   if (row.text('productId')) throw new Problem('give a product name or a productId, and not both');
-  const details = obeying(detailsRule, { name, description, imageUrl }, { name: 'product' });
+  const details = validated(detailsRule, { name, description, imageUrl }, { name: 'product' });
   const product = named.get(name) ?? { name };
   named.set(name, product);
   for (const field of ['description', 'imageUrl'] as const) {
@@ -73,14 +73,14 @@ function productIn(row: Fields<ItemField>, named: Map<string, ItemRow['product']
 
 export function readItemRows(rows: Fields<ItemField>[], currency: string): ItemRow[] {
   const thousandsMark = thousandsMarkOf(rows);
-  const requireNew = onceEach('sku');
+  const requireNew = uniqueKeyCheck('sku');
   const products = new Map<string, ItemRow['product']>();
   return readEach(rows, (row) => {
     const givenCurrency = row.text('currency') || currency;
     if (givenCurrency.toUpperCase() !== currency)
       throw new Problem(`currency ${quoted(givenCurrency)} is not the sale's, ${currency}`);
     const label = row.text('label');
-    const terms = obeying(termsRule, {
+    const terms = validated(termsRule, {
       sku: row.identifier('sku'),
       label: label === '' ? null : label,
       price: numberIn(row, 'price', (text) => parseAmount(text, currency, thousandsMark)),

@@ -11,7 +11,7 @@ export interface Merged<Entry> {
 interface Merging<Entry> {
   keyOf(entry: Entry): string;
   describe(entry: Entry): string;
-  /** Whether the file is the whole list. Otherwise what it leaves out stays, and new entries go last. */
+  /** If true, the file replaces the list. Otherwise entries that are not in the file stay, and new entries go last. */
   replace?: boolean;
 }
 

@@ -1,7 +1,7 @@
 import { isId, newBuyerId } from '../../api/input.js';
 import { MAX_LISTED_BUYERS } from '../../modules/access/index.js';
 import { damagedId, isMarkedAsText } from './cell-text.js';
-import { obeying, Problem, quoted, readEach } from './entries.js';
+import { Problem, quoted, readEach, validated } from './entries.js';
 import { type Row, readTable } from './table.js';
 import type { Reading } from './text-file.js';
 
@@ -12,7 +12,7 @@ const LAYOUT = {
 const MAX_FOOTER_ROWS = 5;
 /** A spreadsheet keeps this many digits of a number, and writes zeros for the rest. */
 const KEPT_DIGITS = 15;
-/** Real ids end in this many zeros, all told, in one list of a thousand. */
+/** Real ids have this many trailing zeros in total in only one list of a thousand. */
 const SUSPECT_ZEROS = 3;
 
 const isNumber = (id: string): boolean => /^\d+$/.test(id);
@@ -26,7 +26,7 @@ const SHAPES: { fits(id: string): boolean; minIds: number }[] = [
   { fits: (id) => /\d/.test(id), minIds: 5 },
 ];
 
-/** The index from which the last lines are unlike all the ids above them, such as "Exported on 3 May". */
+/** The index of the first footer row, such as "Exported on 3 May". A footer is unlike all the ids above it. */
 function footerStart(ids: string[]): number {
   const starts = SHAPES.flatMap(({ fits, minIds }) => {
     const start = ids.findIndex((id) => !fits(id));
@@ -48,7 +48,7 @@ function hasZeroedDigits(ids: string[]): boolean {
   return tails.every((tail) => Number(tail) === 0) && tails.join('').length >= SUSPECT_ZEROS;
 }
 
-/** Fails for the ids that only the rest of the list shows to be wrong. */
+/** Rejects ids that look wrong only when they are compared with the rest of the list. */
 function requirePlausible(rows: Row<'buyerId'>[], ids: string[]): void {
   const [footer, isZeroed] = [footerStart(ids), hasZeroedDigits(ids)];
   readEach(rows, (row, index) => {
@@ -65,7 +65,7 @@ function requirePlausible(rows: Row<'buyerId'>[], ids: string[]): void {
 
 export async function readPresaleTable(path: string, reading: Reading): Promise<string[]> {
   const rows = await readTable(path, LAYOUT, reading);
-  const ids = readEach(rows, (row) => obeying(newBuyerId, row.identifier('buyerId'), { '': 'buyerId' }));
+  const ids = readEach(rows, (row) => validated(newBuyerId, row.identifier('buyerId'), { '': 'buyerId' }));
   requirePlausible(rows, ids);
   return ids;
 }

@@ -4,7 +4,7 @@ import {
   type QuestionRecord,
   questionRule,
 } from '../../modules/catalog/index.js';
-import { obeying, onceEach, readEach } from './entries.js';
+import { readEach, uniqueKeyCheck, validated } from './entries.js';
 import { readTable } from './table.js';
 import type { Reading } from './text-file.js';
 
@@ -16,7 +16,7 @@ const LAYOUT = {
       isRequired: true,
       repeats: true,
       // Beside "Correct answer", "Answer 1" and "Answer 2" are likely to be choices, and most of them wrong.
-      objection: (headers: string[]) =>
+      findProblem: (headers: string[]) =>
         new Set(headers.map((header) => /^(correct|right|正确)/.test(header))).size > 1
           ? 'it has columns both for answers and for the correct answer; if the former are choices, name them Choice 1, Choice 2 and so on'
           : undefined,
@@ -38,14 +38,14 @@ export const asInput = ({ choices, ...question }: QuestionRecord): QuestionInput
 });
 
 export async function readQuestionTable(path: string, reading: Reading): Promise<QuestionRecord[]> {
-  const requireNew = onceEach('question');
+  const requireNew = uniqueKeyCheck('question');
   return readEach(await readTable(path, LAYOUT, reading), (row) => {
     const given = asInput({
       prompt: row.text('question') ?? '',
       answers: listIn(row.texts('answer')),
       choices: listIn(row.texts('choice')),
     });
-    const question = obeying(questionRule, given, { prompt: 'question' });
+    const question = validated(questionRule, given, { prompt: 'question' });
     requireNew(question.prompt, row);
     return question;
   });

@@ -24,7 +24,7 @@ const MAX_CHARACTERS = 2_000_000;
 
 export interface SaleFile {
   path: string;
-  /** Tells this sale from those of other files. */
+  /** Identifies the sale, so that a second run of the same file creates nothing. */
   key: string;
   settings: Omit<SaleInput, 'items'>;
   items: ItemRow[];
@@ -57,7 +57,7 @@ function parseAsText(path: string, text: string): Record<string, unknown> {
   return content;
 }
 
-/** Turns text into what the schema wants in its place. What does not fit is left for the schema to refuse. */
+/** Converts text to the type that the schema expects. A value that does not fit is left for the schema to reject. */
 function typed(value: unknown, wanted: GraphQLType | undefined): unknown {
   const type = getNullableType(wanted);
   if (isListType(type) && Array.isArray(value)) return value.map((entry) => typed(entry, type.ofType));

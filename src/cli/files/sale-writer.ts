@@ -5,7 +5,7 @@ import { transact } from '../../infra/postgres/transact.js';
 import { SaleEditor } from '../../modules/catalog/index.js';
 import { postponeDeadlines } from '../../modules/orders/index.js';
 
-class Rehearsed<Result> {
+class DryRunRollback<Result> {
   constructor(readonly result: Result) {}
 }
 
@@ -23,21 +23,21 @@ export class SaleWriter {
       return await transact(this.db, async (client) => {
         // Transactions that are opened on it become savepoints in this one.
         const tx = client as Db;
-        // Nodes need no telling: what they have read expires within a second.
+        // Nodes are not notified, because their caches expire within a second.
         const catalog = { edit: <T>(change: Promise<T>): Promise<T> => change };
         const result = await work(tx, new SaleEditor(tx, catalog, postponeDeadlines, this.challengeKinds));
-        if (this.isDryRun) throw new Rehearsed(result);
+        if (this.isDryRun) throw new DryRunRollback(result);
         return result;
       });
     } catch (error) {
-      if (error instanceof Rehearsed) return error.result as Result;
+      if (error instanceof DryRunRollback) return error.result as Result;
       throw error;
     }
   }
 }
 
-/** Rewords one of the API's refusals to point into the file. `itemPlaces` follows the order of `input.items`. */
-export const blaming =
+/** Rethrows an API error with its place in the file. `itemPlaces` is in the order of `input.items`. */
+export const rethrowAsFileError =
   (path: string, itemPlaces: (string | undefined)[] = []) =>
   (error: unknown): never => {
     if (!(error instanceof ApiError)) throw error;

@@ -17,7 +17,7 @@ export interface Column {
   /** Whether several columns may hold its values, such as "Answer 1" and "Answer 2". */
   repeats?: boolean;
   /** Why the headers that matched cannot be read together, if so. */
-  objection?(headers: string[]): string | undefined;
+  findProblem?(headers: string[]): string | undefined;
 }
 
 export interface Layout<Name extends string> {
@@ -82,13 +82,13 @@ export class Row<Name extends string> implements Fields<Name> {
     const advice = `a cell with ${quoted(header.delimiter)} in it needs quotes`;
     const stray = cells.slice(header.cells.findLastIndex(Boolean) + 1).find(Boolean);
     if (stray) throw new Problem(`${quoted(stray)} is under no header; ${advice}`);
-    // The comma of 12,90 moves every later cell along, which shows only in the count if the last is empty.
+    // The comma in 12,90 shifts every later cell. If the last cell is empty, only the number of cells shows this.
     if (cells.length > header.cells.length && /(^|,)\d+,\d{1,3}(,|$)/.test(cells.join(header.delimiter)))
       throw new Problem(`it has more cells than the header; ${advice}`);
   }
 }
 
-const folded = (header: string): string =>
+const normalisedHeader = (header: string): string =>
   header
     .normalize('NFKC')
     .toLowerCase()
@@ -112,7 +112,9 @@ function findHeader<Name extends string>(
       skip_records_with_error: true,
     }).map((record, index): Header<Name> => {
       const cells = record.map(unpadded);
-      const names = cells.map((cell) => all.find((name) => columns[name].header.test(folded(cell))));
+      const names = cells.map((cell) =>
+        all.find((name) => columns[name].header.test(normalisedHeader(cell))),
+      );
       return { path, row: index + 1, delimiter, cells, names };
     }),
   );
@@ -128,14 +130,14 @@ function findHeader<Name extends string>(
   );
   if (twice) throw new SetupError(`${place}: the header has more than one column for ${twice}.`);
   for (const name of all) {
-    const headers = best.cells.filter((_cell, index) => best.names[index] === name).map(folded);
-    const objection = columns[name].objection?.(headers);
-    if (objection) throw new SetupError(`${place}: ${objection}.`);
+    const headers = best.cells.filter((_cell, index) => best.names[index] === name).map(normalisedHeader);
+    const problem = columns[name].findProblem?.(headers);
+    if (problem) throw new SetupError(`${place}: ${problem}.`);
   }
   return best;
 }
 
-/** Exports write the cell `="007"` bare, which is not valid CSV. No valid cell has text that matches. */
+/** Adds quotes around cells such as `="007"`, which some exports write although it is not valid CSV. No valid cell matches. */
 function quoteTextFormulas(text: string, delimiter: string): string {
   const edge = `${delimiter}\\r\\n`;
   return text.replace(new RegExp(`(?<![^${edge}])="(?! )([^"${edge}]+)"(?![^${edge}])`, 'g'), '"=""$1"""');

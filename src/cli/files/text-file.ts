@@ -7,7 +7,7 @@ const MAX_FILE_MB = 128;
 
 export interface Reading {
   encoding: string;
-  /** For what is worth knowing about a file, and is not wrong. */
+  /** Reports something about the file that is not an error. */
   note(text: string): void;
 }
 
@@ -19,7 +19,7 @@ export async function readText(path: string, { encoding }: Reading): Promise<str
     let text = '';
     for await (const piece of Readable.toWeb(createReadStream(path)).pipeThrough(decoder)) {
       text += piece;
-      // A pipe has no size to ask for.
+      // `stat` gives no size for a pipe.
       if (text.length > MAX_FILE_MB * 1e6) throw tooLarge;
     }
     return text;
@@ -28,7 +28,7 @@ export async function readText(path: string, { encoding }: Reading): Promise<str
     const { code, message } = error as NodeJS.ErrnoException;
     throw new SetupError(
       code === 'ERR_ENCODING_INVALID_ENCODED_DATA'
-        ? `${path} is not ${encoding} text. Save it as "CSV UTF-8", or name its encoding: --encoding windows-1252, gb18030 or utf-16, say.`
+        ? `${path} is not ${encoding} text. Save it as "CSV UTF-8", or name its encoding: --encoding windows-1252, gb18030 or utf-16, for example.`
         : `Cannot read ${path}: ${message}`,
     );
   }

@@ -3,7 +3,7 @@ import { pipeline } from 'node:stream/promises';
 import { SetupError } from '../../infra/errors.js';
 import { STOP_SIGNALS } from '../run.js';
 
-/** A file that is cut short would pass for a complete one, so it gets its name only at the end. */
+/** Writes under a temporary name and then renames, so that a partial file is never mistaken for a complete one. */
 async function writeWhole(pieces: AsyncIterable<string>, path: string): Promise<void> {
   const partial = `${path}.${process.pid}.partial`;
   const discard = (): void => rmSync(partial, { force: true });
@@ -13,7 +13,7 @@ async function writeWhole(pieces: AsyncIterable<string>, path: string): Promise<
   renameSync(partial, path);
 }
 
-/** Writes to a file that only this user can read, or with no path to standard output, as fast as either takes it. */
+/** Streams to a file that only this user can read, or to standard output if there is no path. */
 export async function writeOutput(pieces: AsyncIterable<string>, path?: string): Promise<void> {
   try {
     if (!path) await pipeline(pieces, process.stdout);
@@ -23,7 +23,7 @@ export async function writeOutput(pieces: AsyncIterable<string>, path?: string):
     else await pipeline(pieces, createWriteStream(path));
   } catch (error) {
     const { code, syscall, message } = error as NodeJS.ErrnoException;
-    // The reader, such as `head`, has had enough.
+    // The reader, such as `head`, has closed the pipe.
     if (code === 'EPIPE' && !path) return;
     throw syscall ? new SetupError(`Cannot write ${path ?? 'the output'}: ${message}`) : error;
   }

@@ -8,7 +8,7 @@ import { Transport } from './transport.js';
 const SOCKETS_OPENING_AT_ONCE = 100;
 
 export interface CrowdOptions {
-  /** `/graphql` endpoints. Buyers are dealt out among them in turn. */
+  /** `/graphql` endpoints. Buyers are assigned to them round-robin. */
   urls: string[];
   saleId: string;
   size: number;
@@ -49,12 +49,12 @@ export class Crowd {
     );
   }
 
-  /** Resolves once every buyer is subscribed and has heard where they stand. */
+  /** Resolves once every buyer has subscribed and has received their first access state. */
   async gather(): Promise<void> {
     const { urls, saleId, size, signJwt } = this.options;
     const crowdId = crypto.randomUUID().slice(0, 8);
     let next = 0;
-    const admitBuyers = async (): Promise<void> => {
+    const connectBuyers = async (): Promise<void> => {
       while (next < size) {
         const index = next++;
         const jwt = await signJwt(`crowd-${crowdId}-${index}`);
@@ -72,7 +72,7 @@ export class Crowd {
         this.gathered++;
       }
     };
-    await Promise.all(Array.from({ length: SOCKETS_OPENING_AT_ONCE }, admitBuyers));
+    await Promise.all(Array.from({ length: SOCKETS_OPENING_AT_ONCE }, connectBuyers));
   }
 
   /** Everyone buys as soon as they can. Resolves when the last has their answer. */

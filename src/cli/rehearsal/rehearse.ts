@@ -17,25 +17,27 @@ export interface RehearsalOptions {
 const OPENS_IN_MS = 1000;
 const UPDATE = 'mutation ($id: ID!, $input: SaleChanges!) { updateSale(saleId: $id, input: $input) { id } }';
 
-/** By Postgres's clock, which this machine's may be far from. */
+/** The time by Postgres's clock, which may differ a lot from this machine's. */
 async function serverNowMs(admin: ApiOptions): Promise<number> {
   return Date.parse((await request<{ serverTime: string }>(admin, '{ serverTime }')).serverTime);
 }
 
 function report(crowd: Crowd, startedAtMs: number): void {
-  const lineOf = (name: string, tally: Tally): string =>
+  const summaryOf = (name: string, tally: Tally): string =>
     tally.count > 0
       ? `${name}: ${tally.count}, at ${tally.perSecond.toFixed(0)} a second; p50 ${tally.percentileMs(50).toFixed(0)} ms, p99 ${tally.percentileMs(99).toFixed(0)} ms`
       : `${name}: none`;
   console.log(`Start to last token:  ${crowd.lastTokenAtMs - startedAtMs} ms`);
   console.log(`Start to last answer: ${Date.now() - startedAtMs} ms`);
-  console.log(`${lineOf('Orders', crowd.replies.orders)}\n${lineOf('Refusals', crowd.replies.refusals)}`);
+  console.log(
+    `${summaryOf('Orders', crowd.replies.orders)}\n${summaryOf('Refusals', crowd.replies.refusals)}`,
+  );
   console.log(
     `Refusals by code: ${countsText(crowd.refusalCodes)}\nBuyers ended with: ${countsText(crowd.endings)}`,
   );
 }
 
-async function play(
+async function runRehearsal(
   urls: string[],
   adminToken: string,
   options: RehearsalOptions,
@@ -89,7 +91,7 @@ async function play(
   if (told !== taken || told !== Math.min(buyers, units))
     problems.push(`${told} buyers were told of an order, and ${taken} of ${units} units were taken.`);
   if ([...crowd.endings.keys()].some((ending) => !/^(ORDER|ALL_HELD|SOLD_OUT)$/.test(ending)))
-    problems.push('Some buyers got no proper answer.');
+    problems.push('Some buyers got an error or an unexpected refusal.');
   return { problems };
 }
 
@@ -100,19 +102,19 @@ const explain = ({ code, message }: RequestError): SetupError =>
       : message,
   );
 
-/** Runs a throwaway sale against a real deployment. */
+/** Runs a temporary sale against a real deployment. */
 export async function rehearse(urls: string[], options: RehearsalOptions): Promise<never> {
   const adminToken = process.env.FLASHGATE_ADMIN_TOKEN;
   if (!adminToken)
     throw new SetupError("FLASHGATE_ADMIN_TOKEN is not set. A rehearsal needs the deployment's own.");
-  const stranger = urls.find((url) => !/^https?:\/\/.+\/graphql$/.test(url));
-  if (stranger)
-    throw new SetupError(`${stranger} must be a GraphQL endpoint, such as http://10.0.0.1:4000/graphql.`);
+  const badUrl = urls.find((url) => !/^https?:\/\/.+\/graphql$/.test(url));
+  if (badUrl)
+    throw new SetupError(`${badUrl} must be a GraphQL endpoint, such as http://10.0.0.1:4000/graphql.`);
 
   const problems = await runBounded(options.timeout, (onStop) =>
-    play(urls, adminToken, options, onStop),
+    runRehearsal(urls, adminToken, options, onStop),
   ).then(
-    (played) => played.problems,
+    (result) => result.problems,
     (error: unknown) => Promise.reject(error instanceof RequestError ? explain(error) : error),
   );
   console.log(

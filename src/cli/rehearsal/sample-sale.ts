@@ -1,7 +1,7 @@
 import { type ApiOptions, request } from '../../client/api.js';
 import type { Wish } from '../../client/buyer.js';
 
-/** The demo serves it. */
+/** Only the demo serves this path. */
 export const SAMPLE_PICTURE_PATH = '/demo/comet-runner.svg';
 
 const PRODUCT = {
@@ -29,11 +29,11 @@ export interface SampleSale {
 export interface SampleOptions {
   units: number;
   sizes: number;
-  /** Laid over the rest of the `SaleInput`. It must give `startsAt` and `endsAt`. */
+  /** Fields that override the default `SaleInput`. They must include `startsAt` and `endsAt`. */
   settings: object;
 }
 
-/** Creates a quiz sale of running shoes through the admin API, with its units dealt out among the sizes. */
+/** Creates a quiz sale of running shoes through the admin API, with its units divided among the sizes. */
 export async function createSampleSale(
   admin: ApiOptions,
   { units, sizes, settings }: SampleOptions,
@@ -67,7 +67,7 @@ export async function createSampleSale(
   return sale;
 }
 
-/** Buyers take the sizes in turn, and know the answers. */
+/** Buyers choose sizes round-robin, and know the quiz's answers. */
 export const sampleWish = (sale: SampleSale, buyerIndex: number): Wish => ({
   idempotencyKey: 'only-order',
   lines: [{ itemId: sale.items[buyerIndex % sale.items.length]?.id as string, quantity: 1 }],

@@ -3,7 +3,7 @@ import type { HttpReply, Post } from '../../client/api.js';
 
 export type OnReply = (body: string, reply: HttpReply, sentAtMs: number) => void;
 
-/** Shares a few connections among a whole crowd. A request is timed from when it gets one. */
+/** Shares a few connections among a whole crowd. A request's latency is measured from when it gets a connection. */
 export class Transport {
   private readonly agent = new Agent({ headersTimeout: 15_000 });
   private waiting: (() => void)[] = [];

@@ -2,7 +2,7 @@ import { warnSparingly } from '../telemetry/log.js';
 
 const RETRY_MS = 250;
 
-/** Background work that runs one step at a time. A step returns how long to rest before the next. */
+/** Background work that runs one step at a time. Each step returns the milliseconds to wait before the next. */
 export class Loop {
   private timer?: NodeJS.Timeout;
   private running?: Promise<void>;
@@ -14,7 +14,7 @@ export class Loop {
     private readonly step: () => Promise<number>,
   ) {}
 
-  /** Runs a step now, or straight after the one under way, which may have read too early. */
+  /** Runs a step now. If one is running, it may have read old data, so another runs right after it. */
   wake(): this {
     clearTimeout(this.timer);
     if (this.running) this.wokenMeanwhile = true;

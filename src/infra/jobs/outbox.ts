@@ -13,7 +13,7 @@ export async function storeEvents(tx: Tx, events: object[]): Promise<void> {
     await tx.$executeRaw`INSERT INTO outbox (events) VALUES (${JSON.stringify(events)}::json)`;
 }
 
-/** Hands every stored event to `deliver` at least once, in no set order. Every process runs one. */
+/** The transactional outbox's relay. Passes each event to `deliver` at least once, in any order. Every process runs one. */
 export function startRelay<Event>(db: Db, deliver: (events: Event[]) => Promise<void>): Loop {
   return new Loop('The outbox relay', async () => {
     const rows = await db.$queryRaw<{ id: bigint; events: Event[] }[]>`${PREPARED}

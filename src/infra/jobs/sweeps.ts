@@ -9,11 +9,11 @@ export interface Sweeps {
   restMs: number;
   /** The sales that have work waiting. */
   find(): Promise<string[]>;
-  /** Does one batch of it. */
+  /** Does one batch of a sale's work. */
   sweep(saleId: string): Promise<void>;
 }
 
-/** Background work that takes sales' locks. Nothing waits for a sweep, so a stuck lock holds up only its own sale. */
+/** Background work that takes sale locks. The loop does not await a sweep, so a stuck lock delays only its own sale. */
 export function startSweeps({ name, restMs, find, sweep }: Sweeps): Stoppable {
   const waiting = new Set<string>();
   const running = new Map<string, Promise<void>>();

@@ -1,7 +1,7 @@
 import { EventEmitter } from 'node:events';
 import { Prisma } from './database.js';
 
-/** A larger correction is no drift: someone has set Postgres's clock, or another server has taken over. */
+/** A larger correction is not drift: someone has set Postgres's clock, or another server has taken over. */
 const STEP_MS = 500;
 
 /** Postgres's time at the moment that this is evaluated, in whole milliseconds since 1970. */
@@ -13,7 +13,7 @@ export const msOf = (column: string): Prisma.Sql => Prisma.raw(`extract(epoch FR
 /** The reverse of `msOf`. */
 export const timeOf = (ms: string): Prisma.Sql => Prisma.raw(`to_timestamp(${ms} / 1000)`);
 
-/** Postgres's clock, carried forward on this process's monotonic one. It errs on the late side. */
+/** Postgres's time, estimated with this process's monotonic clock. The estimate tends to be behind, not ahead. */
 export class Clock extends EventEmitter<{ stepped: [] }> {
   private offsetMs = Number.NEGATIVE_INFINITY;
 
@@ -24,7 +24,7 @@ export class Clock extends EventEmitter<{ stepped: [] }> {
   /** `postgresMs` has just arrived, in reply to a statement that was sent at `sentMs` by `performance.now`. */
   adjust(postgresMs: number, sentMs: number): void {
     const before = this.offsetMs;
-    // Postgres read its clock within the round trip. A slow one gives wide bounds and moves nothing.
+    // Postgres read its clock during the round trip, which bounds the offset. A slow round trip changes nothing.
     this.offsetMs = Math.min(Math.max(before, postgresMs - performance.now()), postgresMs - sentMs);
     if (Math.abs(this.offsetMs - before) > STEP_MS) this.emit('stepped');
   }

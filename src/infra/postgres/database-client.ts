@@ -4,11 +4,11 @@ import { OutcomeUnknown } from '../errors.js';
 
 type Callback = (error: Error, result: pg.QueryResult) => void;
 
-/** The function in Postgres that warns of a commit which stopped waiting for the standby. Its text depends on the locale. */
+/** The Postgres function that warns when a commit stops waiting for the standby. The warning's text depends on the locale. */
 const REPLICATION_WAIT = 'SyncRepWaitForLSN';
 const READ_ONLY = '25006';
 
-/** The part of a query's life that pg's types leave out. */
+/** `pg.Query`, with the methods that pg's types leave out. */
 const Query = pg.Query as unknown as new (
   config: object,
   callback: Callback,
@@ -43,13 +43,14 @@ class PrefacedQuery extends Query {
 }
 
 /**
- * A connection whose statements all run under the given settings. Behind a pooler in transaction mode each
- * transaction may get another session, so there the settings go with every one, and nothing is prepared by name.
+ * A connection that runs all statements with the given settings. Behind a pooler in transaction mode, each transaction
+ * may get a different session. There the settings are sent with every transaction, and prepared statements have no
+ * names.
  *
  * A commit that Postgres made without its synchronous standby fails with `OutcomeUnknown`.
  */
 export class DatabaseClient extends pg.Client {
-  /** What the server called itself on connecting. A pooler makes it up. */
+  /** The backend process id that the server reported on connecting. A pooler reports a false one. */
   declare processID: number;
   private preface?: string;
   private unreplicated?: OutcomeUnknown;

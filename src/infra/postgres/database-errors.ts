@@ -2,7 +2,7 @@ import { OutcomeUnknown, Unavailable } from '../errors.js';
 import { Prisma } from './database.js';
 
 const STATES = {
-  /** A unique key or a CHECK met a row that was committed after the statement's snapshot. */
+  /** The statement conflicted with a row committed after its snapshot (unique key, CHECK, serialisation or deadlock). */
   conflict: /^(23505|23514|40001|40P01)$/,
   /** Lost connection, no resources, shutdown or timeout, a lock, a killed transaction, a standby. */
   outage: /^(08|53|57|40|55P03|25P03|25006)/,
@@ -22,10 +22,10 @@ function sqlStateOf(error: unknown): string | undefined {
   return (fromAdapter as AdapterError)?.cause?.originalCode;
 }
 
-/** Whether running the same statement again may well succeed. */
+/** Whether the same statement is likely to succeed if it runs again. */
 export const isConflict = (error: unknown): boolean => STATES.conflict.test(sqlStateOf(error) ?? '');
 
-/** Whether the fault lies with a store or the way to it, and not with Flashgate. */
+/** Whether the error comes from a store or the network, and not from a bug in Flashgate. */
 export function isOutage(error: unknown): boolean {
   if (!(error instanceof Error)) return false;
   return (

@@ -7,27 +7,27 @@ import { type Primary, SERVER_ID } from './primary.js';
 
 const PROBE_MS = 500;
 /** Longer than a busy disk keeps a commit waiting. */
-const PATIENCE_MS = 2500;
+const MAX_COMMIT_MS = 2500;
 /** Processes that share a row of `commit_probes` wait for each other's commits. */
 const SLOTS = 256;
 
 /**
- * Knows whether Postgres can commit, and whether what was read from it would survive a failover.
+ * Tracks whether Postgres can commit, and whether data that was read from it would survive a failover.
  *
- * A commit is normally invisible until the synchronous standby has it. But if that wait is cancelled, or the
- * primary restarts, everyone can read a change that the standby lacks. The log is replicated in order, so
- * a later commit that does reach the standby proves that everything read before it is there too.
+ * A commit is normally invisible until the synchronous standby has it. But if that wait is cancelled, or the primary
+ * restarts, everyone can read a change that the standby lacks. The write-ahead log is replicated in order, so a later
+ * commit that reaches the standby (a probe) proves that everything read before it is there too.
  */
 export class Durability {
   private readonly slot = randomInt(SLOTS);
   /** When the first probe since the last good one was sent. */
   private unprovenSinceMs?: number;
   private readonly loop = new Loop('Probing commits', () => this.probes.add(null).then(() => PROBE_MS));
-  /** Each gives the id of the server that committed it. */
+  /** Each probe returns the id of the server that committed it. */
   private readonly probes = new Batcher<null, string>({
     maxBatch: 50_000,
     maxQueue: 50_000,
-    run: async (askers) => Array(askers.length).fill(await this.probe()),
+    run: async (callers) => Array(callers.length).fill(await this.probe()),
   });
 
   constructor(
@@ -35,17 +35,17 @@ export class Durability {
     private readonly primary: Primary,
   ) {}
 
-  /** Without this, `canCommit` learns only from the probes of `replicated`. */
+  /** Starts regular probes. Without them, only calls to `replicated` update `canCommit`. */
   start(): void {
     this.loop.wake();
   }
 
   get canCommit(): boolean {
     if (this.primary.isUnreachable || this.primary.server.isReadOnly) return false;
-    return this.unprovenSinceMs === undefined || performance.now() - this.unprovenSinceMs < PATIENCE_MS;
+    return this.unprovenSinceMs === undefined || performance.now() - this.unprovenSinceMs < MAX_COMMIT_MS;
   }
 
-  /** Gives the result of `read` once it is known to be replicated, or fails with `Unavailable`. `matters` can spare the wait. */
+  /** Returns the result of `read` once it is replicated, or fails with `Unavailable`. No wait if `matters` is false. */
   async replicated<Result>(
     read: () => Result | Promise<Result>,
     matters: (result: Result) => boolean = () => true,
@@ -68,7 +68,7 @@ export class Durability {
 
   private async probe(): Promise<string> {
     this.unprovenSinceMs ??= performance.now();
-    // While the standby is away, the first probe keeps the row locked. So later ones time out, and leave no session waiting.
+    // While the standby is down, the first probe keeps the row locked. Later probes time out, so sessions do not pile up.
     const [{ serverId }] = await this.db.$queryRaw<[{ serverId: string }]>`${PREPARED}
       INSERT INTO commit_probes VALUES (${this.slot}::int) ON CONFLICT (slot) DO UPDATE SET slot = excluded.slot
       RETURNING ${SERVER_ID} AS "serverId"`;

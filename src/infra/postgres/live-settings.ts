@@ -6,13 +6,13 @@ import { transact } from './transact.js';
 const POLL_MS = 400;
 
 /**
- * Settings that the admin changes while nodes run: blocks, keys, the entrance. Each node keeps them in
- * memory and polls one version number in Postgres, so a change needs neither Redis nor any news.
+ * Settings that the admin changes while nodes run: blocks, API keys and the entrance. Each node keeps them in memory
+ * and polls one version number in Postgres, so a change needs neither Redis nor pub/sub.
  */
 export class LiveSettings {
   private readonly reloads: (() => Promise<void>)[] = [];
   private version?: number;
-  private readonly loop = new Loop('Reading the controls', () =>
+  private readonly loop = new Loop('Reading the live settings', () =>
     this.refreshes.add(null).then(() => POLL_MS),
   );
   private readonly refreshes = new Batcher<null, undefined>({
@@ -33,7 +33,7 @@ export class LiveSettings {
     this.loop.wake();
   }
 
-  /** Changes take turns, and are in force on this node by the time that this resolves. */
+  /** Changes run one at a time. When the promise resolves, the change applies on this node. */
   async change<Result>(work: (tx: Tx) => Promise<Result>): Promise<Result> {
     const result = await transact(this.db, async (tx) => {
       await tx.deployment.updateMany({ data: { controlsVersion: { increment: 1 } } });
@@ -43,7 +43,7 @@ export class LiveSettings {
     return result;
   }
 
-  /** For when Postgres may have gone back, and could reach the same version again by other changes. */
+  /** Forces a reload. After a failover, Postgres may have lost changes and reached the same version with other ones. */
   forget(): void {
     this.version = undefined;
   }

@@ -71,7 +71,7 @@ async function connect(url: string): Promise<pg.Client> {
   return client;
 }
 
-/** For commands that only read, and must not turn a wrong database into an empty right one. */
+/** For commands that do not migrate. Migrating the wrong database would make it look like an empty shop. */
 export async function requireMigrated(url: string): Promise<void> {
   const client = await connect(url);
   const isMigrated = await readPending(client)
@@ -84,7 +84,7 @@ export async function requireMigrated(url: string): Promise<void> {
     throw new SetupError('DATABASE_URL names a database that this version of Flashgate has not run on.');
 }
 
-/** Brings the database up to date in one transaction. Processes that start together take turns. */
+/** Brings the database up to date in one transaction. Processes that start together do this one at a time. */
 export async function migrate(url: string): Promise<void> {
   const client = await connect(url);
   try {

@@ -1,7 +1,7 @@
 import { Socket } from 'node:net';
 import { setImmediate as nextTick, setTimeout as sleep } from 'node:timers/promises';
 
-/** The sockets under some Postgres connections. Closing one fails its statement at once, whatever the server does. */
+/** The TCP sockets of some Postgres connections. Closing one fails its statement at once, even if the server is silent. */
 export class OpenSockets {
   private readonly sockets = new Set<Socket>();
 
@@ -15,7 +15,7 @@ export class OpenSockets {
     for (const socket of this.sockets) close(socket);
   }
 
-  /** Watches those that are open now until they receive something. Closes each that does nothing at all for `ms`. */
+  /** Watches each open socket until it receives data, and closes it if it neither sends nor receives for `ms`. */
   closeIfSilentFor(ms: number): void {
     for (const socket of this.sockets) void closeIfSilent(socket, ms);
   }

@@ -6,12 +6,12 @@ import { connectDatabase, type Db, Prisma } from './database.js';
 import { OpenSockets } from './open-sockets.js';
 
 const PROBE_MS = 500;
-/** The first few only sharpen the clock. */
+/** Several probes at start-up make the clock more exact. */
 const FIRST_PROBES = 5;
 /** After a failed probe, how long the other connections have to show that they still work. */
 const SILENCE_MS = 2000;
 
-/** Differs after a restart or a failover, which are the only times that Postgres can go back. */
+/** Changes after a restart or a failover, which are the only times that Postgres can lose commits. */
 export const SERVER_ID = Prisma.sql`extract(epoch FROM pg_postmaster_start_time())::text`;
 
 interface Server {
@@ -23,13 +23,13 @@ interface Server {
 /** Watches the server behind DATABASE_URL: its clock, whether it answers, and whether another has taken its place. */
 export class Primary extends EventEmitter<{ replaced: [] }> {
   readonly clock = new Clock();
-  /** Of all of this process's pools. */
+  /** The sockets of all of this process's pools. */
   readonly poolSockets = new OpenSockets();
   /** As last seen. Set by `start`. */
   server!: Server;
   private failuresInARow = 0;
   private readonly ownSockets = new OpenSockets();
-  /** A connection to itself, so that a failure means that Postgres is gone and not that a pool is busy. */
+  /** A separate connection, so that a failed probe means that Postgres is down, and not that a pool is busy. */
   private readonly db: Db;
   private readonly loop = new Loop('Probing Postgres', () => this.watch());
 
@@ -48,7 +48,7 @@ export class Primary extends EventEmitter<{ replaced: [] }> {
     this.loop.wake();
   }
 
-  /** Twice in a row, because one failure can be this process's own stall. */
+  /** Needs two failures in a row, because a stall of this process can cause one. */
   get isUnreachable(): boolean {
     return this.failuresInARow >= 2;
   }
@@ -61,7 +61,7 @@ export class Primary extends EventEmitter<{ replaced: [] }> {
   private async watch(): Promise<number> {
     const server = await this.probe().catch((error: unknown) => {
       this.failuresInARow++;
-      // A server that vanishes resets nothing, and each statement would wait out its whole timeout.
+      // A server that loses power resets no connections, so each statement would wait for its whole timeout.
       this.poolSockets.closeIfSilentFor(SILENCE_MS);
       throw error;
     });
@@ -72,7 +72,7 @@ export class Primary extends EventEmitter<{ replaced: [] }> {
     this.server = server;
     this.failuresInARow = 0;
     if (isReplaced) {
-      log.warn('Postgres has restarted or failed over. Everything is read from it afresh.');
+      log.warn('Postgres has restarted or failed over. All cached data is read again.');
       this.emit('replaced');
     }
     return PROBE_MS;

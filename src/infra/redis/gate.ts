@@ -5,7 +5,7 @@ import { defineScript, type Script } from './redis.js';
 /** How long a claim lasts. Postgres refuses a later commit, so the outcome is final by then. */
 export const CLAIM_MS = 4000;
 
-/** How long news of a finished batch waits for a claim to travel with. Its replies go out meanwhile. */
+/** How long the report of a finished batch waits to be sent with the next claim. The batch's replies go out meanwhile. */
 const SETTLE_MS = 1;
 
 /** Free counts as Postgres had them at one version. Only a newer snapshot replaces it. */
@@ -40,15 +40,15 @@ export const gateKey = (gateId: string): string => `{${gateId}}:gate`;
 
 const claimField = (batchId: string): string => `claim:${batchId}`;
 
-/** Without Redis, no claims are kept. A process has one batch in flight for each sale, and Postgres declines what does not fit. */
-const judgeLocally = ({ free }: Snapshot, { wants }: GateRequest): Verdict =>
+/** The fallback without Redis. It keeps no claims: a process runs one batch per sale, and Postgres refuses any excess. */
+const claimLocally = ({ free }: Snapshot, { wants }: GateRequest): Verdict =>
   wants.every(([counter, units]) => units <= (free[counter] ?? 0)) ? 'granted' : 'short';
 
-/** Redis's "go ahead". It keeps the queue in front of Postgres no longer than the stock. */
+/** Reserves units in Redis before Postgres decides. So no more requests wait for Postgres than there is stock. */
 export class Gate {
   private readonly claimScript: Script<string>;
   private readonly repairScript: Script<Repair>;
-  /** By gate: the batches that Redis has not been told are finished, and the counts that they left. */
+  /** For each gate, the finished batches that are not yet reported to Redis, and the counts after them. */
   private readonly finished = new Map<string, { batchIds: string[]; snapshot: Snapshot }>();
   private settleTimer?: NodeJS.Timeout;
 
@@ -75,7 +75,7 @@ export class Gate {
     return this.stores.redisBreaker.call(
       gateId,
       async () => JSON.parse(await this.claimScript([gateKey(gateId)], args)) as Verdict[],
-      () => requests.map((request) => judgeLocally(snapshot, request)),
+      () => requests.map((request) => claimLocally(snapshot, request)),
     );
   }
 
@@ -87,15 +87,15 @@ export class Gate {
     );
   }
 
-  /** Goes with the gate's next claim, or else alone. Nobody waits, and a lost one only lets claims expire. */
+  /** Reports a finished batch, with the next claim if there is one. If the report is lost, the batch's claims expire. */
   settle({ gateId, batchId }: GateBatch, snapshot: Snapshot): void {
     const earlier = this.finished.get(gateId);
     const batchIds = [...(earlier?.batchIds ?? []), batchId];
     this.finished.set(gateId, { batchIds, snapshot: newerOf(snapshot, earlier?.snapshot) });
-    this.settleTimer ??= setTimeout(() => this.settleRest(), SETTLE_MS);
+    this.settleTimer ??= setTimeout(() => this.sendFinished(), SETTLE_MS);
   }
 
-  private settleRest(): void {
+  private sendFinished(): void {
     this.settleTimer = undefined;
     for (const gateId of this.finished.keys()) void this.claim({ gateId, batchId: '' }, NO_SNAPSHOT, []);
   }

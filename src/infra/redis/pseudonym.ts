@@ -3,8 +3,8 @@ import { Prisma } from '../postgres/database.js';
 
 const LENGTH = 24;
 
-/** What stands for a buyer in Redis. Their id never gets there, so an erasure has nothing to remove. */
+/** Identifies a buyer in Redis. Their id is never stored there, so erasing a buyer needs no change in Redis. */
 export const pseudonymOf = (buyerId: string): string => hash('sha256', buyerId).slice(0, LENGTH);
 
-/** The same, of a column named `buyer_id`. */
+/** `pseudonymOf` in SQL, for a column named `buyer_id`. */
 export const PSEUDONYM = Prisma.raw(`left(encode(sha256(convert_to(buyer_id, 'UTF8')), 'hex'), ${LENGTH})`);

@@ -3,30 +3,31 @@ import { EventEmitter } from 'node:events';
 import { LRUCache } from 'lru-cache';
 import { Loop } from '../jobs/loop.js';
 import { warnSparingly } from '../telemetry/log.js';
-import type { Redis, Script } from './redis.js';
-import { defineScript } from './redis.js';
+import { defineScript, type Redis, type Script } from './redis.js';
 
-const BEAT_MS = 1000;
-/** Beats, not time, so that a stall of this process does not count against Redis. */
-const MAX_UNHEARD_BEATS = 3;
+const HEARTBEAT_MS = 1000;
+/** Counted in heartbeats and not in time, so that a stall of this process does not look like a failure of Redis. */
+const MAX_MISSED_HEARTBEATS = 3;
 
 type Message = [sender: string, number: number, topic: string, payload: unknown];
 
 /**
- * Hints between processes, over Redis pub/sub. A hint says what to read again and is never the only
- * record of anything. Each process numbers its messages and sends one every second, so however one
- * is lost (a cut line, a failover, a failed send), every listener soon knows, and calls `onGap`.
+ * Messages between processes, over Redis pub/sub. A message says what to read again, and is never the only record of a
+ * change. Each process numbers its messages and sends a heartbeat every second. So listeners soon notice any lost
+ * message (after a broken connection, a failover or a failed send), and call their `onGap` handlers.
  */
 export class PubSub<Topics extends object> {
   private readonly events = new EventEmitter();
   private readonly channel: string;
   private readonly script: Script<number>;
   private readonly id = randomUUID();
-  private readonly senders = new LRUCache<string, { number: number; unheardBeats: number }>({ max: 10_000 });
+  private readonly senders = new LRUCache<string, { number: number; missedHeartbeats: number }>({
+    max: 10_000,
+  });
   private sent = 0;
-  private unheardBeats = 0;
+  private missedHeartbeats = 0;
   private subscribed = false;
-  private readonly loop = new Loop('Listening for news', () => this.beat());
+  private readonly loop = new Loop('The pub/sub heartbeat', () => this.heartbeat());
 
   constructor(
     publisher: Redis,
@@ -34,14 +35,14 @@ export class PubSub<Topics extends object> {
   ) {
     this.channel = `${publisher.options.keyPrefix}news`;
     this.script = defineScript(publisher, 'publish');
-    listener.on('message', (_channel: string, text: string) => this.hear(text));
+    listener.on('message', (_channel: string, text: string) => this.receive(text));
     listener.on('close', () => (this.subscribed = false));
     listener.on('ready', () => this.loop.wake());
   }
 
   async start(): Promise<void> {
     // Without Redis, the loop goes on trying.
-    await this.stayTuned().catch(() => {});
+    await this.ensureSubscribed().catch(() => {});
     this.loop.wake();
   }
 
@@ -62,47 +63,47 @@ export class PubSub<Topics extends object> {
     return this.loop.stop();
   }
 
-  private hear(text: string): void {
+  private receive(text: string): void {
     try {
       const [sender, number, topic, payload] = JSON.parse(text) as Message;
       const last = this.senders.get(sender)?.number ?? 0;
-      this.senders.set(sender, { number: Math.max(number, last), unheardBeats: 0 });
-      if (sender === this.id) this.unheardBeats = 0;
+      this.senders.set(sender, { number: Math.max(number, last), missedHeartbeats: 0 });
+      if (sender === this.id) this.missedHeartbeats = 0;
       if (number > last + 1) this.events.emit('gap');
       this.events.emit(topic, payload);
     } catch (error) {
-      warnSparingly('A message on the news channel was not understood', error);
+      warnSparingly('A pub/sub message could not be handled', error);
     }
   }
 
-  /** One that has fallen silent may have gone with its last messages unsent. */
+  /** A sender that has become silent may have stopped before it sent its last messages. */
   private forgetSilentSenders(): void {
     const silent = [...this.senders.entries()].filter(
-      ([, sender]) => ++sender.unheardBeats > MAX_UNHEARD_BEATS,
+      ([, sender]) => ++sender.missedHeartbeats > MAX_MISSED_HEARTBEATS,
     );
     for (const [id] of silent) this.senders.delete(id);
     if (silent.length > 0) this.events.emit('gap');
   }
 
-  private async beat(): Promise<number> {
-    await this.stayTuned().catch(() => {});
+  private async heartbeat(): Promise<number> {
+    await this.ensureSubscribed().catch(() => {});
     if (!this.subscribed) {
-      // No hint can arrive, so listeners fall back to polling.
+      // No message can arrive, so listeners fall back to polling.
       this.events.emit('gap');
-      return BEAT_MS;
+      return HEARTBEAT_MS;
     }
     this.forgetSilentSenders();
-    if (this.unheardBeats++ < MAX_UNHEARD_BEATS) {
+    if (this.missedHeartbeats++ < MAX_MISSED_HEARTBEATS) {
       await this.send('beat', null);
     } else {
-      this.unheardBeats = 0;
+      this.missedHeartbeats = 0;
       this.subscribed = false;
       this.listener.disconnect(true);
     }
-    return BEAT_MS;
+    return HEARTBEAT_MS;
   }
 
-  private async stayTuned(): Promise<void> {
+  private async ensureSubscribed(): Promise<void> {
     if (this.subscribed) return;
     await this.listener.subscribe(this.channel);
     this.subscribed = true;

@@ -10,7 +10,7 @@ export class RedisBreaker {
 
   constructor(private readonly redis: Redis) {}
 
-  /** `hashTag` is that of the call's keys, since a cluster can lose just one of its nodes. */
+  /** `hashTag` is the hash tag of the call's keys. The ping uses it, because a cluster can lose just one node. */
   async call<Result>(
     hashTag: string,
     withRedis: () => Promise<Result>,

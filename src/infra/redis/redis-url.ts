@@ -14,11 +14,11 @@ export interface RedisTarget {
 const PARTS =
   /^redis(s?)(?:\+(sentinel|cluster))?:\/\/([^/?#]*@)?([^/?#@]+)(\/[^?#@]*)?(?:\?(?:sentinelPassword=([^&#]*))?)?$/;
 
-/** Nothing for text that is not such a URL. `URL` alone will not do, since there may be several hosts. */
+/** Returns undefined if the text is not a Redis URL. `URL` cannot parse it alone, because it may have several hosts. */
 export function parseRedisUrl(text: string): RedisTarget | undefined {
   const [, tls, mode = 'standalone', credentials = '', hostList = '', rest = '', sentinelPassword = ''] =
     PARTS.exec(text) ?? [];
-  // `URL` would drop these without a word.
+  // `URL` would silently remove these characters.
   if (/[\t\r\n]/.test(text)) return undefined;
   try {
     const urls = hostList.split(',').map((host) => new URL(`redis://${credentials}${host}${rest}`));

@@ -6,24 +6,23 @@ import { SetupError, Unavailable } from '../errors.js';
 import type { OnStop } from '../lifetime.js';
 import { packageFile } from '../package-files.js';
 import { warnSparingly } from '../telemetry/log.js';
-import type { RedisTarget } from './redis-url.js';
-import { parseRedisUrl } from './redis-url.js';
+import { parseRedisUrl, type RedisTarget } from './redis-url.js';
 
 export type Redis = Server | Cluster;
 
-/** Generous, because it also runs while this process's own event loop is busy. */
+/** Long, because the timer also runs while this process's own event loop is busy. */
 const COMMAND_TIMEOUT_MS = 2000;
 const START_TIMEOUT_MS = 5000;
 
-/** How failures read when Redis is down, loading or out of reach, and so may well come back. */
-const AWAY =
+/** The error messages that mean Redis is down, loading or unreachable, and so is likely to come back. */
+const TEMPORARY_FAILURE =
   /ECONN|ETIMEDOUT|EPIPE|UNREACH|ENOTFOUND|EAI_AGAIN|LOADING|CLUSTERDOWN|No answer|timed? ?out|is closed|socket disconnected|unreachable/i;
 
 const retryStrategy = (attempt: number): number => Math.min(attempt * 50, 500);
 
 function clientFor(target: RedisTarget, keyPrefix: string): Redis {
   const { mode, hosts, usesTls, username, password, path, sentinelPassword } = target;
-  // Hosts that share an address tell their certificates apart by the name asked for.
+  // Servers that share an IP address choose their certificate by this name (SNI).
   const servername = mode === 'standalone' && !isIP(hosts[0]?.host ?? '') ? hosts[0]?.host : undefined;
   const tls = usesTls ? { servername } : undefined;
   const connection: RedisOptions = {
@@ -35,7 +34,7 @@ function clientFor(target: RedisTarget, keyPrefix: string): Redis {
     socketTimeout: 2 * COMMAND_TIMEOUT_MS,
     connectTimeout: COMMAND_TIMEOUT_MS,
   };
-  // A call fails at once while Redis is away; it does not wait for its return.
+  // While Redis is unavailable, calls fail at once and are not queued.
   const client = { keyPrefix, lazyConnect: true, enableOfflineQueue: false };
   if (mode === 'cluster') {
     return new Cluster(hosts, {
@@ -77,18 +76,18 @@ async function requireStandalone(redis: Redis, database: number): Promise<void> 
   if (database) await redis.select(database);
 }
 
-/** Resolves to why it could not connect, if it could not. The client then goes on trying. */
+/** Resolves to the error if the first connection fails. The client then keeps trying. */
 async function connect(redis: Redis, target: RedisTarget): Promise<Error | undefined> {
   let firstError: Error | undefined;
-  const note = (error: Error & { lastNodeError?: Error }): unknown =>
+  const recordError = (error: Error & { lastNodeError?: Error }): unknown =>
     (firstError ??= error.lastNodeError ?? error);
-  (redis as Server).on('error', note).on('node error', note);
+  (redis as Server).on('error', recordError).on('node error', recordError);
   try {
-    // Sentinels are asked again and again, so a start needs an end of its own.
-    const tooLate = sleep(START_TIMEOUT_MS, undefined, { ref: false }).then(() =>
+    // ioredis retries sentinels without end, so start-up needs its own timeout.
+    const timeout = sleep(START_TIMEOUT_MS, undefined, { ref: false }).then(() =>
       Promise.reject(new Error('No answer.')),
     );
-    await Promise.race([redis.connect(), tooLate]);
+    await Promise.race([redis.connect(), timeout]);
     if (target.mode === 'standalone') await requireStandalone(redis, Number(target.path));
   } catch (error) {
     return error instanceof SetupError ? error : (firstError ?? (error as Error));
@@ -108,15 +107,15 @@ export async function connectRedis(url: string, keyPrefix: string): Promise<Redi
   throw new SetupError(describe(failure));
 }
 
-/** For a node, which can sell without Redis. Fails only if Redis is there and shows the settings to be wrong. */
+/** For a node, which can sell without Redis. Fails only if Redis answers and the settings are wrong. */
 export async function openRedis(url: string, keyPrefix: string, onStop: OnStop): Promise<Redis> {
   const target = parseRedisUrl(url) as RedisTarget;
   const redis = clientFor(target, keyPrefix);
   onStop(() => redis.disconnect());
   const failure = await connect(redis, target);
-  if (failure && !AWAY.test(describe(failure))) throw new SetupError(describe(failure));
+  if (failure && !TEMPORARY_FAILURE.test(describe(failure))) throw new SetupError(describe(failure));
   if (failure) warnSparingly('Starting without Redis', describe(failure));
-  // The error of a failed sign-in carries the command, and with it the password.
+  // Only the message is logged, because the error of a failed AUTH contains the password.
   return redis.on('error', (error) => warnSparingly('The Redis connection broke', error.message));
 }
 

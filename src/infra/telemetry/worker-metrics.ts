@@ -4,7 +4,7 @@ import { AggregatorRegistry, type Registry } from 'prom-client';
 import { Unavailable } from '../errors.js';
 import { registry } from './metrics.js';
 
-/** A worker that is slower than this is counted by its last report. */
+/** If a worker takes longer than this to report, its previous report is used. */
 const REPORT_MS = 1000;
 
 type Report = Awaited<ReturnType<Registry['getMetricsAsJSON']>>;
@@ -19,40 +19,40 @@ function nextMessage<Kind extends Message['metrics']>(
   return new Promise((resolve) => {
     const finish = (message?: Extract<Message, { metrics: Kind }>): void => {
       clearTimeout(timer);
-      from.off('message', hear);
+      from.off('message', onMessage);
       resolve(message);
     };
-    const hear = (message: Message): unknown => message.metrics === kind && finish(message as never);
+    const onMessage = (message: Message): unknown => message.metrics === kind && finish(message as never);
     const timer = setTimeout(finish, withinMs);
-    from.on('message', hear);
+    from.on('message', onMessage);
   });
 }
 
-const tell = (worker: Worker | undefined, message: Message): unknown => worker?.send(message, () => {});
+const send = (worker: Worker | undefined, message: Message): unknown => worker?.send(message, () => {});
 
 /** In the primary: sums the workers' metrics for whichever of them is scraped. */
 export function sumWorkerMetrics(): void {
   const reports = new Map<Worker, Report>();
-  /** The totals of workers that have gone. Without them a sum would fall, which reads as a reset. */
-  let departed: Report = [];
+  /** Without these totals a counter would fall when a worker exits, and Prometheus would see a reset. */
+  let ofExitedWorkers: Report = [];
   const sum = (parts: Report[]): Registry => AggregatorRegistry.aggregate(parts);
 
   cluster.on('exit', async (worker) => {
     const totals = (reports.get(worker) ?? []).filter(({ type }) => String(type) !== 'gauge');
-    departed = await sum([departed, totals]).getMetricsAsJSON();
+    ofExitedWorkers = await sum([ofExitedWorkers, totals]).getMetricsAsJSON();
     reports.delete(worker);
   });
-  cluster.on('message', async (asker, message: Message) => {
-    if (message.metrics === 'report') reports.set(asker, message.report);
+  cluster.on('message', async (sender, message: Message) => {
+    if (message.metrics === 'report') reports.set(sender, message.report);
     if (message.metrics !== 'sum?') return;
     const workers = Object.values(cluster.workers ?? {}) as Worker[];
-    for (const worker of workers) tell(worker, { metrics: 'report?' });
+    for (const worker of workers) send(worker, { metrics: 'report?' });
     await Promise.all(workers.map((worker) => nextMessage(worker, 'report', REPORT_MS)));
-    tell(asker, { metrics: 'sum', text: await sum([departed, ...reports.values()]).metrics() });
+    send(sender, { metrics: 'sum', text: await sum([ofExitedWorkers, ...reports.values()]).metrics() });
   });
 }
 
-/** Gives what reads this node's metrics as text, over all of its workers. `refresh` runs before each report. */
+/** Returns a function that reads the metrics of all this node's workers as text. `refresh` runs before each report. */
 export function reportMetrics(refresh: () => void): () => Promise<string> {
   const { worker } = cluster;
   if (!worker)
@@ -63,10 +63,10 @@ export function reportMetrics(refresh: () => void): () => Promise<string> {
   worker.on('message', async (message: Message) => {
     if (message.metrics !== 'report?') return;
     refresh();
-    tell(worker, { metrics: 'report', report: await registry.getMetricsAsJSON() });
+    send(worker, { metrics: 'report', report: await registry.getMetricsAsJSON() });
   });
   return async () => {
-    tell(worker, { metrics: 'sum?' });
+    send(worker, { metrics: 'sum?' });
     const sum = await nextMessage(worker, 'sum', 3 * REPORT_MS);
     if (!sum) throw new Unavailable('The primary process did not answer.');
     return sum.text;

@@ -9,10 +9,10 @@ const PREFIX = 'fgk_';
 const MAX_KEYS = 1000;
 const ADMIN: Admin = { role: 'admin', keyName: 'admin token' };
 
-/** Keys are random and long, so a fast hash is enough; and comparing hashes reveals nothing through timing. */
+/** Keys are random and long, so a fast hash is enough. Comparing hashes also prevents timing attacks. */
 const digestOf = (secret: string): string => hash('sha256', secret);
 
-/** The admin token, and the named keys that may each do a part of what it can. */
+/** The admin token, and the named API keys, each of which is limited to some scopes. */
 export class ApiKeys {
   private byDigest = new Map<string, Admin>();
 
@@ -33,7 +33,7 @@ export class ApiKeys {
   }
 
   find(token: string): Admin | undefined {
-    // Spares buyers' JWTs the hash.
+    // Avoids hashing every buyer's JWT.
     return token.length === this.adminToken.length || token.startsWith(PREFIX)
       ? this.byDigest.get(digestOf(token))
       : undefined;
@@ -43,9 +43,9 @@ export class ApiKeys {
     const secret = PREFIX + randomBytes(32).toString('base64url');
     return this.settings.change(async (tx) => {
       if (await tx.apiKey.count({ where: { name } }))
-        throw badInput('name', 'is taken, by a key that is in use or revoked');
+        throw badInput('name', 'is already the name of an active or revoked key');
       if ((await tx.apiKey.count()) >= MAX_KEYS)
-        throw badInput('name', `would be one more than the ${MAX_KEYS} keys allowed`);
+        throw badInput('name', `would exceed the limit of ${MAX_KEYS} keys`);
       return {
         ...(await tx.apiKey.create({
           data: { name, scopes: [...new Set(scopes)], digest: digestOf(secret) },

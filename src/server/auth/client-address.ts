@@ -36,7 +36,7 @@ export class ClientAddresses {
     return this.hopOf(socket.remoteAddress ?? '');
   }
 
-  /** The nearest hop that is not a trusted proxy. Whatever lies beyond it, the client may have made up. */
+  /** The nearest hop that is not a trusted proxy. The client may have forged the hops beyond it. */
   of({ socket, headers }: IncomingMessage): ClientAddress {
     let hop = this.hopOf(socket.remoteAddress ?? '');
     const forwarded = headers['x-forwarded-for'] as string | undefined;
@@ -75,7 +75,7 @@ export class ClientAddresses {
     if (!isIP(address)) return UNKNOWN;
     const ip = parseAddress(address.split('%')[0] as string);
     const hop = { bits: bitsOf(ip), isTrusted: isInAny(ip, this.proxies) };
-    // With no proxies named, a private peer is most likely one all the same, with every buyer behind it.
+    // If no proxies are configured, a private peer is probably still a proxy, with every buyer behind it.
     if (hop.isTrusted || (this.proxies.length === 0 && !isPublic(ip))) return hop;
     if (ip.kind() === 'ipv4')
       return { ...hop, subscriberPrefix: ip.toString(), network: networkAround(ip, 24) };

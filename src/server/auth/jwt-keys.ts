@@ -21,7 +21,7 @@ export interface JwtKeys {
 }
 
 async function followJwks(url: string, onStop: OnStop): Promise<JWTVerifyGetKey> {
-  // Never expired by age, so that buyers can still sign in while the shop's site is down under the same rush.
+  // Cached keys never expire, so buyers can still sign in if the same rush takes the shop's site down.
   const keySet = createRemoteJWKSet(new URL(url), {
     cooldownDuration: COOLDOWN_MS,
     cacheMaxAge: Number.POSITIVE_INFINITY,

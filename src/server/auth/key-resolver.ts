@@ -5,24 +5,24 @@ import { DateTime } from '../../api/scalars.js';
 import { Scope } from '../../api/scopes.js';
 import type { ApiKeys } from './api-keys.js';
 
-@ObjectType({ description: "A bearer token for one of the shop's systems, good for some scopes only." })
+@ObjectType({ description: "A bearer token for one of the shop's systems, limited to some scopes." })
 class ApiKey {
-  @Field(() => String, { description: 'What the log calls it.' })
+  @Field(() => String, { description: 'The name of the key, which appears in the log.' })
   name!: string;
 
-  @Field(() => [Scope], { description: 'What it may do.' })
+  @Field(() => [Scope], { description: 'The parts of the admin API that the key may call.' })
   scopes!: string[];
 
   @Field(() => String, {
     nullable: true,
-    description: 'The token itself, given once, by createApiKey. Only its hash is kept.',
+    description: 'The bearer token. Only createApiKey returns it, because only its hash is stored.',
   })
   secret?: string;
 
-  @Field(() => DateTime, { description: 'When it was made.' })
+  @Field(() => DateTime, { description: 'When the key was created.' })
   createdAt!: Date;
 
-  @Field(() => DateTime, { nullable: true, description: 'When it stopped working.' })
+  @Field(() => DateTime, { nullable: true, description: 'When the key was revoked.' })
   revokedAt!: Date | null;
 }
 
@@ -31,7 +31,7 @@ const nameRule = z
   .regex(/^[\p{L}\p{N}._-]{1,60}$/u, 'must be 1 to 60 letters, digits, dots, dashes or underscores');
 
 const Name = (): ReturnType<typeof Arg> =>
-  Arg('name', () => String, { description: "The key's name, which is never used twice." });
+  Arg('name', () => String, { description: "The key's name. A name cannot be reused." });
 
 @Resolver()
 export class KeyResolver {
@@ -43,7 +43,7 @@ export class KeyResolver {
   }
 
   @Mutation(() => ApiKey, {
-    description: 'Admin. Makes a key. If the reply is lost, revoke it and make another.',
+    description: 'Admin. Creates a key. If the reply is lost, revoke the key and create another.',
   })
   createApiKey(
     @Name() name: string,

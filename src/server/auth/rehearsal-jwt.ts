@@ -1,10 +1,10 @@
 import { createHmac } from 'node:crypto';
 import { SignJWT } from 'jose';
 
-/** Names the key of a rehearsal's buyers, whom the shop's own sign-in knows nothing of. */
+/** The `kid` of the JWTs of a rehearsal's buyers, who do not exist in the shop's own sign-in. */
 export const REHEARSAL_KEY_ID = 'flashgate-rehearsal';
 
-/** Only the holder of the admin token can work it out. */
+/** Only someone who has the admin token can derive this key. */
 export const rehearsalKeyOf = (adminToken: string): Uint8Array =>
   createHmac('sha256', adminToken).update(REHEARSAL_KEY_ID).digest();
 

@@ -12,7 +12,7 @@ import type { JwtKeys } from './jwt-keys.js';
 import { REHEARSAL_KEY_ID, rehearsalKeyOf } from './rehearsal-jwt.js';
 
 const ANONYMOUS: Viewer = { role: 'public' };
-/** So that a JWT does not long outlive the key that signed it. */
+/** A cached JWT is verified again after this long, in case its signing key has been withdrawn. */
 const REVERIFY_MS = 600_000;
 /** How far the signer's clock may be from ours, for both `nbf` and `exp`. */
 const CLOCK_SKEW_SECONDS = 30;
@@ -42,13 +42,13 @@ export class SignIn {
     private readonly jwtKeys: JwtKeys,
   ) {}
 
-  /** Costs next to nothing, so it can come before the entrance. */
+  /** Very cheap, so it can run before load shedding. */
   adminOf(authorization: string | undefined): Admin | undefined {
     const token = authorization && tokenOf(authorization);
     return token ? this.apiKeys.find(token) : undefined;
   }
 
-  /** For anyone but an admin. Rejects with `Unavailable` if the keys to check a JWT cannot be had. */
+  /** For callers who are not admins. Rejects with `Unavailable` if the keys that verify JWTs cannot be fetched. */
   visitorOf(authorization: string | undefined): Viewer | Promise<Viewer> {
     if (!authorization) return ANONYMOUS;
     const buyer = this.verified.get(authorization);
@@ -84,7 +84,7 @@ export class SignIn {
       // jose throws a TypeError for a key of the wrong kind or size.
       if (!(error instanceof errors.JOSEError || error instanceof TypeError)) throw error;
       return anonymous(
-        `The token is neither the admin's, nor a key in use, nor a valid JWT: ${error.message}.`,
+        `The token is not the admin token, an active API key or a valid JWT: ${error.message}.`,
       );
     }
   }
@@ -118,7 +118,7 @@ export class SignIn {
   private personOf(claims: Record<string, unknown>): string | undefined {
     const name = this.config.FLASHGATE_JWT_PERSON_CLAIM;
     const value = name && claims[name];
-    // `true` names nobody: taken as a name, it would give all buyers one limit between them.
+    // `true` identifies nobody. If it were used as an id, all buyers would share one limit.
     if (isTrueClaim(value)) {
       warnSparingly('FLASHGATE_JWT_PERSON_CLAIM names a flag, so no limit per person applies', name);
       return undefined;

@@ -24,7 +24,7 @@ const rememberOperations = (operations: Operations): ApolloServerPlugin<Context>
       }
       const key = request.extensions?.persistedQuery ? persistedSource(queryHash) : source;
       const remembered = operations.remember(key, request.operationName, document);
-      // This only stops Apollo: the caller is sent the meter's refusal.
+      // This error only stops Apollo. The caller receives the meter's refusal instead.
       if (remembered && !contextValue.pass.reserve(remembered.reserveMs))
         throw new GraphQLError('Not let in.');
     },
@@ -52,7 +52,7 @@ export async function startApollo(
     stopOnTerminationSignals: false,
     // Credentials are bearer tokens, which a browser never adds to a forged request.
     csrfPrevention: false,
-    // `Operations` keeps documents and persisted queries, where strangers cannot evict the crowd's.
+    // `Operations` caches documents and persisted queries, in a way that rare ones cannot evict popular ones.
     documentStore: null,
     parseOptions: PARSE_OPTIONS,
     validationRules: VALIDATION_RULES,

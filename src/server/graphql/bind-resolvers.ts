@@ -6,7 +6,7 @@ import type { Context } from '../../api/context.js';
 import { LIVE_TOPIC } from '../../api/subscriptions/live.js';
 
 export type RootType = 'Query' | 'Mutation' | 'Subscription';
-type Picker = (args: Record<string, unknown>, context: Context) => unknown;
+type ArgumentPicker = (args: Record<string, unknown>, context: Context) => unknown;
 
 /** Whether `@UseMiddleware` or `@Authorized` applies to a member of a class. */
 function isWrapped(target: unknown, member: string): boolean {
@@ -17,7 +17,7 @@ function isWrapped(target: unknown, member: string): boolean {
   );
 }
 
-/** Calls a root field's method with its arguments as plain objects. Nothing if the field needs type-graphql's wrapper. */
+/** A resolver that calls a root field's method directly. Undefined if the field needs type-graphql's wrapper. */
 export function directResolver(
   root: RootType,
   name: string,
@@ -30,7 +30,7 @@ export function directResolver(
   const pickers = params
     .filter((param) => param.target === own.target && param.methodName === own.methodName)
     .sort((a, b) => a.index - b.index)
-    .map((param): Picker | undefined => {
+    .map((param): ArgumentPicker | undefined => {
       if (param.kind === 'context') return param.propertyName ? undefined : (_args, context) => context;
       if ((param.kind !== 'arg' && param.kind !== 'args') || param.validateFn || param.validateSettings)
         return undefined;
@@ -39,7 +39,7 @@ export function directResolver(
       if (
         typeof type === 'function' &&
         Object.getOwnPropertyNames(type.prototype).length > 1 &&
-        !SCALARS.has(type)
+        !SCALAR_CLASSES.has(type)
       )
         return undefined;
       return param.kind === 'arg' ? (args) => args[param.name] : (args) => args;
@@ -54,7 +54,7 @@ export function directResolver(
     );
 }
 
-const SCALARS = new Set<unknown>([String, Boolean, Number, Date]);
+const SCALAR_CLASSES = new Set<unknown>([String, Boolean, Number, Date]);
 
 /** Whether a field below the root is just a property, which graphql-jit then reads directly. */
 export function isPlainData(typeName: string, fieldName: string): boolean {
@@ -70,7 +70,7 @@ export function isPlainData(typeName: string, fieldName: string): boolean {
   return !hasResolver && field?.name === fieldName && !isWrapped(field.target, field.name);
 }
 
-/** Events go straight to sockets here, and not through a `PubSub`, so type-graphql's own kind of subscription cannot work. */
+/** Events go directly to sockets, not through type-graphql's `pubSub`, so its own `@Subscription` cannot work. */
 export function requireLive(name: string): void {
   const { subscriptions } = getMetadataStorage();
   if (subscriptions.some(({ schemaName, topics }) => schemaName === name && topics === LIVE_TOPIC)) return;

@@ -11,11 +11,11 @@ import { MAX_COST, measurerOf } from './operation-size.js';
 
 export const PARSE_OPTIONS: ParseOptions = { maxTokens: 5000 };
 
-const MOST = { fields: 1500, aliases: 100, depth: 16, cost: MAX_COST };
+const LIMITS = { fields: 1500, aliases: 100, depth: 16, cost: MAX_COST };
 /** Checking that fields of one name can be merged takes time for each pair of them. */
 const MAX_REPEATS = 20;
 const MAX_LOCATED_BYTES = 8000;
-/** A line break takes as long to pass as this many other bytes. */
+/** Scanning a line break takes as long as scanning this many other bytes. */
 const BYTES_PER_LINE_BREAK = 10;
 
 /**
@@ -25,31 +25,33 @@ const BYTES_PER_LINE_BREAK = 10;
 const limitSize: ValidationRule = (context) => {
   const sizeOf = measurerOf(context.getSchema(), context.getDocument());
 
-  function faultOf(definition: DefinitionNode): string | undefined {
+  function sizeProblemOf(definition: DefinitionNode): string | undefined {
     if (definition.kind !== Kind.OPERATION_DEFINITION) return undefined;
     const size = sizeOf(definition);
-    const measure = (Object.keys(MOST) as (keyof typeof MOST)[]).find((name) => size[name] > MOST[name]);
+    const measure = (Object.keys(LIMITS) as (keyof typeof LIMITS)[]).find(
+      (name) => size[name] > LIMITS[name],
+    );
     return (
       measure &&
-      `This operation is too big: ${measure} ${size[measure]}, and ${MOST[measure]} is the most allowed.`
+      `This operation is too big: ${measure} ${size[measure]}, and ${LIMITS[measure]} is the most allowed.`
     );
   }
 
   return {
     Document(document) {
-      const fault = document.definitions.map(faultOf).find(Boolean) ?? repeatFaultOf(document);
-      if (fault) context.reportError(new GraphQLError(fault));
+      const problem = document.definitions.map(sizeProblemOf).find(Boolean) ?? repeatProblemOf(document);
+      if (problem) context.reportError(new GraphQLError(problem));
       // Null takes the document out of the visit, so the other rules spend no time on it.
-      return fault ? null : undefined;
+      return problem ? null : undefined;
     },
   };
 };
 
-/** Counts, over the whole document, the fields that would land in the same place. */
-function repeatFaultOf(document: DocumentNode): string | undefined {
+/** Counts, over the whole document, the fields that have the same path in the response. */
+function repeatProblemOf(document: DocumentNode): string | undefined {
   const counts = new Map<string, number>();
   const parents = [''];
-  let fault: string | undefined;
+  let problem: string | undefined;
   visit(document, {
     Field: {
       enter(node) {
@@ -57,18 +59,18 @@ function repeatFaultOf(document: DocumentNode): string | undefined {
         const path = `${parents.at(-1)}.${name}`;
         counts.set(path, (counts.get(path) ?? 0) + 1);
         // Apollo Client adds it to every fragment.
-        const most = name === '__typename' ? 10 * MAX_REPEATS : MAX_REPEATS;
-        if ((counts.get(path) as number) > most)
-          fault = `The field ${name} is repeated more than ${most} times.`;
+        const limit = name === '__typename' ? 10 * MAX_REPEATS : MAX_REPEATS;
+        if ((counts.get(path) as number) > limit)
+          problem = `The field ${name} is repeated more than ${limit} times.`;
         parents.push(path);
       },
       leave: () => void parents.pop(),
     },
   });
-  return fault;
+  return problem;
 }
 
-/** An error finds the line of each node that it names by reading the source, which in a long one can take seconds in all. */
+/** Each error scans the source to find its line and column. For a long source, that can take seconds in total. */
 const dropLocationsIfLong: ValidationRule = () => ({
   Document(document) {
     const { end = 0, endToken } = document.loc ?? {};
@@ -78,5 +80,5 @@ const dropLocationsIfLong: ValidationRule = () => ({
   },
 });
 
-/** On top of the specification's own. */
+/** These run in addition to the rules of the GraphQL specification. */
 export const VALIDATION_RULES: ValidationRule[] = [dropLocationsIfLong, limitSize];

@@ -6,7 +6,7 @@ import { log, warnSparingly } from '../../infra/telemetry/log.js';
 
 type Description = Pick<GraphQLFormattedError, 'message' | 'extensions'>;
 
-/** graphql-js reports a bad literal without saying whose value it is. That is the name before the colon. */
+/** graphql-js reports a bad literal without naming its field. The name is the token before the colon. */
 function fieldOfLiteral({ nodes }: GraphQLError): string | undefined {
   const [node] = nodes ?? [];
   const before =
@@ -21,18 +21,19 @@ function describeRequestError(error: GraphQLError): Description {
   return { message: error.message, extensions: { code: error.extensions.code ?? 'BAD_USER_INPUT' } };
 }
 
-/** For a passing refusal where the reply has no place for a `Refusal`. */
+/** Converts a temporary refusal into an error, for a field that cannot return a `Refusal`. */
 export const errorOf = ({ code, message, retryAfterMs }: Refusal): ApiError =>
   new ApiError(code as 'RATE_LIMITED' | 'UNAVAILABLE', message, { retryAfterMs: retryAfterMs ?? 0 });
 
-/** What a client may be told of a failure. One that is not expected is logged, and masked. */
+/** The error that a client may see. An unexpected error is logged and masked. */
 export function toApiError(cause: unknown, requestId?: string): ApiError {
   if (cause instanceof ApiError) return cause;
   if (cause instanceof Error && cause.message.startsWith('Argument "'))
     return new ApiError('BAD_USER_INPUT', cause.message);
   if (isOutage(cause)) {
     warnSparingly('Refusing requests as UNAVAILABLE', cause);
-    const message = 'Overloaded or cut off from a store. The call is safe to repeat after retryAfterMs.';
+    const message =
+      'The server is overloaded or cannot reach a store. The call is safe to repeat after retryAfterMs.';
     return new ApiError('UNAVAILABLE', message, { retryAfterMs: retrySoonMs() });
   }
   log.error({ requestId, err: cause }, 'A request failed');

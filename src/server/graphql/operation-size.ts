@@ -16,7 +16,7 @@ import {
 import { MAX_PAGE } from '../../api/paging.js';
 
 export const MAX_COST = 20_000;
-/** Of a page whose size is a variable. */
+/** The size that is assumed for a page if `first` is a variable. */
 const ASSUMED_PAGE = 100;
 const LIST_FACTOR = 10;
 /** Fields whose one value is large. Any other costs 1. */
@@ -47,7 +47,7 @@ function pageFactorOf(node: FieldNode, field: GraphQLField<unknown, unknown> | u
   return Math.min(Math.max(Number(rows), 1), MAX_PAGE) / LIST_FACTOR;
 }
 
-/** Gives what measures the document's operations, with their fragments spread out. It need not be valid. */
+/** Returns a function that measures the document's operations, with fragments expanded. The document may be invalid. */
 export function measurerOf(
   schema: GraphQLSchema,
   document: DocumentNode,
@@ -81,7 +81,7 @@ export function measurerOf(
         node.typeCondition ? schema.getType(node.typeCondition.name.value) : parent,
       );
     }
-    // Introspection's lists are nested deeply but short, so it has a flat price instead, and no aliases.
+    // Introspection's lists are deeply nested but short, so it has a fixed cost, and may not use aliases.
     const field =
       isObjectType(parent) && !parent.name.startsWith('__') ? parent.getFields()[node.name.value] : undefined;
     const inner = sizeOfSet(node.selectionSet, getNamedType(field?.type));

@@ -46,12 +46,12 @@ export class Operation {
     this.weight = measurerOf(schema, document)(definition).weight;
   }
 
-  /** What to reserve before it is run. An established one needs nothing. */
+  /** The time to reserve before it runs. An established operation needs no reservation. */
   get reserveMs(): number {
     return this.isEstablished ? 0 : this.weight * COST_MS.weight;
   }
 
-  /** What making each byte of its reply is charged. */
+  /** The time that is charged for each byte of its reply. */
   get msPerByte(): number {
     return this.isEstablished ? COST_MS_PER_BYTE.compiled : COST_MS_PER_BYTE.interpreted;
   }
@@ -84,14 +84,14 @@ const operationCache = (maxSize: number): LRUCache<string, Operation> =>
   new LRUCache({ max: 500, maxSize, sizeCalculation: ({ source }) => source.length });
 
 /**
- * Operations that have passed validation, by their source text or persisted-query hash. An established one is
- * flashgate/client's, or the admin or a crowd has used it. Those are kept apart, where no newcomer can evict them.
+ * A cache of validated operations, by source text or persisted-query hash. An operation is "established" if it is
+ * flashgate/client's, or if the admin or many callers have used it. Other operations cannot evict an established one.
  */
 export class Operations {
-  private readonly shipped = new Map<string, Operation>();
+  private readonly builtIn = new Map<string, Operation>();
   private readonly established = operationCache(1_000_000);
-  private readonly newcomers = operationCache(250_000);
-  /** Who has used each newcomer. By digest, so that it outlasts a flood of large documents. */
+  private readonly unestablished = operationCache(250_000);
+  /** The callers of each unestablished operation. Keyed by digest, so a flood of large documents does not evict it. */
   private readonly users = new LRUCache<string, Set<unknown>>({ max: 5000, memoMethod: () => new Set() });
   private readonly compiling = new LeakyBucket(COMPILE_MS_PER_SECOND, Number.POSITIVE_INFINITY);
 
@@ -100,36 +100,36 @@ export class Operations {
     for (const source of Object.values<string>(clientDocuments)) {
       const operation = this.create(source, undefined, parse(source)) as Operation;
       operation.isEstablished = true;
-      this.shipped.set(source, operation);
+      this.builtIn.set(source, operation);
     }
   }
 
   find(source: string, name: string | null | undefined): Operation | undefined {
     const key = keyOf(source, name);
-    const operation = this.shipped.get(key) ?? this.established.get(key) ?? this.newcomers.get(key);
+    const operation = this.builtIn.get(key) ?? this.established.get(key) ?? this.unestablished.get(key);
     return operation?.name === (name ?? undefined) ? operation : undefined;
   }
 
   remember(source: string, name: string | null | undefined, validated: DocumentNode): Operation | undefined {
     const operation = this.find(source, name) ?? this.create(source, name ?? undefined, validated);
-    if (operation && !operation.isEstablished) this.newcomers.set(operation.key, operation);
+    if (operation && !operation.isEstablished) this.unestablished.set(operation.key, operation);
     return operation;
   }
 
-  /** Counts a use of an operation that was found, and establishes it once it has earned that. */
+  /** Counts one use of a cached operation, and establishes it if the admin or enough callers have used it. */
   noteUse(operation: Operation, { isAdmin, pass }: Context): void {
-    if (operation.isEstablished || !(isAdmin || this.hasCrowd(operation, pass.caller.id))) return;
+    if (operation.isEstablished || !(isAdmin || this.isPopular(operation, pass.caller.id))) return;
     const elapsedMs = startStopwatch();
     operation.compile();
     if (!isAdmin) this.compiling.add(elapsedMs(), performance.now());
     operation.isEstablished = true;
-    this.newcomers.delete(operation.key);
+    this.unestablished.delete(operation.key);
     this.established.set(operation.key, operation);
   }
 
-  private hasCrowd({ key }: Operation, callerId: string | undefined): boolean {
+  private isPopular({ key }: Operation, callerId: string | undefined): boolean {
     const users = this.users.memo(hash('sha1', key));
-    // Each call from the shop's own machines counts, since it may well be made for another visitor.
+    // Each call from the shop's own machines counts as a new caller, because it is probably for another visitor.
     if (users.size < CALLERS_TO_ESTABLISH) users.add(callerId ?? users.size);
     return (
       users.size === CALLERS_TO_ESTABLISH && this.compiling.levelAt(performance.now()) < COMPILE_BURST_MS
@@ -144,5 +144,5 @@ export class Operations {
   }
 }
 
-/** What stands for the source of a persisted query. No document can look like it. */
+/** The cache key that replaces the source of a persisted query. No valid document starts with a NUL. */
 export const persistedSource = (digest: string): string => `\0${digest}`;

@@ -2,8 +2,8 @@ import type { IncomingMessage } from 'node:http';
 import type { Server } from 'node:net';
 
 /**
- * Serves a request that offers another protocol, such as h2c, as an ordinary one. node:http has let go of
- * the connection by now, so it is given the connection again, and the request without the offer.
+ * Serves a request that offers an upgrade to another protocol, such as h2c, as an ordinary request. node:http has
+ * already detached the socket, so this passes the socket back to it, with the request minus its Upgrade header.
  */
 export function declineUpgrade(server: Server, request: IncomingMessage, rest: Buffer): void {
   const { method, url, httpVersion, rawHeaders, socket } = request;

@@ -4,7 +4,7 @@ import type { Refusal } from '../../api/refusal.js';
 export const JSON_TYPE = 'application/json; charset=utf-8';
 
 export class Response<Request extends IncomingMessage = IncomingMessage> extends ServerResponse<Request> {
-  /** Names and values that go on whatever the reply turns out to be. `setHeader` would cost more. */
+  /** Header names and values to send with any reply. `setHeader` would be slower. */
   commonHeaders: string[] = [];
   requestId = '';
 }
@@ -42,14 +42,14 @@ export const statusOf = ({ code }: Refusal): number => (code === 'RATE_LIMITED' 
 export const retryAfterOf = ({ retryAfterMs }: Refusal): string =>
   String(Math.ceil((retryAfterMs ?? 0) / 1000));
 
-/** For a request that was not let in. Written out by hand, since under overload this is most of what a node does. */
+/** Answers a request that was shed. The JSON is built as a string, because this is most of an overloaded node's work. */
 export function sendRefusal(response: Response, refusal: Refusal): void {
   const { code, message, retryAfterMs } = refusal;
   const body = `{"errors":[{"message":"${message}","extensions":{"code":"${code}","retryAfterMs":${retryAfterMs}}}]}`;
   sendPrivate(response, statusOf(refusal), JSON_TYPE, body, ['retry-after', retryAfterOf(refusal)]);
 }
 
-/** Resolves to nothing, at once, when the body passes `maxBytes`; the rest is dropped as it arrives. */
+/** Resolves to undefined as soon as the body exceeds `maxBytes`. The rest of the body is discarded. */
 export function readBody(request: IncomingMessage, maxBytes: number): Promise<string | undefined> {
   return new Promise((resolve) => {
     if (Number(request.headers['content-length']) > maxBytes) return resolve(undefined);

@@ -2,8 +2,7 @@ import { prometheusContentType } from 'prom-client';
 import { ApiError } from '../../api/errors.js';
 import { authorise } from '../../api/roles.js';
 import type { SignIn } from '../auth/sign-in.js';
-import type { Route } from './http-io.js';
-import { sendError, sendPrivate } from './http-io.js';
+import { type Route, sendError, sendPrivate } from './http-io.js';
 
 export const metricsRoute =
   (signIn: SignIn, scrape: () => Promise<string>): Route =>

@@ -1,9 +1,9 @@
-/** All that a reply of the API varies by, on one line: of several, nginx 1.22 heeds only the last. */
+/** All values go in one Vary header, because nginx 1.22 reads only the last of several. */
 const VARY = 'accept, authorization';
 const ANY = ['access-control-allow-origin', '*', 'vary', VARY];
 const NONE = ['vary', `origin, ${VARY}`];
 
-/** Which web pages may call. With no list, any: there are no cookies, so a page can do only what its own token allows. */
+/** The CORS policy. An empty list allows any origin: there are no cookies, so a page has only its own token. */
 export class Origins {
   constructor(private readonly allowed: string[]) {}
 

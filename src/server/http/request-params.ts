@@ -9,7 +9,7 @@ export interface Params {
 const isObjectOrAbsent = (value: unknown): value is Variables =>
   value == null || (typeof value === 'object' && !Array.isArray(value));
 
-/** The parameters of a plainly well-formed request. Apollo judges all others, so that it alone words the errors. */
+/** The parameters of a clearly well-formed request. Apollo handles any other, so that all error messages are its own. */
 export function paramsOfBody(body: unknown): Params | undefined {
   if (!body || !isObjectOrAbsent(body)) return undefined;
   const { query, operationName, variables, extensions } = body;

@@ -1,7 +1,6 @@
 import { Gauge, Registry } from 'prom-client';
 import { Batcher, ROW_LIMITS } from '../../infra/batcher.js';
-import type { Db } from '../../infra/postgres/database.js';
-import { Prisma } from '../../infra/postgres/database.js';
+import { type Db, Prisma } from '../../infra/postgres/database.js';
 import { pingRedis } from '../../infra/redis/redis.js';
 import type { Stores } from '../../infra/stores.js';
 import { metrics } from '../../infra/telemetry/metrics.js';
@@ -31,7 +30,7 @@ async function readPostgres(db: Db): Promise<Readings> {
   return readings;
 }
 
-/** What the stores say, which is the same on every node. */
+/** The metrics that are read from the stores, and so are the same on every node. */
 async function sharedMetrics({ db, redis, durability }: Stores): Promise<string> {
   const parts: Readings[] = await Promise.all([
     readPostgres(db).then(
@@ -48,7 +47,7 @@ async function sharedMetrics({ db, redis, durability }: Stores): Promise<string>
   return shared.metrics();
 }
 
-/** Gives what answers a scrape, in Prometheus's text format. However many ask, one reading is in flight. */
+/** Returns a function that reads all metrics in Prometheus's text format. Simultaneous scrapes share one reading. */
 export function scraper(stores: Stores, entrance: Entrance, quota: SocketQuota): () => Promise<string> {
   const nodeMetrics = reportMetrics(() => {
     metrics.turnedAway.reset();
@@ -59,9 +58,9 @@ export function scraper(stores: Stores, entrance: Entrance, quota: SocketQuota):
   });
   const scrapes = new Batcher<null, string>({
     ...ROW_LIMITS,
-    async run(askers) {
+    async run(callers) {
       const text = (await Promise.all([nodeMetrics(), sharedMetrics(stores)])).join('\n');
-      return askers.map(() => text);
+      return callers.map(() => text);
     },
   });
   return () => scrapes.add(null);

@@ -21,12 +21,12 @@ const replyCache = (): LRUCache<string, SharedReply> =>
     sizeCalculation: (reply, request) => reply.body.length + request.length,
   });
 
-/** Public responses as ready bytes, by the exact text of their request. */
+/** A cache of serialised public responses, by the exact text of the request. */
 export class SharedReplies {
   private readonly cache = replyCache();
-  /** Those made for heavy callers, who can thus evict only each other's. */
+  /** Replies to heavy callers are cached separately, so that they cannot evict the others. */
   private readonly heavyCache = replyCache();
-  /** Grows with each `forget`, so that a reply which was under way at the time is not kept. */
+  /** Incremented by `forget`, so that a reply that was being computed at that time is not cached. */
   generation = 0;
 
   constructor(private readonly clock: Clock) {}

@@ -3,7 +3,7 @@ import type { ClientAddress, Viewer } from '../../api/context.js';
 import type { Config } from '../../infra/config.js';
 import { LeakyBucket } from './leaky-bucket.js';
 
-/** One that is forgotten has been quiet for longer than all of these. */
+/** A budget is evicted only after this many others have been used more recently. */
 const MAX_BUDGETS = 100_000;
 
 interface Allowance {
@@ -12,33 +12,33 @@ interface Allowance {
 }
 
 interface Limits {
-  /** Past this, a caller is heavy. Fifty callers who keep just under it take a tenth of a node. */
+  /** Above this, a caller is "heavy". Fifty callers who stay just below it use a tenth of a node. */
   ordinary: Allowance;
-  /** Past this, a caller is refused. */
-  most: Allowance;
+  /** Above this, a caller is refused. */
+  maximum: Allowance;
 }
 
-function limitsOf(ordinaryScale: number, mostScale: number): Limits {
+function limitsOf(ordinaryScale: number, maximumScale: number): Limits {
   return {
     ordinary: { msPerSecond: 2 * ordinaryScale, burstMs: 30 * ordinaryScale },
-    most: { msPerSecond: 25 * mostScale, burstMs: 1000 * mostScale },
+    maximum: { msPerSecond: 25 * maximumScale, burstMs: 1000 * maximumScale },
   };
 }
 
 /** What one account, address or network has used of this process's time. */
 class Budget {
   private readonly ordinary: LeakyBucket;
-  private readonly most: LeakyBucket;
+  private readonly maximum: LeakyBucket;
 
   constructor(private readonly limits: Limits) {
-    const { ordinary, most } = limits;
+    const { ordinary, maximum } = limits;
     this.ordinary = new LeakyBucket(ordinary.msPerSecond, 6 * ordinary.burstMs);
-    this.most = new LeakyBucket(most.msPerSecond, 2 * most.burstMs);
+    this.maximum = new LeakyBucket(maximum.msPerSecond, 2 * maximum.burstMs);
   }
 
   charge(ms: number, nowMs: number): void {
     this.ordinary.add(ms, nowMs);
-    this.most.add(ms, nowMs);
+    this.maximum.add(ms, nowMs);
   }
 
   isHeavyAt(nowMs: number): boolean {
@@ -46,11 +46,11 @@ class Budget {
   }
 
   waitMs(nowMs: number): number {
-    return this.most.waitMs(this.limits.most.burstMs, nowMs);
+    return this.maximum.waitMs(this.limits.maximum.burstMs, nowMs);
   }
 }
 
-/** Whoever pays for a request: an account, or else an address and its network. */
+/** Who is charged for a request: an account, or else an address and its network. */
 export class Caller {
   constructor(
     /** The account or the network. Unset for the admin and the shop's own machines, which have no budget. */
@@ -79,7 +79,7 @@ export class Caller {
 
 const UNLIMITED = new Caller(undefined, []);
 
-/** An address has a budget for each, so that its visitors cannot keep its buyers from signing in. */
+/** An address has a separate budget for each use, so that its visitors cannot keep its buyers from signing in. */
 export type AddressUse = 'visits' | 'bad JWTs' | 'wasted sockets';
 
 /** Every caller's budget. A shop that raises a rate limit raises the matching budgets with it. */

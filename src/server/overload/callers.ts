@@ -21,11 +21,11 @@ const LIKELY_PROXIES = [
   'fc00::/7',
 ];
 
-/** Works out who is calling, and bounds what finding that out may cost. */
+/** Identifies the caller of a request, and limits the time that is spent on verifying JWTs. */
 export class Callers {
   readonly budgets: Budgets;
   private readonly addresses: ClientAddresses;
-  /** These go on working when others at their address have sent too many bad ones. */
+  /** JWTs that were valid. They are still accepted when others at their address have sent too many invalid ones. */
   private readonly goodJwts = new LRUCache<string, true>({
     max: 150_000,
     maxSize: 64_000_000,
@@ -40,7 +40,7 @@ export class Callers {
     private readonly shedder: LoadShedder,
   ) {
     this.budgets = new Budgets(config);
-    // With no proxies named, blocks and rate limits believe none. For budgets a guess is better than one for all visitors.
+    // If no proxies are configured, blocks and rate limits trust none. Budgets guess, or all visitors would share one.
     this.addresses = config.FLASHGATE_TRUSTED_PROXIES.length
       ? addresses
       : new ClientAddresses(LIKELY_PROXIES);
@@ -51,7 +51,7 @@ export class Callers {
     return this.addresses.of(request);
   }
 
-  /** For anyone but an admin. Rejects with `Unavailable` if the keys to check a JWT cannot be had. */
+  /** For callers who are not admins. Rejects with `Unavailable` if the keys that verify JWTs cannot be fetched. */
   identify(
     authorization: string | undefined,
     addressOf: () => ClientAddress,
@@ -63,9 +63,9 @@ export class Callers {
   }
 
   private refuseCheck(addressOf: () => ClientAddress): Refusal | undefined {
-    // Until it is checked, any JWT may be a payer's.
+    // An unverified JWT may belong to a buyer who is paying, so it gets that priority.
     if (!this.entrance.hasRoomFor('payer')) return tooBusy();
-    // Refusing also keeps out good ones at that address, so it waits until the time is needed.
+    // This also refuses new valid JWTs from that address, so it applies only while the node is busy.
     return this.entrance.isBusy ? this.badJwtsAt(addressOf()).check() : undefined;
   }
 

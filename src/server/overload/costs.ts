@@ -1,18 +1,18 @@
 /**
- * What each piece of work is charged, in milliseconds of the node's time. They are estimates, since a clock
- * would also charge an ordinary buyer for whatever else held the process up.
+ * What each piece of work is charged, in milliseconds of the node's time. These are fixed estimates, because a measured
+ * time would also charge an ordinary buyer for anything else that delayed the process.
  */
 export const COST_MS = {
   request: 0.1,
-  /** On top of that, for a request that Apollo handles. */
+  /** Added to `request` if Apollo handles the request. */
   apollo: 0.4,
   /** A root field that is answered from memory, or nearly always in a large batch. */
   cheapField: 0.05,
-  /** One that calls a store for this buyer. */
+  /** A root field that calls a store for this buyer. */
   buyerField: 0.5,
   /** A request's mutations run one after another, so those after the first share no batch. */
   furtherMutation: 2,
-  /** For each unit of an operation's weight. This is set aside while it runs, and not charged. */
+  /** For each unit of an operation's weight. It is reserved while the operation runs, and is not charged. */
   weight: 0.003,
   /** For each row that a page may hold. */
   row: 0.01,
@@ -32,7 +32,7 @@ export const COST_MS_PER_BYTE = {
   ready: 0.003 / 1000,
 };
 
-/** For work that no estimate fits. Gives what reads the time since, less any in which the process did not run. */
+/** For work that cannot be estimated. Returns a function that gives the elapsed time, capped at the CPU time used. */
 export function startStopwatch(): () => number {
   const [startMs, startUsage] = [performance.now(), process.cpuUsage()];
   return () => {

@@ -4,23 +4,23 @@ import { Allow } from '../../api/roles.js';
 import type { Entrance } from './entrance.js';
 import type { SocketQuota } from './socket-quota.js';
 
-@ObjectType({ description: 'How the node that answered is doing.' })
+@ObjectType({ description: 'The load on the node that answered.' })
 class NodeStatus {
   @Field(() => Float, {
-    description: 'The share of visitors let in by hand, from 0 to 100. The same on every node.',
+    description: 'The percentage of visitors that setEntrance lets in. The same on every node.',
   })
   entrancePercent!: number;
 
-  @Field(() => Boolean, { description: 'Whether it is shedding load of its own accord.' })
+  @Field(() => Boolean, { description: 'Whether the node is shedding load automatically.' })
   overloaded!: boolean;
 
-  @Field(() => Float, { description: 'How late its event loop last was.' })
+  @Field(() => Float, { description: "The latest delay of the node's event loop." })
   loopDelayMs!: number;
 
-  @Field(() => Int, { description: "Visitors' requests being worked on." })
+  @Field(() => Int, { description: "Visitors' requests that are in progress." })
   inFlight!: number;
 
-  @Field(() => Float, { description: 'Requests and sockets refused at the entrance since it started.' })
+  @Field(() => Float, { description: 'Requests and sockets refused at the entrance since start-up.' })
   turnedAway!: number;
 
   @Field(() => Int, { description: 'Open WebSockets.' })
@@ -50,13 +50,13 @@ export class EntranceResolver {
   @Allow('SALES')
   @Mutation(() => NodeStatus, {
     description:
-      'Admin. Lets only a share of visitors in, on every node. Holders of a turn or a held order, admin calls and open sockets carry on.',
+      'Admin. Lets in only a percentage of visitors, on every node. It does not affect buyers with a turn or a held order, admin calls or open sockets.',
   })
   async setEntrance(
-    @Arg('percent', () => Int, { description: '0 shuts it, and 100 opens it wide.' }) percent: number,
+    @Arg('percent', () => Int, { description: 'From 0 (shut) to 100 (fully open).' }) percent: number,
     @Arg('overSeconds', () => Int, {
       defaultValue: 0,
-      description: 'Moves there by degrees over this long; at most 3,600.',
+      description: 'Changes the percentage gradually over this many seconds, at most 3,600.',
     })
     overSeconds: number,
   ): Promise<NodeStatus> {

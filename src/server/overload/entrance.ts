@@ -4,55 +4,55 @@ import type { Clock } from '../../infra/postgres/clock.js';
 import type { LiveSettings } from '../../infra/postgres/live-settings.js';
 import { log } from '../../infra/telemetry/log.js';
 
-const TICK_MS = 20;
-/** A purchase takes several turns of the event loop, so while load is being shed they are kept this short. */
+const SAMPLE_MS = 20;
+/** A purchase takes several ticks of the event loop, so while load is being shed the loop's delay is kept this low. */
 const TARGET_DELAY_MS = 4;
 /** Enough for full batches. Many more would live long enough to slow every garbage collection. */
 const MIN_IN_FLIGHT = 256;
 const CALM_AFTER_MS = 1000;
-/** A node is busy from these shares of the delay at which it is overloaded. */
+/** A node is busy when its mean delay, or that of the current tick, exceeds this share of the overload limit. */
 const BUSY_MEAN_SHARE = 0.02;
-const BUSY_TURN_SHARE = 0.2;
+const BUSY_TICK_SHARE = 0.2;
 const DELAY_WINDOW_MS = 500;
 
 /** The share of visitors let in: `from` at `sinceMs`, moving evenly to `to` over `rampMs`. */
 type Opening = { from: number; to: number; sinceMs: number; rampMs: number };
 
-const WIDE_OPEN: Opening = { from: 100, to: 100, sinceMs: 0, rampMs: 0 };
+const FULLY_OPEN: Opening = { from: 100, to: 100, sinceMs: 0, rampMs: 0 };
 
 const MIN_RETRY_MS = 1000;
 const MAX_RETRY_MS = 3000;
 
-/** Long enough, and spread enough, that those turned away do not come back as one wave. */
+/** A long wait with random jitter, so that refused callers do not all retry at once. */
 export const retryLaterMs = (): number =>
   MIN_RETRY_MS + Math.floor(Math.random() * (MAX_RETRY_MS - MIN_RETRY_MS));
 
 /** From 0 to 1, and always the same for one buyer. */
-const drawFor = (buyerId: string | undefined): number =>
+const admissionRankOf = (buyerId: string | undefined): number =>
   buyerId ? Number.parseInt(hash('sha1', buyerId).slice(0, 6), 16) / 0x1000000 : Math.random();
 
 /**
- * Who is served first when a node is short. Each is let in until the load reaches this share of the node's limits.
- * Those above 1 are held only to the configured number in flight.
+ * The priorities for load shedding. Callers of each priority are admitted until the load reaches this share of the
+ * node's limits. Above 1, only the configured limit on requests in flight applies.
  */
 const LOAD_LIMITS = { payer: 2, holder: 1.5, purchase: 1, buyer: 0.8, visitor: 0.5, heavy: 0.25 };
 export type Priority = keyof typeof LOAD_LIMITS;
 
 /** Decides, before anything is executed, whether this node takes on more work. */
 export class Entrance {
-  /** Visitors' requests being worked on. */
+  /** Visitors' requests that are in progress. */
   inFlight = 0;
   turnedAway = 0;
-  /** How late the last tick was. */
+  /** The latest sample of the event loop's delay. */
   loopDelayMs = 0;
-  private tickedAtMs = performance.now();
-  private readonly ticker = setInterval(() => this.tick(), TICK_MS).unref();
+  private sampledAtMs = performance.now();
+  private readonly sampler = setInterval(() => this.sampleDelay(), SAMPLE_MS).unref();
   /** Below the configured limit only while load is being shed. */
   private inFlightLimit: number;
   private overloadedAtMs = Number.NEGATIVE_INFINITY;
-  /** Of recent ticks, with each counted for as long as it took. */
+  /** A moving average of the delay, with each sample weighted by how long it took. */
   private meanDelayMs = 0;
-  private opening = WIDE_OPEN;
+  private opening = FULLY_OPEN;
 
   constructor(
     private readonly settings: LiveSettings,
@@ -62,7 +62,7 @@ export class Entrance {
     this.inFlightLimit = config.FLASHGATE_MAX_IN_FLIGHT;
     settings.follow(async () => {
       this.opening =
-        ((await settings.db.deployment.findFirstOrThrow()).entrance as Opening | null) ?? WIDE_OPEN;
+        ((await settings.db.deployment.findFirstOrThrow()).entrance as Opening | null) ?? FULLY_OPEN;
       if (this.opening.to < 100)
         log.warn(`The entrance is set by hand to let in ${this.opening.to}% of visitors.`);
     });
@@ -71,10 +71,10 @@ export class Entrance {
   /** Whether requests have begun to wait for each other. */
   get isBusy(): boolean {
     const maxDelayMs = this.config.FLASHGATE_MAX_LOOP_DELAY_MS;
-    // The mean knows nothing yet of the turn that is under way.
+    // The mean does not yet include the current tick.
     return (
       this.meanDelayMs > BUSY_MEAN_SHARE * maxDelayMs ||
-      performance.now() - this.tickedAtMs - TICK_MS > BUSY_TURN_SHARE * maxDelayMs
+      performance.now() - this.sampledAtMs - SAMPLE_MS > BUSY_TICK_SHARE * maxDelayMs
     );
   }
 
@@ -84,7 +84,7 @@ export class Entrance {
 
   /** Whether it has been overloaded within the last second. */
   private get isShedding(): boolean {
-    return this.inFlight >= this.inFlightLimit || this.tickedAtMs - this.overloadedAtMs <= CALM_AFTER_MS;
+    return this.inFlight >= this.inFlightLimit || this.sampledAtMs - this.overloadedAtMs <= CALM_AFTER_MS;
   }
 
   get openPercent(): number {
@@ -96,18 +96,18 @@ export class Entrance {
   /** A partly open entrance lets in the same buyers each time, so that whoever is in can finish. */
   isOpenTo(buyerId: string | undefined): boolean {
     const percent = this.openPercent;
-    return percent >= 100 || (percent > 0 && drawFor(buyerId) * 100 < percent);
+    return percent >= 100 || (percent > 0 && admissionRankOf(buyerId) * 100 < percent);
   }
 
   hasRoomFor(priority: Priority): boolean {
     const share = LOAD_LIMITS[priority];
     if (share > 1) return this.inFlight < share * this.config.FLASHGATE_MAX_IN_FLIGHT;
     if (!this.isLoadedTo(share)) return true;
-    if (this.isOverloaded) this.overloadedAtMs = this.tickedAtMs;
+    if (this.isOverloaded) this.overloadedAtMs = this.sampledAtMs;
     return false;
   }
 
-  /** On every node, within a second. */
+  /** Takes effect on every node within a second. */
   async set(percent: number, overSeconds: number): Promise<void> {
     const entrance: Opening = {
       from: this.openPercent,
@@ -119,30 +119,30 @@ export class Entrance {
   }
 
   stop(): void {
-    clearInterval(this.ticker);
+    clearInterval(this.sampler);
   }
 
   private isLoadedTo(share: number): boolean {
     const maxDelayMs = share * this.config.FLASHGATE_MAX_LOOP_DELAY_MS;
-    // One long turn, such as a broadcast, is no overload. In the second, what comes past the limit is shed.
+    // One long tick, such as a broadcast, is not overload. In a second long tick, requests after the limit are shed.
     return (
       this.inFlight >= share * this.inFlightLimit ||
-      (this.loopDelayMs > maxDelayMs && performance.now() - this.tickedAtMs > maxDelayMs)
+      (this.loopDelayMs > maxDelayMs && performance.now() - this.sampledAtMs > maxDelayMs)
     );
   }
 
-  private tick(): void {
+  private sampleDelay(): void {
     const nowMs = performance.now();
-    this.loopDelayMs = Math.max(nowMs - this.tickedAtMs - TICK_MS, 0);
-    this.tickedAtMs = nowMs;
-    const weight = Math.min((this.loopDelayMs + TICK_MS) / DELAY_WINDOW_MS, 1);
+    this.loopDelayMs = Math.max(nowMs - this.sampledAtMs - SAMPLE_MS, 0);
+    this.sampledAtMs = nowMs;
+    const weight = Math.min((this.loopDelayMs + SAMPLE_MS) / DELAY_WINDOW_MS, 1);
     this.meanDelayMs += weight * (this.loopDelayMs - this.meanDelayMs);
-    const most = this.config.FLASHGATE_MAX_IN_FLIGHT;
-    // Refusing takes time too. What is let in gets the time that is left, and no more.
+    const maxInFlight = this.config.FLASHGATE_MAX_IN_FLIGHT;
+    // Refusing also takes time, so admitted requests are limited to the time that is left.
     const wanted =
       this.loopDelayMs > TARGET_DELAY_MS
         ? Math.max(this.inFlightLimit * 0.8, MIN_IN_FLIGHT)
         : this.inFlightLimit + 16;
-    this.inFlightLimit = this.isShedding ? Math.min(wanted, most) : most;
+    this.inFlightLimit = this.isShedding ? Math.min(wanted, maxInFlight) : maxInFlight;
   }
 }

@@ -17,7 +17,7 @@ const holdersIn = (table: string, deadline: string): Prisma.Sql => Prisma.sql`
     WHERE sale_id = ANY (ARRAY(SELECT sale_id FROM sale_items WHERE held > 0)) AND ${Prisma.raw(deadline)} IS NOT NULL
     LIMIT ${MAX_HOLDERS}) holders`;
 
-/** The buyers who have a turn or a held order. Postgres is read only while `isNeeded` or someone is asking. */
+/** The buyers who have a turn or a held order. Polls Postgres only while `isNeeded`, or soon after a call to `has`. */
 export class Holders {
   private readonly ids = new LRUCache<string, true>({
     maxSize: 2 * MAX_HOLDERS,
@@ -29,7 +29,7 @@ export class Holders {
   private askedAtMs = Number.NEGATIVE_INFINITY;
 
   constructor(db: Db, isNeeded: () => boolean) {
-    // Apart, so that many held orders do not delay the news of a turn.
+    // Two separate loops, so that reading many held orders does not delay noticing a new turn.
     this.loops = [holdersIn('line_entries', 'turn_ends_at'), holdersIn('orders', 'pay_by')].map((query) =>
       new Loop('Reading who holds a turn or an order', async () => {
         if (!isNeeded() && performance.now() > this.askedAtMs + ASKED_FOR_MS) return IDLE_MS;

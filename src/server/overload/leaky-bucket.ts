@@ -1,11 +1,11 @@
-/** Milliseconds of the node's time that were used lately. They are forgotten at a steady rate. */
+/** Recently used milliseconds of the node's time. The level falls at a steady rate. */
 export class LeakyBucket {
   private usedMs = 0;
   private atMs = 0;
 
   constructor(
     private readonly msPerSecond: number,
-    /** Use beyond this is not remembered, which bounds the wait that follows. */
+    /** The level never exceeds this, which limits the wait that follows. */
     private readonly maxMs: number,
   ) {}
 

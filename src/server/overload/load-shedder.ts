@@ -8,10 +8,10 @@ import { Meter, Pool, tooBusy } from './meter.js';
 
 /** A larger request may take long to parse, whoever sends it. */
 export const SMALL_REQUEST_BYTES = 4000;
-/** And a larger one with a new document, to validate. */
+/** A larger request with a new document may take long to validate. */
 const SMALL_NEW_REQUEST_BYTES = 1500;
 
-/** Cheap guesses. A buyer let in only to pay is still refused by the guard of every other field. */
+/** Cheap guesses from the text. If a buyer is admitted only to pay, the guard still refuses every other field. */
 const PAYS = /payOrder/;
 const BUYS = /\b(?:purchase|requestChallenge|joinLine)\b/;
 
@@ -25,7 +25,7 @@ export class LoadShedder {
     private readonly holders: Holders,
   ) {}
 
-  /** For what any crowd causes besides operations: sockets and sign-ins. */
+  /** A meter for routine work other than operations: sockets and sign-ins. */
   routineMeter(caller: Caller): Meter {
     return new Meter(caller, this.routinePool, this.entrance, false);
   }
@@ -33,12 +33,8 @@ export class LoadShedder {
   /** For a request of this many bytes. `operation` is what it runs, if that is known. */
   operationMeter(caller: Caller, bytes: number, operation: Operation | undefined): Meter {
     const pool = operation?.isEstablished ? this.routinePool : this.unusualPool;
-    return new Meter(
-      caller,
-      pool,
-      this.entrance,
-      bytes > (operation ? SMALL_REQUEST_BYTES : SMALL_NEW_REQUEST_BYTES),
-    );
+    const smallBytes = operation ? SMALL_REQUEST_BYTES : SMALL_NEW_REQUEST_BYTES;
+    return new Meter(caller, pool, this.entrance, bytes > smallBytes);
   }
 
   /** For a query, a mutation or a new socket. `text` is the request, and `operation` what it runs, if that is known. */
@@ -51,7 +47,7 @@ export class LoadShedder {
     const isOpen = entrance.isOpenTo(buyerId);
     if (isOpen && entrance.hasRoomFor('heavy')) return undefined;
 
-    // One account can come by a token or an order too, so neither lifts a heavy caller's priority.
+    // An abusive account can also get a token or an order, so neither raises a heavy caller's priority.
     const isHeavy = meter.caller.isHeavyAt(performance.now());
     const hasRoomFor = (priority: Priority): boolean => entrance.hasRoomFor(isHeavy ? 'heavy' : priority);
     if (!buyerId) return isOpen && hasRoomFor('visitor') ? undefined : tooBusy();

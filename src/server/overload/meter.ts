@@ -4,13 +4,13 @@ import type { Caller } from './budgets.js';
 import { type Entrance, retryLaterMs } from './entrance.js';
 import { LeakyBucket } from './leaky-bucket.js';
 
-/** A short document can ask for a long reply. */
+/** An operation that is estimated to take longer needs a reservation. A short document can ask for a long reply. */
 const SMALL_RUN_MS = 5;
 
-/** What all heavy callers together get: once for established documents, and once for the rest. */
+/** The rate of each pool. There is one pool for established operations, and one for the rest. */
 const POOL_MS_PER_SECOND = 150;
-/** How full a pool may be. Ordinary callers' large requests go further, so that heavy callers cannot keep them out. */
-const POOL_LIMITS_MS = { heavy: { usual: 500, short: 0 }, large: { usual: 1000, short: 200 } };
+/** How full a pool may be. Ordinary callers' large requests get higher limits, so heavy callers cannot block them. */
+const POOL_LIMITS_MS = { heavy: { usual: 500, rationed: 0 }, large: { usual: 1000, rationed: 200 } };
 const POOL_MAX_MS = 2000;
 const MAX_RESERVED_MS = 250;
 
@@ -49,7 +49,7 @@ export class Meter implements Pass {
     public isLarge: boolean,
   ) {}
 
-  /** Refuses more work if the caller has had their share. */
+  /** Returns a refusal if the caller has used up their budget, or the pool that they use is full. */
   check(): Refusal | undefined {
     const { caller, pool, entrance } = this;
     const nowMs = performance.now();
@@ -57,11 +57,11 @@ export class Meter implements Pass {
     if (waitMs > 0) return overBudget(waitMs);
     const isHeavy = caller.isHeavyAt(nowMs);
     if (!this.drawsOnPool(isHeavy)) return undefined;
-    // A large office is heavy too, and may have all the time that is going spare.
+    // A large office is also a heavy caller, so routine work is not limited while the node has spare time.
     if (pool.isRoutine && !entrance.isBusy) return undefined;
-    // How late the node is holds even where work costs more than was charged for it, as on a slow machine.
-    const isShort = !pool.isRoutine && entrance.isBusy;
-    const limitMs = POOL_LIMITS_MS[isHeavy ? 'heavy' : 'large'][isShort ? 'short' : 'usual'];
+    // The event loop's delay is reliable even when work costs more than its estimate, as on a slow machine.
+    const isRationed = !pool.isRoutine && entrance.isBusy;
+    const limitMs = POOL_LIMITS_MS[isHeavy ? 'heavy' : 'large'][isRationed ? 'rationed' : 'usual'];
     return pool.levelAt(nowMs) < limitMs ? undefined : tooBusy();
   }
 
@@ -71,11 +71,11 @@ export class Meter implements Pass {
     if (this.drawsOnPool(this.caller.isHeavyAt(nowMs))) this.pool.add(ms, nowMs);
   }
 
-  /** Keeps many callers, each with a budget untouched, from all starting a large operation at once. */
+  /** Prevents many callers with unused budgets from all starting a large operation at once. */
   reserve(ms: number): boolean {
     if (ms <= SMALL_RUN_MS || this.caller.id === undefined || this.reservedMs > 0) return true;
     this.isLarge = true;
-    // A crowd's document is established by its first attempts, and needs no reserve from then on.
+    // A popular operation is established after its first attempts, and then needs no reservation.
     const hasRoom = !this.entrance.isBusy && this.pool.reservedMs < MAX_RESERVED_MS;
     this.refusal = hasRoom ? this.check() : tooBusy();
     if (this.refusal) return false;

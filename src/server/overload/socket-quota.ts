@@ -1,5 +1,5 @@
 const MAX_SOCKETS_PER_BUYER = 10;
-/** Of a process's sockets. The rest are kept for buyers. */
+/** The share of a process's sockets that visitors may use. The rest are kept for buyers. */
 const VISITORS_SHARE = 1 / 3;
 
 /** How many of something each holder has, up to a limit. It keeps nothing for a holder with none. */
@@ -39,7 +39,7 @@ export class SocketQuota {
     this.ofVisitors = new Quota(maxOpen * VISITORS_SHARE);
   }
 
-  /** Counts an open socket against its buyer, or else the visitors. If there is room, it returns what undoes that. */
+  /** Counts a socket against its buyer's quota, or the visitors'. If there is room, returns a function that undoes it. */
   assign(buyerId = ''): (() => void) | undefined {
     const quota = buyerId ? this.byBuyer : this.ofVisitors;
     return quota.take(buyerId) ? () => quota.giveBack(buyerId) : undefined;

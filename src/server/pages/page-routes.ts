@@ -1,5 +1,6 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { basename, extname, join } from 'node:path';
+import type { Config } from '../../infra/config.js';
 import { packageFile } from '../../infra/package-files.js';
 import { type Route, sendPrivate } from '../http/http-io.js';
 import { securityPolicy } from './security-policy.js';
@@ -14,21 +15,13 @@ const ASSET_TYPES: Record<string, string> = {
   '.png': 'image/png',
 };
 
-export interface PageConfig {
-  FLASHGATE_SHOP_NAME?: string;
-  FLASHGATE_SIGN_IN_URL?: string;
-  FLASHGATE_CHECKOUT_URL?: string;
-  FLASHGATE_TURNSTILE_SITE_KEY?: string;
-  FLASHGATE_HCAPTCHA_SITE_KEY?: string;
-}
-
-const widgetOriginsOf = (config: PageConfig): string[] => [
+const widgetOriginsOf = (config: Config): string[] => [
   ...(config.FLASHGATE_TURNSTILE_SITE_KEY ? ['https://challenges.cloudflare.com'] : []),
   ...(config.FLASHGATE_HCAPTCHA_SITE_KEY ? ['https://hcaptcha.com', 'https://*.hcaptcha.com'] : []),
 ];
 
-/** Links come from the configuration and never from a page's address, so nobody can aim them elsewhere. */
-const settingsOf = (config: PageConfig): string =>
+/** Links come from the configuration and never from the page's URL, so an attacker cannot redirect them. */
+const settingsOf = (config: Config): string =>
   encodeURIComponent(
     JSON.stringify({
       shopName: config.FLASHGATE_SHOP_NAME,
@@ -37,7 +30,7 @@ const settingsOf = (config: PageConfig): string =>
     }),
   );
 
-function routesOfPage(file: string, config: PageConfig): [string, Route][] {
+function routesOfPage(file: string, config: Config): [string, Route][] {
   const name = basename(file, '.html');
   const isBuyers = name === 'buyer';
   const html = readFileSync(join(BUILT, file), 'utf8').replace(SETTINGS_SLOT, settingsOf(config));
@@ -49,7 +42,7 @@ function routesOfPage(file: string, config: PageConfig): [string, Route][] {
     'referrer-policy': 'strict-origin',
   });
   if (isBuyers) return [['/', route]];
-  // The page names its assets relative to itself, so it cannot simply be served there too.
+  // The page uses relative URLs for its assets, which would break with a trailing slash. So that path redirects.
   const dropSlash: Route = async (_request, response, search) =>
     sendPrivate(response, 308, 'text/plain', '', ['location', `../${name}${search}`]);
   return [
@@ -67,7 +60,7 @@ function assetRoute(file: string): [string, Route] {
 }
 
 /** The buyer's page at `/`, every other page of web/ at `/NAME`, and their assets. */
-export function pageRoutes(config: PageConfig): Record<string, Route> {
+export function pageRoutes(config: Config): Record<string, Route> {
   const pages = readdirSync(BUILT).filter((file) => file.endsWith('.html'));
   return Object.fromEntries([
     ...pages.flatMap((file) => routesOfPage(file, config)),

@@ -5,7 +5,7 @@ import { type Route, sendError } from '../http/http-io.js';
 /** Serves fixed bytes from memory, compressed once. */
 export function staticFile(plain: Buffer, headers: Record<string, string>): Route {
   const gzipped = gzipSync(plain, { level: 9 });
-  // Of the headers too, so that a changed policy reaches browsers that hold the page.
+  // The ETag also covers the headers, so that a changed policy reaches browsers that have cached the page.
   const digest = createHash('sha256').update(plain).update(JSON.stringify(headers)).digest('base64url');
   const tag = `"${digest.slice(0, 22)}"`;
   const always = {

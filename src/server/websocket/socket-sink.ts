@@ -49,7 +49,7 @@ export class SocketSink implements Sink<object> {
     if ((filling && this.connection.closeIfExpired()) || !this.connection.canAfford(this.meter)) return;
     const byOperation = entryOf(sharedPayloads, event, () => new Map());
     const byVariables = entryOf(byOperation, this.operation, () => new Map<string, string>());
-    // A crowd's payload is not charged to whoever happens to be first in it.
+    // Rendering an established operation's shared payload is not charged to the subscriber who happens to be first.
     const isOwn = !this.operation.isEstablished && !byVariables.has(this.variablesJson);
     const payload = entryOf(byVariables, this.variablesJson, () => this.render(event));
     const msPerByte = isOwn ? this.operation.msPerByte : COST_MS_PER_BYTE.ready;
@@ -66,7 +66,7 @@ export class SocketSink implements Sink<object> {
       // An event is plain data, so nothing in it is awaited.
       return resultText(this.operation.run(event, this.context, this.variables) as ExecutionResult);
     } catch (error) {
-      // A throw would cost everyone after this subscriber their event.
+      // If this threw, the remaining subscribers would not get the event.
       return JSON.stringify({ errors: [formatError(error)] });
     }
   }

@@ -13,29 +13,29 @@ import { tooBusy } from '../overload/meter.js';
 import { Connection, type Peer, type SocketParts } from './connection.js';
 
 const MAX_FRAME_BYTES = 32_000;
-/** Events never pile up, but replies to a client that asks and does not read would. */
+/** Events do not accumulate, but replies would if a client kept sending requests and never read. */
 const MAX_UNREAD_BYTES = 4_000_000;
 const BEAT_MS = 1000;
 const BEATS_PER_PING = 30;
 const GOING_AWAY = 1001;
 
-/** Joins WebSockets to graphql-ws, with one heartbeat timer for all of them. */
+/** Connects WebSockets to graphql-ws, with one heartbeat timer for all of them. */
 export class Sockets {
   private readonly connections = new Set<Connection>();
   private readonly heartbeat = setInterval(() => this.beat(), BEAT_MS).unref();
-  private readonly upgrader = new WebSocketServer({
+  private readonly webSocketServer = new WebSocketServer({
     noServer: true,
     clientTracking: false,
     maxPayload: MAX_FRAME_BYTES,
     handleProtocols,
   });
 
-  // A few in each turn of the event loop, so that a crowd which reconnects at once does not hold up purchases.
+  // Only a few run in each tick of the event loop, so that a crowd that reconnects at once does not delay purchases.
   private readonly handshakes = new Batcher<() => void, undefined>({
     maxBatch: 50,
     maxQueue: 10_000,
-    async run(shakes) {
-      for (const shake of shakes) shake();
+    async run(handshakes) {
+      for (const handshake of handshakes) handshake();
       await nextTick();
       return [];
     },
@@ -59,15 +59,17 @@ export class Sockets {
     const waste = shedder.routineMeter(callers.budgets.callerAt(payingAddress, 'wasted sockets'));
     const refusal = waste.check();
     if (refusal) return void turnAway(refusal);
-    // Who this is, and so whether the entrance is open to them, is known only at connection_init.
+    // The caller is identified only at connection_init, so the entrance's percentage is checked then.
     if (!entrance.hasRoomFor('buyer') || !quota.take(address.subscriberPrefix))
       return void turnAway(tooBusy());
-    // Bound, as a closure would keep the whole request alive for as long as the socket.
+    // Uses `bind`, because a closure would keep the whole request in memory for as long as the socket is open.
     stream.on('close', quota.giveBack.bind(quota, address.subscriberPrefix));
     const peer: Peer = { address, payingAddress, requestId: requestIdOf(request), waste };
     this.handshakes
       .add(() =>
-        this.upgrader.handleUpgrade(request, stream, head, (socket) => this.open(socket, stream, peer)),
+        this.webSocketServer.handleUpgrade(request, stream, head, (socket) =>
+          this.open(socket, stream, peer),
+        ),
       )
       .catch(() => turnAway(tooBusy()));
   }
@@ -75,7 +77,7 @@ export class Sockets {
   /** Tells every client to connect again, which it will do to another node. */
   close(): void {
     clearInterval(this.heartbeat);
-    this.upgrader.close();
+    this.webSocketServer.close();
     for (const { socket } of this.connections) socket.close(GOING_AWAY, 'The server is stopping');
   }
 

@@ -26,6 +26,8 @@ const MAX_SUBSCRIPTIONS_PER_SOCKET = 20;
 /** In a rush, a client's first message can wait behind thousands of others. */
 const INIT_TIMEOUT_MS = 15_000;
 
+const badRequest = (message: string): ApiError[] => [new ApiError('BAD_USER_INPUT', message)];
+
 function withCode(error: GraphQLError, code: string): GraphQLError {
   error.extensions.code = code;
   return error;
@@ -43,21 +45,17 @@ function prepare(
     const errors = validate(schema, document, [...specifiedRules, ...VALIDATION_RULES]);
     if (errors.length > 0) return errors.map((error) => withCode(error, 'GRAPHQL_VALIDATION_FAILED'));
     const operation = operations.remember(payload.query, payload.operationName, document);
-    return operation ?? [new ApiError('BAD_USER_INPUT', 'operationName names no operation of the document.')];
+    return operation ?? badRequest('operationName names no operation of the document.');
   } catch (error) {
     // A throw would close the socket, and its other subscriptions with it.
-    return [
-      withCode(
-        error instanceof GraphQLError ? error : new GraphQLError(String(error)),
-        'GRAPHQL_PARSE_FAILED',
-      ),
-    ];
+    const cause = error instanceof GraphQLError ? error : new GraphQLError(String(error));
+    return [withCode(cause, 'GRAPHQL_PARSE_FAILED')];
   } finally {
     pass.charge(elapsedMs());
   }
 }
 
-/** graphql-ws, which owns the protocol. Events bypass it: see broadcast/feed.ts. */
+/** The graphql-ws server, which handles the protocol. Events bypass it: see api/subscriptions/feed.ts. */
 export function subscriptionServer(
   schema: GraphQLSchema,
   operations: Operations,
@@ -84,24 +82,14 @@ export function subscriptionServer(
         return [
           new ApiError('RATE_LIMITED', 'This socket is subscribing too often.', { retryAfterMs: 1000 }),
         ];
-      if (Object.keys(subscriptions).length > MAX_SUBSCRIPTIONS_PER_SOCKET) {
-        return [
-          new ApiError(
-            'BAD_USER_INPUT',
-            `A socket may hold at most ${MAX_SUBSCRIPTIONS_PER_SOCKET} subscriptions.`,
-          ),
-        ];
-      }
+      if (Object.keys(subscriptions).length > MAX_SUBSCRIPTIONS_PER_SOCKET)
+        return badRequest(`A socket may hold at most ${MAX_SUBSCRIPTIONS_PER_SOCKET} subscriptions.`);
       connection.keptBytes.set(id, connection.lastMessageBytes);
       const keptBytes = [...connection.keptBytes.values()].reduce((sum, bytes) => sum + bytes);
-      if (id.length > MAX_ID_LENGTH || keptBytes > MAX_KEPT_BYTES) {
-        return [
-          new ApiError(
-            'BAD_USER_INPUT',
-            `A socket's subscriptions may come to ${MAX_KEPT_BYTES} bytes in all, with ids of ${MAX_ID_LENGTH} characters at most.`,
-          ),
-        ];
-      }
+      if (id.length > MAX_ID_LENGTH || keptBytes > MAX_KEPT_BYTES)
+        return badRequest(
+          `A socket's subscriptions may have ${MAX_KEPT_BYTES} bytes in all, with ids of ${MAX_ID_LENGTH} characters at most.`,
+        );
       const { viewer, peer, lastMessageBytes } = connection;
       const known = operations.find(payload.query, payload.operationName);
       const meter = shedder.operationMeter(connection.meter.caller, lastMessageBytes, known);
@@ -111,17 +99,11 @@ export function subscriptionServer(
       const context = new Context(viewer, peer.address, peer.requestId, meter);
       const operation = known ?? prepare(schema, operations, payload, context);
       if (!(operation instanceof Operation)) return operation;
-      if (operation.kind !== 'subscription') {
-        return [
-          new ApiError(
-            'BAD_USER_INPUT',
-            'The socket takes only subscriptions. Send queries and mutations over HTTP.',
-          ),
-        ];
-      }
+      if (operation.kind !== 'subscription')
+        return badRequest('The socket takes only subscriptions. Send queries and mutations over HTTP.');
       if (known) operations.noteUse(known, context);
       if (!meter.reserve(operation.reserveMs)) return [errorOf(meter.refusal as Refusal)];
-      // Each event is checked and charged in one step, so nothing need stay set aside.
+      // Each event is checked and charged in one step, so the reservation is not needed any longer.
       meter.release();
       const { operationName, variables } = payload;
       const args = {
@@ -135,7 +117,7 @@ export function subscriptionServer(
         errors: [new GraphQLError(String(error))],
       }));
       if (!(feed instanceof Feed)) return (feed as { errors: GraphQLError[] }).errors;
-      // Others may be anything at all, and would keep subscribers from sharing a payload.
+      // Undeclared variables can have any value, and would keep subscribers from sharing a payload.
       const names = getOperationAST(operation.document, operationName)?.variableDefinitions?.map(
         (node) => node.variable.name.value,
       );

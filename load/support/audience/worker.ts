@@ -13,10 +13,10 @@ import { subscribe } from './subscriber.js';
 const CONNECTIONS = 32;
 const FIRST_PORT = 10_000;
 /** Of those told ALL_HELD, this many in each process stay to try again. */
-const HOPEFULS = 400;
+const MAX_RETRYING_BUYERS = 400;
 const CONFIRM = 'mutation ($input: PaymentInput!) { confirmPayment(input: $input) { outcome } }';
 
-export interface SectionPlan {
+export interface WorkerPlan {
   url: string;
   localAddress: string;
   secrets: Secrets;
@@ -26,10 +26,10 @@ export interface SectionPlan {
   to: number;
 }
 
-export interface SectionReport {
+export interface WorkerReport {
   /** Buyers who have been told something other than WAITING_FOR_START, and when the last of them was. */
-  called: number;
-  lastCalledAtMs: number;
+  notified: number;
+  lastNotifiedAtMs: number;
   tokens: number;
   pushes: number;
   lostSockets: number;
@@ -41,17 +41,17 @@ export interface SectionReport {
 interface Member {
   index: number;
   jwt: string;
-  isCalled: boolean;
+  isNotified: boolean;
   token?: string;
 }
 
 /** One process's part of a crowd that is too big for one. */
-export class Section {
+export class AudienceWorker {
   private readonly members: Member[] = [];
   private readonly transport = new Transport(CONNECTIONS, () => {});
-  private readonly counts: SectionReport = {
-    called: 0,
-    lastCalledAtMs: 0,
+  private readonly counts: WorkerReport = {
+    notified: 0,
+    lastNotifiedAtMs: 0,
     tokens: 0,
     pushes: 0,
     lostSockets: 0,
@@ -60,22 +60,22 @@ export class Section {
   };
   private buysAtOnce = false;
 
-  constructor(private readonly plan: SectionPlan) {}
+  constructor(private readonly plan: WorkerPlan) {}
 
   async gather(): Promise<void> {
     const { from, to, sale, secrets } = this.plan;
     const admit = async (n: number): Promise<void> => {
       const jwt = await signBuyerJwt(secrets.FLASHGATE_JWT_SECRET, buyerIdOf(sale.id, from + n));
-      const member = { index: from + n, jwt, isCalled: false };
+      const member = { index: from + n, jwt, isNotified: false };
       this.members.push(member);
-      // Left to itself, the kernel takes ever longer to find a free port.
+      // The port is chosen here, because the kernel gets slower and slower at finding a free one.
       for (let port = FIRST_PORT + n; !(await this.subscribe(member, port)); port = 0)
         await sleep(1000 + 2000 * Math.random());
     };
     await repeat((n) => n < to - from, admit, 50);
   }
 
-  report(): SectionReport {
+  report(): WorkerReport {
     return this.counts;
   }
 
@@ -84,9 +84,9 @@ export class Section {
     this.buysAtOnce = true;
   }
 
-  /** Everyone tries once. Three winners in four pay, and hopefuls come back for the units of the fourth. */
+  /** Everyone tries once. Three winners in four pay, and some losers retry until the unpaid units are released. */
   async rush(): Promise<void> {
-    const hopefuls: Promise<unknown>[] = [];
+    const retrying: Promise<unknown>[] = [];
     const buyAndPay = async (member: Member, pays: boolean): Promise<string | undefined> => {
       const result = await this.buy(member);
       if (result.__typename === 'Refusal') return result.code;
@@ -101,17 +101,17 @@ export class Section {
           request(this.api(this.plan.secrets.FLASHGATE_ADMIN_TOKEN), CONFIRM, { input }),
         );
     };
-    const hope = async (member: Member): Promise<void> => {
+    const retry = async (member: Member): Promise<void> => {
       do await sleep(1000 + 1000 * Math.random());
       while ((await buyAndPay(member, true)) === 'ALL_HELD');
     };
     const tryOnce = async (n: number): Promise<void> => {
       const member = this.members[n] as Member;
       const code = await buyAndPay(member, Math.floor(member.index / this.plan.sale.items.length) % 4 > 0);
-      if (code === 'ALL_HELD' && hopefuls.length < HOPEFULS) hopefuls.push(hope(member));
+      if (code === 'ALL_HELD' && retrying.length < MAX_RETRYING_BUYERS) retrying.push(retry(member));
     };
     await repeat((n) => n < this.members.length, tryOnce, CONNECTIONS);
-    await Promise.all(hopefuls);
+    await Promise.all(retrying);
   }
 
   private api(bearer: string): ApiOptions {
@@ -145,20 +145,20 @@ export class Section {
 
   private subscribe(member: Member, localPort: number): Promise<unknown> {
     const { url, localAddress, sale } = this.plan;
-    const onAccess = (access: Access): void => this.hear(member, access);
+    const onAccess = (access: Access): void => this.receive(member, access);
     return subscribe(
       { url, saleId: sale.id, jwt: member.jwt, onAccess, onLost: () => this.counts.lostSockets++ },
       { localAddress, localPort },
     );
   }
 
-  private hear(member: Member, { state, token }: Access): void {
+  private receive(member: Member, { state, token }: Access): void {
     const { counts } = this;
     counts.pushes++;
-    if (!member.isCalled && state !== 'WAITING_FOR_START') {
-      member.isCalled = true;
-      counts.called++;
-      counts.lastCalledAtMs = Date.now();
+    if (!member.isNotified && state !== 'WAITING_FOR_START') {
+      member.isNotified = true;
+      counts.notified++;
+      counts.lastNotifiedAtMs = Date.now();
     }
     if (!token || member.token) return;
     member.token = token;

@@ -9,9 +9,9 @@ import { repeat } from '../support/driver.js';
 import { cpuMicroseconds, liveMegabytes, queryOnce } from '../support/nodes.js';
 import { orderIdIn, rawPost } from '../support/raw-http.js';
 import { until } from '../support/until.js';
-import type { ContenderName } from './contenders.js';
-import type { Result, Track } from './track.js';
-import { addressOf, bodyOf } from './track.js';
+import type { Harness, Result } from './harness.js';
+import { addressOf, bodyOf } from './harness.js';
+import type { ServerName } from './servers.js';
 
 const RUSH_UNITS = 1000;
 const CHALLENGE =
@@ -21,14 +21,17 @@ const walletCall = (verb: string): string =>
 
 const isSoldOut = (text: string): boolean => text.includes('"SOLD_OUT"') || text.includes('"ALL_HELD"');
 
-/** Gives the `index`th purchase in a new sale, by each buyer in turn. */
-async function purchasesIn(track: Track, units: number): Promise<[SampleSale, (index: number) => string]> {
-  const { driver, pool, jwts } = track;
+/** Opens a sale, and returns a function that builds its `index`th purchase request. Buyers are used round-robin. */
+async function purchasesIn(
+  harness: Harness,
+  units: number,
+): Promise<[SampleSale, (index: number) => string]> {
+  const { driver, pool, jwts } = harness;
   const sale = await driver.openSale(units, {});
   const halves = await Promise.all(
     jwts.map(async (_, buyer) => {
       const { token } = JSON.parse(
-        (await pool.post(track.requestOf(buyer, bodyOf(POLL_ACCESS, { saleId: sale.id })))).text,
+        (await pool.post(harness.requestOf(buyer, bodyOf(POLL_ACCESS, { saleId: sale.id })))).text,
       ).data.purchaseAccess;
       const input = {
         saleId: sale.id,
@@ -36,50 +39,53 @@ async function purchasesIn(track: Track, units: number): Promise<[SampleSale, (i
         lines: [{ itemId: sale.items[0]?.id, quantity: 1 }],
         idempotencyKey: '%%%%%%%%',
       };
-      return track.requestOf(buyer, bodyOf(PURCHASE, { input })).split(input.idempotencyKey);
+      return harness.requestOf(buyer, bodyOf(PURCHASE, { input })).split(input.idempotencyKey);
     }),
   );
   return [sale, (index) => (halves[index % halves.length] as string[]).join(String(10_000_000 + index))];
 }
 
-async function timeOrders(track: Track, pace?: { lanes: number; pauseMs: number }): Promise<Result> {
-  const [sale, purchaseAt] = await purchasesIn(track, 100_000_000);
+async function timeOrders(
+  harness: Harness,
+  pace?: { concurrency: number; pauseMs: number },
+): Promise<Result> {
+  const [sale, purchaseAt] = await purchasesIn(harness, 100_000_000);
   const ids: string[] = [];
   const isOrder = (text: string): boolean => {
     const id = orderIdIn(text);
     return id !== undefined && ids.push(id) > 0;
   };
-  const result = await track.time(purchaseAt, isOrder, pace);
-  track.problems.push(...(await compareOrders(track.stage.env.DATABASE_URL, sale.id, ids)));
+  const result = await harness.time(purchaseAt, isOrder, pace);
+  harness.problems.push(...(await compareOrders(harness.stage.env.DATABASE_URL, sale.id, ids)));
   return result;
 }
 
-async function timeDebits(track: Track): Promise<Result> {
+async function timeDebits(harness: Harness): Promise<Result> {
   const input = { buyerId: 'hot', currency: 'USD', amount: 1e9, idempotencyKey: 'opening' };
-  await track.driver.call(walletCall('credit'), { input });
+  await harness.driver.call(walletCall('credit'), { input });
   let debits = 0;
   const debitAt = (index: number): string =>
     rawPost(
       bodyOf(walletCall('debit'), { input: { ...input, amount: 1, idempotencyKey: `debit-${index}` } }),
-      track.stage.env.FLASHGATE_ADMIN_TOKEN,
+      harness.stage.env.FLASHGATE_ADMIN_TOKEN,
     );
-  const result = await track.time(debitAt, (text) => text.includes('"balance"') && ++debits > 0);
+  const result = await harness.time(debitAt, (text) => text.includes('"balance"') && ++debits > 0);
   const [wallet] = await queryOnce<{ balance: string }>(
-    track.stage.env.DATABASE_URL,
+    harness.stage.env.DATABASE_URL,
     'SELECT balance FROM wallets',
   );
   if (Number(wallet?.balance) !== input.amount - debits)
-    track.problems.push('The wallet does not match the replies.');
+    harness.problems.push('The wallet does not match the replies.');
   return result;
 }
 
 /** Puts every buyer on a socket, starts the sale, and has each do `act` with their token. Times the last to finish. */
 async function timeStart(
-  track: Track,
+  harness: Harness,
   sale: SampleSale,
   act: (index: number, token: string) => unknown,
 ): Promise<Result & { bytes: number }> {
-  const { node, jwts, driver } = track;
+  const { node, jwts, driver } = harness;
   const megabytesBefore = await liveMegabytes(node);
   const [tally, sockets, acts] = [new Tally(), [] as { terminate(): void }[], [] as Promise<unknown>[]];
   let [startsAtMs, lastAtMs] = [0, 0];
@@ -117,8 +123,8 @@ async function timeStart(
   };
 }
 
-async function timeRush(track: Track): Promise<Result> {
-  const { driver, pool, jwts } = track;
+async function timeRush(harness: Harness): Promise<Result> {
+  const { driver, pool, jwts } = harness;
   const sale = await driver.scheduleSale(RUSH_UNITS, 1, {
     challenge: 'QUIZ',
     minAnswerMs: 0,
@@ -126,7 +132,7 @@ async function timeRush(track: Track): Promise<Result> {
   });
   const ids: string[] = [];
   let wasted = 0;
-  const insist = async (request: string, isAnswer: (text: string) => unknown): Promise<string> => {
+  const postUntilAnswered = async (request: string, isAnswer: (text: string) => unknown): Promise<string> => {
     for (;;) {
       const { text } = await pool.post(request);
       if (isAnswer(text)) return text;
@@ -135,9 +141,9 @@ async function timeRush(track: Track): Promise<Result> {
     }
   };
   const challengeBody = bodyOf(CHALLENGE, { saleId: sale.id });
-  const result = await timeStart(track, sale, async (index, token) => {
+  const result = await timeStart(harness, sale, async (index, token) => {
     const challenge = JSON.parse(
-      await insist(track.requestOf(index, challengeBody), (text) => text.includes('"prompt"')),
+      await postUntilAnswered(harness.requestOf(index, challengeBody), (text) => text.includes('"prompt"')),
     ).data.result;
     const { lines, idempotencyKey, solve } = sampleWish(sale, index);
     const input = {
@@ -149,72 +155,72 @@ async function timeRush(track: Track): Promise<Result> {
       answer: solve?.(challenge),
     };
     const id = orderIdIn(
-      await insist(
-        track.requestOf(index, bodyOf(PURCHASE, { input })),
+      await postUntilAnswered(
+        harness.requestOf(index, bodyOf(PURCHASE, { input })),
         (text) => isSoldOut(text) || orderIdIn(text),
       ),
     );
     if (id) ids.push(id);
   });
   if (ids.length !== Math.min(RUSH_UNITS, jwts.length))
-    track.problems.push(`The rush sold ${ids.length} units.`);
-  track.problems.push(...(await compareOrders(track.stage.env.DATABASE_URL, sale.id, ids)));
+    harness.problems.push(`The rush sold ${ids.length} units.`);
+  harness.problems.push(...(await compareOrders(harness.stage.env.DATABASE_URL, sale.id, ids)));
   return { ...result, wasted };
 }
 
-export interface Work {
+export interface Workload {
   title: string;
   unit: '/s' | 'ms' | 'bytes';
-  contenders: ContenderName[];
-  /** How many times better than each Flashgate is meant to be. Below 1, it may be that much worse. */
-  targets: Partial<Record<ContenderName, number>>;
-  /** For Flashgate, in a second, however many requests there are. */
+  servers: ServerName[];
+  /** How many times better than each peer Flashgate should be. A value below 1 allows it to be worse. */
+  targets: Partial<Record<ServerName, number>>;
+  /** The most calls to the stores that Flashgate may make in a second, at any request rate. */
   mostStoreCalls?: number;
-  run(track: Track): Promise<Result>;
+  run(harness: Harness): Promise<Result>;
 }
 
 /** The memory of the sockets that the tokens were last timed on. */
-const socketBytes = new WeakMap<Track, number>();
+const socketBytes = new WeakMap<Harness, number>();
 
-async function timeTokens(track: Track): Promise<Result> {
-  const result = await timeStart(track, await track.driver.scheduleSale(1, 1, {}), () => {});
-  socketBytes.set(track, result.bytes);
+async function timeTokens(harness: Harness): Promise<Result> {
+  const result = await timeStart(harness, await harness.driver.scheduleSale(1, 1, {}), () => {});
+  socketBytes.set(harness, result.bytes);
   return result;
 }
 
 /** In the order that they run. Sockets come first, so that their memory includes each buyer's verified JWT. */
-export const WORKS: Record<string, Work> = {
+export const WORKLOADS: Record<string, Workload> = {
   tokens: {
     title: 'Token to every socket',
     unit: 'ms',
-    contenders: ['apollo', 'bare'],
+    servers: ['apollo', 'bare'],
     targets: { apollo: 3, bare: 1 / 1.5 },
     run: timeTokens,
   },
   memory: {
     title: 'Memory per socket',
     unit: 'bytes',
-    contenders: ['apollo', 'bare'],
+    servers: ['apollo', 'bare'],
     targets: { apollo: 2 },
-    async run(track) {
-      if (!socketBytes.has(track)) await timeTokens(track);
-      return { value: socketBytes.get(track) as number };
+    async run(harness) {
+      if (!socketBytes.has(harness)) await timeTokens(harness);
+      return { value: socketBytes.get(harness) as number };
     },
   },
   orders: {
     title: 'Durable orders',
     unit: '/s',
-    contenders: ['mercurius', 'guarded', 'apollo'],
+    servers: ['mercurius', 'guarded', 'apollo'],
     targets: { mercurius: 3 },
-    run: (track) => timeOrders(track),
+    run: (harness) => timeOrders(harness),
   },
   lone: {
     title: 'A lone purchase',
     unit: 'ms',
-    contenders: ['mercurius', 'apollo'],
+    servers: ['mercurius', 'apollo'],
     targets: { mercurius: 1 / 1.5 },
-    run: (track) =>
-      timeOrders(track, { lanes: 1, pauseMs: 10 }).then((result) => ({
+    run: (harness) =>
+      timeOrders(harness, { concurrency: 1, pauseMs: 10 }).then((result) => ({
         ...result,
         value: result.p50Ms as number,
       })),
@@ -222,19 +228,19 @@ export const WORKS: Record<string, Work> = {
   refusals: {
     title: 'Refusals once sold out',
     unit: '/s',
-    contenders: ['mercurius', 'apollo'],
+    servers: ['mercurius', 'apollo'],
     targets: { mercurius: 2 },
     mostStoreCalls: 500,
-    run: async (track) => track.time((await purchasesIn(track, 0))[1], isSoldOut),
+    run: async (harness) => harness.time((await purchasesIn(harness, 0))[1], isSoldOut),
   },
   query: {
     title: 'Sale queries',
     unit: '/s',
-    contenders: ['mercurius', 'apollo', 'bare'],
+    servers: ['mercurius', 'apollo', 'bare'],
     targets: { mercurius: 2.5, bare: 0.8 },
-    async run(track) {
-      const request = rawPost(bodyOf(POLL_SALE, { saleId: (await track.driver.openSale(1000, {})).id }));
-      return track.time(
+    async run(harness) {
+      const request = rawPost(bodyOf(POLL_SALE, { saleId: (await harness.driver.openSale(1000, {})).id }));
+      return harness.time(
         () => request,
         (text) => text.includes('"remaining"'),
       );
@@ -243,9 +249,9 @@ export const WORKS: Record<string, Work> = {
   debits: {
     title: 'Debits of one wallet',
     unit: '/s',
-    contenders: ['mercurius'],
+    servers: ['mercurius'],
     targets: { mercurius: 5 },
     run: timeDebits,
   },
-  rush: { title: 'Whole rush', unit: 'ms', contenders: ['apollo'], targets: { apollo: 2.5 }, run: timeRush },
+  rush: { title: 'Whole rush', unit: 'ms', servers: ['apollo'], targets: { apollo: 2.5 }, run: timeRush },
 };

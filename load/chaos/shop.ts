@@ -3,7 +3,7 @@ import type { SampleSale } from '../../src/cli/rehearsal/sample-sale.js';
 import { createSampleSale } from '../../src/cli/rehearsal/sample-sale.js';
 import { request } from '../../src/client/api.js';
 import { until } from '../support/until.js';
-import type { Told } from './history.js';
+import type { Reply } from './history.js';
 import { History } from './history.js';
 import type { Rig } from './rig.js';
 
@@ -13,13 +13,13 @@ export const DEBIT = 7000;
 export const DEADLINE_MS = 2000;
 const OPENS_IN_MS = 1000;
 
-export interface Stall extends SampleSale {
-  kind: 'hold' | 'wallet' | 'line';
+export interface ShopSale extends SampleSale {
+  kind: 'hold' | 'wallet' | 'fairLine';
 }
 
 /** One run's sales and buyers' money, made through the admin API. */
-export class Market {
-  readonly stalls: Stall[] = [];
+export class Shop {
+  readonly sales: ShopSale[] = [];
   readonly history = new History();
   readonly name = randomUUID().slice(0, 8);
   startsAtMs = 0;
@@ -35,7 +35,7 @@ export class Market {
     let tries = 0;
     return until('an admin call succeeds', async () => {
       const url = this.rig.urls[tries++ % this.rig.urls.length] as string;
-      const data = await request<Data & { result?: Told }>(
+      const data = await request<Data & { result?: Reply }>(
         { url, bearer: () => this.adminToken },
         query,
         variables,
@@ -45,7 +45,7 @@ export class Market {
     });
   }
 
-  /** Their start is far off until `startSoon`. */
+  /** The sales do not open until `startSoon` is called. */
   async createSales(): Promise<void> {
     const common = {
       startsAt: new Date(Date.now() + 300_000),
@@ -57,18 +57,18 @@ export class Market {
     const kinds = {
       hold: { units: 24, sizes: 2, settings: common },
       wallet: { units: 50, sizes: 1, settings: { ...common, checkout: 'PAY_FROM_WALLET' } },
-      line: {
+      fairLine: {
         units: 12,
         sizes: 2,
         settings: { ...common, admission: 'FAIR_LINE', turnSeconds: DEADLINE_MS / 1000 },
       },
     };
     const admin = { url: this.rig.urls[0] as string, bearer: () => this.adminToken };
-    const stalls = Object.entries(kinds).map(async ([kind, options]) => ({
+    const sales = Object.entries(kinds).map(async ([kind, options]) => ({
       ...(await createSampleSale(admin, options)),
-      kind: kind as Stall['kind'],
+      kind: kind as ShopSale['kind'],
     }));
-    this.stalls.push(...(await Promise.all(stalls)));
+    this.sales.push(...(await Promise.all(sales)));
   }
 
   startSoon(): Promise<unknown> {
@@ -89,19 +89,19 @@ export class Market {
     return this.admin(`mutation { setEntrance(percent: ${percent}) { __typename } }`);
   }
 
-  /** Lets later orders keep their units. It touches no counts, so it cannot mend a gate. */
+  /** Keeps later holds from expiring. It changes no counts, so it cannot repair a gate by accident. */
   lengthenHolds(): Promise<unknown> {
     return this.updateSales({ holdSeconds: 600 });
   }
 
   async close(): Promise<void> {
-    for (const { id } of this.stalls)
+    for (const { id } of this.sales)
       await this.admin('mutation ($id: ID!) { endSale(saleId: $id) { id } }', { id });
   }
 
   private updateSales(input: object): Promise<unknown> {
     const query =
       'mutation ($id: ID!, $input: SaleChanges!) { updateSale(saleId: $id, input: $input) { id } }';
-    return Promise.all(this.stalls.map(({ id }) => this.admin(query, { id, input })));
+    return Promise.all(this.sales.map(({ id }) => this.admin(query, { id, input })));
   }
 }

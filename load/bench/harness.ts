@@ -8,26 +8,26 @@ import type { RawPool } from '../support/raw-http.js';
 import { rawPost } from '../support/raw-http.js';
 import type { Stage } from '../support/scenario.js';
 
-/** One run of one work by one contender. */
+/** One run of one workload on one server. */
 export interface Result {
-  /** In the work's unit. */
+  /** In the workload's unit. */
   value: number;
   p50Ms?: number;
   p99Ms?: number;
   cpuUs?: number;
-  /** Replies that were not the work, such as shed or limited requests. They count for nothing. */
+  /** Unexpected replies, such as shed or rate-limited requests. They do not count towards `value`. */
   wasted?: number;
   /** Redis's commands and Postgres's transactions in a second. Postgres reports its own up to a second late. */
   storeCalls?: number;
 }
 
-/** From the range that is kept for benchmarks. It is only ever a header's text. */
+/** An address from the range that is reserved for benchmarks. It is used only as the text of a header. */
 export const addressOf = (buyer: number): string => `198.18.${buyer >> 8}.${buyer & 255}`;
 
 export const bodyOf = (query: string, variables: object): string => JSON.stringify({ query, variables });
 
-/** A contender that is ready to be timed. */
-export class Track {
+/** Sends load to one running server, and measures it. */
+export class Harness {
   readonly driver: Driver;
   readonly node: Node;
   readonly problems: string[] = [];
@@ -47,11 +47,11 @@ export class Track {
     return rawPost(body, this.jwts[buyer], addressOf(buyer));
   }
 
-  /** Warms up for half as long as it then measures. `isWork` sees every reply of both. */
+  /** Warms up for half of `seconds`, then measures. `isExpected` sees every reply, also during the warm-up. */
   async time(
     requestAt: (index: number) => string,
-    isWork: (text: string) => boolean,
-    { lanes = this.pool.size, pauseMs = 0 } = {},
+    isExpected: (text: string) => boolean,
+    { concurrency = this.pool.size, pauseMs = 0 } = {},
   ): Promise<Result> {
     let index = 0;
     const runFor = async (seconds: number): Promise<Result> => {
@@ -61,15 +61,15 @@ export class Track {
         await cpuMicroseconds(this.node),
       ];
       let wasted = 0;
-      const lane = async (): Promise<void> => {
+      const worker = async (): Promise<void> => {
         for (let sentAtMs = performance.now(); sentAtMs < endMs; sentAtMs = performance.now()) {
           const { status, text } = await this.pool.post(requestAt(index++));
-          if (status === 200 && isWork(text)) tally.record(sentAtMs, performance.now());
+          if (status === 200 && isExpected(text)) tally.record(sentAtMs, performance.now());
           else wasted++;
           if (pauseMs > 0) await sleep(pauseMs);
         }
       };
-      await Promise.all(Array.from({ length: lanes }, lane));
+      await Promise.all(Array.from({ length: concurrency }, worker));
       const cpuUs = ((await cpuMicroseconds(this.node)) - cpuBefore) / tally.count;
       return {
         value: tally.perSecond,
