@@ -1,18 +1,18 @@
 #!lua
--- Drops the claims of finished batches, and decides which of a new batch may go on to Postgres, first come, first served.
+-- Drops the claims of finished batches, and decides in order which requests of a new batch may go on to Postgres.
 --
 -- KEYS[1]  the gate, a hash: `version` and `free` (a snapshot of Postgres's free counts, as JSON),
 --          and one field `claim:<batch id>` for each batch in flight
 -- ARGV[1]  this batch's field
 -- ARGV[2]  version of the caller's snapshot
--- ARGV[3]  the caller's snapshot, {counter: free units}; used if the gate has none as new
+-- ARGV[3]  the caller's snapshot, {counter: free units}; used if it is newer than the gate's
 -- ARGV[4]  how long the claims last, in ms
 -- ARGV[5]  the requests, [[owner or '', [[counter, units]]]]
 -- ARGV[6…] the fields of finished batches, whose commits the caller's snapshot includes
 -- Reply    a JSON list with one verdict per request:
 --            granted  the units are claimed
 --            short    Postgres had too few
---            wait     only claims in flight stand in the way: of these units, or by this owner
+--            wait     only claims in flight block it: claims on these units, or by this owner
 
 local gate, batch_field, version, snapshot, claim_ms = KEYS[1], ARGV[1], ARGV[2], ARGV[3], tonumber(ARGV[4])
 local time = redis.call('TIME')
@@ -53,7 +53,7 @@ end
 
 local batch = { until_ms = now_ms + claim_ms, units = {}, owners = {} }
 
-local function judge(owner, wants)
+local function decide(owner, wants)
   local must_wait = busy[owner]
   for _, want in ipairs(wants) do
     local left = (free[want[1]] or 0) - want[2]
@@ -79,7 +79,7 @@ end
 
 local verdicts = {}
 for i, request in ipairs(cjson.decode(ARGV[5])) do
-  verdicts[i] = judge(unpack(request))
+  verdicts[i] = decide(unpack(request))
 end
 batch.reply = cjson.encode(verdicts)
 
@@ -94,7 +94,7 @@ if next(batch.units) then
   redis.call('HSET', gate, batch_field, cjson.encode(batch))
 end
 if is_newer or next(batch.units) then
-  -- A gate that grants nothing soon lapses, so even a snapshot that is wrong cannot strand stock.
+  -- A gate that grants nothing soon expires, so even a wrong snapshot cannot keep stock from being sold.
   redis.call('PEXPIRE', gate, 2 * claim_ms)
 end
 return batch.reply

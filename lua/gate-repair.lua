@@ -1,6 +1,6 @@
 #!lua
--- Brings a gate's snapshot up to Postgres's, and leaves its claims alone. A late caller does no harm,
--- since a newer snapshot gives way only if it is the very one that the caller has proved wrong.
+-- Updates a gate's snapshot to match Postgres, and keeps its claims. A late call is harmless: a newer snapshot is
+-- replaced only if the gate had it before the caller read Postgres, which proves it wrong.
 --
 -- KEYS[1]  the gate (see gate-claim.lua)
 -- ARGV[1]  version of the caller's snapshot

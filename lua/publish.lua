@@ -1,7 +1,7 @@
 #!lua flags=allow-oom
--- Publishes a message. A plain PUBLISH goes to any node of a cluster, and so could overtake the last.
+-- Publishes a message. In a cluster, a plain PUBLISH goes to any node, so messages could arrive out of order.
 --
--- KEYS[1]  never touched; it picks the node
+-- KEYS[1]  not read or written; it only selects the node
 -- ARGV[1]  channel
 -- ARGV[2]  message
 -- Reply    how many listeners that node has

@@ -1,18 +1,18 @@
 #!lua
 -- Counts calls in a sliding window, by buyer and by address, and reserves a slot for each that fits both.
--- A call that is refused counts against neither, so one noisy buyer cannot use up an address.
+-- A refused call counts against neither, so one buyer cannot use up the limit of a shared address.
 --
--- All logs share two hashes, so a batch of any size takes a handful of commands. A log is a number of calls, and then
+-- All logs share two hashes, so a batch of any size needs only a few commands. A log is a total of calls, followed by
 -- entries, oldest first: a time, and the calls made then. An address's times are rounded up to the second.
 --
 -- KEYS[1]  the logs written since the time in its field `since`, and the reply to each batch, under its id
--- KEYS[2]  what KEYS[1] was before that
+-- KEYS[2]  the previous generation of KEYS[1]
 -- ARGV[1]  window, in ms
 -- ARGV[2]  calls allowed in the window to a buyer
--- ARGV[3]  and to an address
+-- ARGV[3]  calls allowed in the window to an address
 -- ARGV[4]  batch id
 -- ARGV[5]  the calls, [[name of the buyer's log, name of the address's or '']]
--- Reply    a JSON list with a number per call: 0 if it fits, or else the wait in ms, negative if it is the address's
+-- Reply    a JSON list with a number per call: 0 if allowed, or else the wait in ms (negative for the address's limit)
 
 local COUNT, ENTRY, ENTRY_BYTES = '<I4', '<dI4', 12
 local recent, earlier = KEYS[1], KEYS[2]
@@ -43,9 +43,9 @@ end
 
 local written = {}
 
--- Gives the calls and entries that are still in the window.
-local function read(place)
-  local log = written[names[place]] or stored[place] or stored_earlier[place]
+-- Returns the total and the entries that are still in the window.
+local function read(index)
+  local log = written[names[index]] or stored[index] or stored_earlier[index]
   if not log then
     return 0, ''
   end
@@ -60,7 +60,7 @@ local function read(place)
   return total, sub(log, start)
 end
 
-local function add(place, total, entries, at_ms)
+local function add(index, total, entries, at_ms)
   local count = 1
   if total > 0 then
     local last_ms, last_count = unpack_from(ENTRY, entries, #entries - ENTRY_BYTES + 1)
@@ -68,7 +68,7 @@ local function add(place, total, entries, at_ms)
       count, entries = last_count + 1, sub(entries, 1, -ENTRY_BYTES - 1)
     end
   end
-  written[names[place]] = pack(COUNT, total + 1) .. entries .. pack(ENTRY, at_ms, count)
+  written[names[index]] = pack(COUNT, total + 1) .. entries .. pack(ENTRY, at_ms, count)
 end
 
 local function wait_ms(entries)

@@ -1,6 +1,6 @@
 #!lua
--- Reads buyers' counts of wrong answers in one sale, and adds the new ones. A challenge carries the count that its buyer
--- had when it was issued, so raising the count spends every challenge that they hold. Running it twice counts nothing twice.
+-- Reads buyers' counts of wrong answers in one sale, and adds the new ones. A challenge carries the count that its
+-- buyer had when it was issued, so raising the count invalidates all of their challenges. The script is idempotent.
 --
 -- KEYS[1]  a hash from each buyer to `<how many> <time of the last>`
 -- ARGV[1]  the caller's time, in ms

@@ -16,7 +16,7 @@ import { type Block, BlockPage, Cluster, ClusterKind } from './abuse-types.js';
 import type { Blocks } from './blocks.js';
 import { flagClusters, heldOrdersOf } from './clusters.js';
 
-/** A bare IPv6 address stands for its /64, within which its owner can move at will. */
+/** An IPv6 address without a prefix length means its /64, because its owner can use any address in that range. */
 const networkRule = z.string().transform((given, context) => {
   const [, address = '', length] = /^([^/%]+)(?:\/(\d{1,3}))?$/.exec(given.trim()) ?? [];
   const ip = isIP(address) ? parseAddress(address) : undefined;
@@ -40,13 +40,13 @@ const reasonRule = text(500);
 export class AbuseResolver {
   constructor(
     private readonly db: Db,
-    private readonly list: Blocks,
+    private readonly blockList: Blocks,
     private readonly orderCommands: OrderCommandQueue,
   ) {}
 
   @Allow('SALES')
   @Query(() => [Cluster], {
-    description: 'Admin. Accounts that look like one hand, the most suspect first. About a second behind.',
+    description: 'Admin. Accounts that one person seems to control, most suspect first. About a second old.',
   })
   async flaggedClusters(@SaleId() saleId: string, @First(50, MAX_PAGE) first: number): Promise<Cluster[]> {
     await requireSaleRow(this.db, saleId);
@@ -67,10 +67,9 @@ export class AbuseResolver {
     const orderIds = await heldOrdersOf(this.db, saleId, kind, key);
     let cancelled = 0;
     while (orderIds.length > 0) {
+      const batch = orderIds.splice(0, ROW_LIMITS.maxBatch);
       const results = await Promise.all(
-        orderIds
-          .splice(0, ROW_LIMITS.maxBatch)
-          .map((id) => this.orderCommands.run(context, id, cancel('ADMIN'))),
+        batch.map((id) => this.orderCommands.run(context, id, cancel('ADMIN'))),
       );
       cancelled += results.filter((result) => !(result instanceof Refusal)).length;
     }
@@ -89,18 +88,14 @@ export class AbuseResolver {
     description: 'Admin. They get BLOCKED on every node within a second. Returns how many are newly blocked.',
   })
   blockBuyers(@BuyerIds() buyerIds: string[], @Reason() reason: string): Promise<number> {
-    return this.list.add(
-      'BUYER',
-      checked('buyerIds', newBuyerIdsRule, buyerIds),
-      checked('reason', reasonRule, reason),
-      'buyerIds',
-    );
+    const ids = checked('buyerIds', newBuyerIdsRule, buyerIds);
+    return this.blockList.add('BUYER', ids, checked('reason', reasonRule, reason), 'buyerIds');
   }
 
   @Allow('SALES')
   @Mutation(() => Int, { description: 'Admin. Returns how many had been blocked.' })
   unblockBuyers(@BuyerIds() buyerIds: string[]): Promise<number> {
-    return this.list.remove('BUYER', checked('buyerIds', buyerIdsRule, buyerIds));
+    return this.blockList.remove('BUYER', checked('buyerIds', buyerIdsRule, buyerIds));
   }
 
   @Allow('SALES')
@@ -109,13 +104,9 @@ export class AbuseResolver {
       'Admin. Buyers there get BLOCKED on every node within a second. False if it was blocked already.',
   })
   async blockNetwork(@Network() network: string, @Reason() reason: string): Promise<boolean> {
+    const range = checked('network', networkRule, network);
     return (
-      (await this.list.add(
-        'NETWORK',
-        [checked('network', networkRule, network)],
-        checked('reason', reasonRule, reason),
-        'network',
-      )) > 0
+      (await this.blockList.add('NETWORK', [range], checked('reason', reasonRule, reason), 'network')) > 0
     );
   }
 
@@ -124,6 +115,6 @@ export class AbuseResolver {
     description: 'Admin. Lifts the block on exactly this range. False if there was none.',
   })
   async unblockNetwork(@Network() network: string): Promise<boolean> {
-    return (await this.list.remove('NETWORK', [checked('network', networkRule, network)])) > 0;
+    return (await this.blockList.remove('NETWORK', [checked('network', networkRule, network)])) > 0;
   }
 }

@@ -7,21 +7,21 @@ import { type Db, Prisma, type Tx } from '../../infra/postgres/database.js';
 import { transact } from '../../infra/postgres/transact.js';
 import type { ChallengeSubject, CheckedAnswer } from '../challenges/index.js';
 
-/** Short, so that in a rush no one row takes long enough to hold up purchases. */
+/** Short, so that even in a rush each row is small and saving it does not delay purchases. */
 const FLUSH_MS = 200;
-/** Past this, until the next flush, sightings are dropped: they are evidence, and no promise rests on them. */
+/** Further signals are dropped until the next flush. They are only evidence: no guarantee depends on them. */
 const MAX_UNSAVED = 50_000;
-/** For each buyer and sale, from one purge to the next. More would fill the table and show nothing new. */
+/** For each buyer and sale, between two purges. More signals would fill the table and show nothing new. */
 const MAX_PER_BUYER = 50;
-/** They hold network addresses, which are personal data. */
+/** Signals hold network addresses, which are personal data. */
 const KEEP_MS = 7 * 86_400_000;
 const PURGE_MS = 600_000;
-/** An advisory lock that saves share and an erasure takes alone. A save is thus either seen by an erasure, or sees it. */
+/** Saves take this advisory lock shared, and erasures exclusively, so one of the two always sees the other. */
 const ERASURE_LOCK = Prisma.raw("hashtext('sightings'), 0");
 
 const digestOf = (buyerId: string): string => hash('sha256', buyerId);
 
-/** One attempt to buy that got as far as its challenge. */
+/** One purchase attempt that reached the check of its challenge. */
 export interface AbuseSignal {
   buyerId: string;
   /** The address's `subscriberPrefix`, under the name that stored rows have. */
@@ -29,13 +29,13 @@ export interface AbuseSignal {
   network?: string;
   nonce?: string;
   isWrong?: boolean;
-  /** From the dealing of the challenge to its answer, for kinds that a person answers. */
+  /** The time from issuing the challenge to its answer, for the kinds that a person answers. */
   thinkMs?: number;
   /** From `notBefore` to the answer. */
   lateMs?: number;
 }
 
-/** Costs a purchase no call to a store. Sightings are saved a row per sale at a time, and are scored only when the admin asks. */
+/** Buffers signals, so a purchase waits for no store. Each flush saves one row per sale. Scoring happens on request. */
 export class AbuseSignals {
   /** By sale. */
   private unsaved = new Map<string, AbuseSignal[]>();
@@ -43,7 +43,7 @@ export class AbuseSignals {
   private readonly countByBuyer = new LRUCache<string, number>({ max: 50_000 });
   private unsavedSinceMs = performance.now();
   private purgeAtMs = 0;
-  private readonly loop = new Loop('Saving sightings', () => this.flush());
+  private readonly loop = new Loop('Saving abuse signals', () => this.flush());
 
   constructor(private readonly db: Db) {
     this.loop.wake();
@@ -60,16 +60,9 @@ export class AbuseSignals {
     const count = this.countByBuyer.get(key) ?? 0;
     if (count >= MAX_PER_BUYER) return;
     this.countByBuyer.set(key, count + 1);
-    const signal = {
-      buyerId,
-      line,
-      network,
-      nonce,
-      isWrong: isRight === false,
-      thinkMs,
-      lateMs: thinkMs && lateMs,
-    };
-    if (this.unsavedCount++ < MAX_UNSAVED) addTo(this.unsaved, sale.id, signal);
+    if (this.unsavedCount++ >= MAX_UNSAVED) return;
+    const answered = { nonce, isWrong: isRight === false, thinkMs, lateMs: thinkMs && lateMs };
+    addTo(this.unsaved, sale.id, { buyerId, line, network, ...answered });
   }
 
   async stop(): Promise<void> {
@@ -108,7 +101,7 @@ async function saveSignals(tx: Tx, bySale: Map<string, AbuseSignal[]>, sinceMs: 
   }
 }
 
-/** Removes a buyer's sightings, including those that some node has yet to save. */
+/** Removes a buyer's signals, including those that a node has not saved yet. */
 export async function forgetSignals(db: Db, buyerId: string): Promise<void> {
   await db.$executeRaw`
     INSERT INTO recent_erasures SELECT ${digestOf(buyerId)}, clock_timestamp() FROM pg_advisory_xact_lock(${ERASURE_LOCK})

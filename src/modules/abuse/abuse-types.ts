@@ -13,7 +13,7 @@ export type ClusterKind = keyof typeof ClusterKind;
 
 @ObjectType({
   description:
-    'Accounts in one sale that look like one hand. It is a lead for a person to judge; nothing is done about it.',
+    'Accounts in one sale that one person seems to control. Flashgate only reports them, and takes no action.',
 })
 export class Cluster {
   @Field(() => ClusterKind, { description: 'What they have in common.' })
@@ -43,7 +43,7 @@ export const BlockKind = defineEnum('BlockKind', 'What a block applies to.', {
   NETWORK: 'Every request from a range of addresses.',
 });
 
-@ObjectType({ description: 'A bar on buying, in every sale.' })
+@ObjectType({ description: 'Stops an account or a network from buying, in every sale.' })
 export class Block {
   @Field(() => BlockKind, { description: 'What it applies to.' })
   kind!: string;

@@ -10,7 +10,7 @@ export type BlockKind = 'BUYER' | 'NETWORK';
 /** Who may not buy. Every node holds the whole list, so a check calls no store. */
 export class Blocks {
   private buyerIds = new Set<string>();
-  /** By how many low bits they leave free. */
+  /** Network prefixes, grouped by their number of host bits. */
   private networks = new Map<bigint, Set<bigint>>();
 
   constructor(private readonly settings: LiveSettings) {
@@ -19,12 +19,12 @@ export class Blocks {
 
   applyTo(context: Context): boolean {
     if (this.buyerIds.has(context.buyerId)) return true;
-    for (const [freeBits, prefixes] of this.networks)
-      if (prefixes.has(context.address.bits >> freeBits)) return true;
+    for (const [hostBits, prefixes] of this.networks)
+      if (prefixes.has(context.address.bits >> hostBits)) return true;
     return false;
   }
 
-  /** Returns how many were not blocked before. `field` is what an error names. */
+  /** Returns how many were not blocked before. `field` is the input field to name in an error. */
   add(kind: BlockKind, values: string[], reason: string, field: string): Promise<number> {
     return this.settings.change(async (tx) => {
       const { count } = await tx.block.createMany({
@@ -49,10 +49,10 @@ export class Blocks {
     this.networks = new Map();
     for (const { value } of blocks.filter(({ kind }) => kind === 'NETWORK')) {
       const [ip, prefixLength] = parseNetwork(value);
-      const freeBits = BigInt((ip.kind() === 'ipv4' ? 32 : 128) - prefixLength);
+      const hostBits = BigInt((ip.kind() === 'ipv4' ? 32 : 128) - prefixLength);
       this.networks.set(
-        freeBits,
-        (this.networks.get(freeBits) ?? new Set<bigint>()).add(bitsOf(ip) >> freeBits),
+        hostBits,
+        (this.networks.get(hostBits) ?? new Set<bigint>()).add(bitsOf(ip) >> hostBits),
       );
     }
   }

@@ -2,9 +2,9 @@ import { notFound } from '../../api/errors.js';
 import { type Db, Prisma } from '../../infra/postgres/database.js';
 import type { Cluster, ClusterKind } from './abuse-types.js';
 
-/** Nobody reads a question and answers it in less. */
+/** No person can read and answer a question faster. */
 const FAST_MS = 700;
-/** People differ from one another by far more. */
+/** The answer times of real people vary far more than this. */
 const REGULAR_MS = 50;
 const MANY_ACCOUNTS: Record<ClusterKind, number> = {
   BUYER: 2,
@@ -34,12 +34,12 @@ const IS_ABANDONED = Prisma.sql`status IN ('EXPIRED', 'CANCELLED') AND (
   history @> '[{"event": "ORDER_EXPIRED"}]' OR history @> '[{"event": "ORDER_CANCELLED", "actor": "BUYER"}]')`;
 
 /**
- * A CTE named `members`: each sighting and order of a sale, once under every cluster that it belongs to.
- * Each buyer with orders has one more row, which alone has `orders` and `abandoned`.
+ * A CTE named `members`: each abuse signal and order of a sale, once for every cluster that it belongs to.
+ * Each buyer with orders has one extra row. Only that row has `orders` and `abandoned`.
  */
 const membersOf = (saleId: string): Prisma.Sql => Prisma.sql`
   seen AS (
-    -- A retry repeats an answer, and only the first says how long it took.
+    -- A retry repeats an answer. Only the first attempt shows how long the answer took.
     SELECT DISTINCT ON ("buyerId", line, nonce, "isWrong" IS TRUE) e.*
     FROM sightings, json_to_recordset(entries) e(
       "buyerId" text, line text, network text, nonce text, "isWrong" boolean, "thinkMs" float8, "lateMs" float8)
@@ -50,7 +50,7 @@ const membersOf = (saleId: string): Prisma.Sql => Prisma.sql`
     FROM seen, LATERAL (VALUES ('BUYER', "buyerId"), ('ADDRESS', line), ('NETWORK', network)) clusters(kind, key)
     WHERE key IS NOT NULL
     UNION ALL
-    -- The deployment's id is secret, so a key that may not read addresses cannot test guesses against the digest.
+    -- The deployment's id is a secret salt, so an API key that may not read addresses cannot guess them from the digest.
     SELECT 'DELIVERY_ADDRESS', md5((SELECT id::text FROM deployment) || sale_id || regexp_replace(lower(normalize(concat(address ->> 'country', address ->> 'city', address ->> 'line1', address ->> 'line2'), NFKC)), '[[:space:][:punct:]]', '', 'g')),
       buyer_id, NULL, NULL, NULL, NULL, NULL, NULL, NULL
     FROM orders WHERE sale_id = ${saleId}::uuid AND address IS NOT NULL
@@ -58,20 +58,11 @@ const membersOf = (saleId: string): Prisma.Sql => Prisma.sql`
     SELECT 'BUYER', buyer_id, buyer_id, NULL, NULL, NULL, NULL, NULL, count(*), count(*) FILTER (WHERE ${IS_ABANDONED})
     FROM orders WHERE sale_id = ${saleId}::uuid GROUP BY buyer_id)`;
 
-function reasonsOf({
-  kind,
-  accounts,
-  answers,
-  wrong,
-  timed,
-  fast,
-  scatterMs,
-  orders,
-  abandoned,
-}: Candidate): [points: number, reason: string][] {
+function reasonsOf(candidate: Candidate): [points: number, reason: string][] {
+  const { kind, accounts, answers, wrong, timed, fast, scatterMs, orders, abandoned } = candidate;
   const shared = kind === 'DELIVERY_ADDRESS' ? 'delivery address' : kind.toLowerCase();
   const signs: [applies: boolean, points: number, reason: string][] = [
-    // An office shares a network address innocently; a front door, rarely.
+    // Honest buyers often share a network address, as in an office, but rarely a delivery address.
     [
       accounts >= MANY_ACCOUNTS[kind],
       kind === 'DELIVERY_ADDRESS' ? 40 : 10,
@@ -89,34 +80,32 @@ function reasonsOf({
   return signs.filter(([applies]) => applies).map(([, points, reason]) => [points, reason]);
 }
 
-/** The groups of accounts in a sale that look like one hand, the most suspect first. */
+/** The groups of accounts in a sale that one person seems to control, the most suspect first. */
 export async function flagClusters(db: Db, saleId: string, first: number): Promise<Cluster[]> {
   const candidates = await db.$queryRaw<Candidate[]>`
     WITH ${membersOf(saleId)},
-    -- Copies each buyer's counts to all their rows. Windows, since stale estimates would make a join a loop over both sides.
+    -- Copies each buyer's counts to all their rows. Windows, because stale statistics make a join a nested loop.
     counted AS (
       SELECT *, max(orders) OVER buyer AS buyers_orders, max(abandoned) OVER buyer AS buyers_abandoned,
         row_number() OVER (PARTITION BY buyer_id, kind, key) = 1 AS is_first
       FROM members WINDOW buyer AS (PARTITION BY buyer_id))
     SELECT * FROM (
-      SELECT kind, key, count(DISTINCT buyer_id)::int AS accounts, count(DISTINCT line) AS lines, count(nonce)::int AS answers,
+      SELECT kind, key, count(DISTINCT buyer_id)::int AS accounts, count(DISTINCT line) AS addresses, count(nonce)::int AS answers,
         (count(*) FILTER (WHERE is_wrong))::int AS wrong, count(think_ms)::int AS timed,
         (count(*) FILTER (WHERE think_ms < ${FAST_MS}))::int AS fast,
         coalesce(sum(buyers_orders) FILTER (WHERE is_first), 0)::int AS orders,
         coalesce(sum(buyers_abandoned) FILTER (WHERE is_first), 0)::int AS abandoned,
         least(stddev(think_ms), stddev(late_ms)) AS "scatterMs", (array_agg(DISTINCT buyer_id))[:100] AS "buyerIds"
       FROM counted GROUP BY kind, key HAVING count(*) FILTER (WHERE orders IS NULL) > 1 OR sum(abandoned) > 1) clusters
-    WHERE (kind <> 'NETWORK' OR lines > 1) AND (kind = 'BUYER' OR accounts > 1)
+    WHERE (kind <> 'NETWORK' OR addresses > 1) AND (kind = 'BUYER' OR accounts > 1)
     ORDER BY accounts + wrong + fast + abandoned DESC LIMIT ${MAX_CANDIDATES}`;
   return candidates
     .map((candidate) => {
       const reasons = reasonsOf(candidate);
+      const total = reasons.reduce((sum, [points]) => sum + points, 0);
       return {
         ...candidate,
-        score: Math.min(
-          reasons.reduce((sum, [points]) => sum + points, 0),
-          MAX_SCORE,
-        ),
+        score: Math.min(total, MAX_SCORE),
         reasons: reasons.map(([, reason]) => reason),
       };
     })

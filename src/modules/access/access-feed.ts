@@ -9,24 +9,24 @@ import type { PurchaseAccess } from './access-types.js';
 import type { AccessSnapshot, Tokens } from './tokens.js';
 import { NOT_STARTED } from './tokens.js';
 
-/** Hints that a line has changed are gathered for this long. */
+/** Hints that a fair line has changed are collected for this long, and then handled together. */
 const HINT_MS = 50;
-/** Purchases get their turn between one slice of a line and the next. */
+/** Updating a fair line's subscribers yields to the event loop this often, so that purchases can run. */
 const SLICE_MS = 0.3;
-/** In a long line, news of a position alone is spread out to this rate. */
+/** In a long fair line, updates that change only a position are limited to this rate. */
 const POSITIONS_PER_SECOND = 2000;
-/** But the nearer the front, the sooner. */
+/** Buyers near the front get updates sooner: the gap grows by about this much for each place ahead. */
 const GAP_MS_PER_PLACE = 10;
 
-interface Waiter {
+interface Subscriber {
   buyer: Buyer;
   sink: Sink<PurchaseAccess>;
-  told?: PurchaseAccess;
-  toldEntry?: object;
+  lastSent?: PurchaseAccess;
+  lastSentEntry?: object;
   positionDueAtMs: number;
 }
 
-class AccessRoom implements Room<Waiter> {
+class AccessRoom implements Room<Subscriber> {
   private readonly watch: SaleWatch;
   private snapshot?: AccessSnapshot;
   private renewAtMs = 0;
@@ -36,7 +36,7 @@ class AccessRoom implements Room<Waiter> {
     catalog: Catalog,
     private readonly tokens: Tokens,
     saleId: string,
-    private readonly waiters: ReadonlySet<Waiter>,
+    private readonly subscribers: ReadonlySet<Subscriber>,
   ) {
     this.watch = catalog.watch(saleId, async (sale, nowMs) => {
       const snapshot = sale
@@ -46,12 +46,12 @@ class AccessRoom implements Room<Waiter> {
     });
   }
 
-  onJoin(waiter: Waiter): void {
+  onJoin(subscriber: Subscriber): void {
     const fairLine = this.snapshot?.fairLine;
-    if (!fairLine) this.tell(waiter);
-    // They may have just joined through another node. If this read fails, the next walk finds them.
+    if (!fairLine) this.sendIfStateChanged(subscriber);
+    // The buyer may have just joined through another node. If this read fails, the next update covers them.
     fairLine?.refresh().then(
-      () => this.waiters.has(waiter) && this.sendIfChanged(waiter, performance.now()),
+      () => this.subscribers.has(subscriber) && this.sendIfChanged(subscriber, performance.now()),
       () => {},
     );
   }
@@ -80,28 +80,29 @@ class AccessRoom implements Room<Waiter> {
     if (renews) this.renewAtMs = nowMs + this.tokens.lifetimeMs / 2;
     const minter = typeof snapshot.key === 'string' ? undefined : this.tokens.minter(snapshot.key);
     const granted: PurchaseAccess = { state: 'GRANTED', token: BLANK, expiresAt: minter?.expiresAt ?? null };
-    // In one go: serving the first buyers' purchases meanwhile would hold back the last ones' tokens.
-    for (const waiter of this.waiters) {
-      if (!minter || this.tokens.stateAt(snapshot, waiter.buyer) !== 'GRANTED') this.tell(waiter);
-      else if (renews || waiter.told?.state !== 'GRANTED') {
-        waiter.told = granted;
-        waiter.sink.share(granted, minter.tokenFor(waiter.buyer.buyerId));
+    // This loop does not yield. If it did, the first buyers' purchases would delay the last buyers' tokens.
+    for (const subscriber of this.subscribers) {
+      if (!minter || this.tokens.stateAt(snapshot, subscriber.buyer) !== 'GRANTED')
+        this.sendIfStateChanged(subscriber);
+      else if (renews || subscriber.lastSent?.state !== 'GRANTED') {
+        subscriber.lastSent = granted;
+        subscriber.sink.share(granted, minter.tokenFor(subscriber.buyer.buyerId));
       }
     }
   }
 
-  private tell(waiter: Waiter): void {
+  private sendIfStateChanged(subscriber: Subscriber): void {
     const { snapshot, tokens } = this;
-    if (snapshot && tokens.stateAt(snapshot, waiter.buyer) !== waiter.told?.state)
-      this.send(waiter, tokens.accessAt(snapshot, waiter.buyer));
+    if (snapshot && tokens.stateAt(snapshot, subscriber.buyer) !== subscriber.lastSent?.state)
+      this.send(subscriber, tokens.accessAt(snapshot, subscriber.buyer));
   }
 
   private async updateFairLine(snapshot: AccessSnapshot): Promise<void> {
     this.snapshot = snapshot;
     let nowMs = performance.now();
     let [seen, sliceEndsAtMs] = [0, nowMs + SLICE_MS];
-    for (const waiter of this.waiters) {
-      this.sendIfChanged(waiter, nowMs);
+    for (const subscriber of this.subscribers) {
+      this.sendIfChanged(subscriber, nowMs);
       if (++seen % 32 > 0) continue;
       nowMs = performance.now();
       if (nowMs < sliceEndsAtMs) continue;
@@ -110,43 +111,45 @@ class AccessRoom implements Room<Waiter> {
     }
   }
 
-  private sendIfChanged(waiter: Waiter, nowMs: number): void {
+  private sendIfChanged(subscriber: Subscriber, nowMs: number): void {
     const snapshot = this.snapshot as AccessSnapshot;
-    const { buyer, told } = waiter;
+    const { buyer, lastSent } = subscriber;
     const entry = snapshot.fairLine?.entryOf(buyer.buyerId);
     const state = this.tokens.stateAt(snapshot, buyer);
-    const hasChanged = entry !== waiter.toldEntry || state !== told?.state;
-    if (!hasChanged && (state !== 'IN_LINE' || nowMs < waiter.positionDueAtMs)) return;
+    const hasChanged = entry !== subscriber.lastSentEntry || state !== lastSent?.state;
+    if (!hasChanged && (state !== 'IN_LINE' || nowMs < subscriber.positionDueAtMs)) return;
 
     const access = this.tokens.accessAt(snapshot, buyer);
     const gapMs = Math.min(
       ((access.position ?? 1) - 1) * GAP_MS_PER_PLACE,
-      (1000 * this.waiters.size) / POSITIONS_PER_SECOND,
+      (1000 * this.subscribers.size) / POSITIONS_PER_SECOND,
     );
-    waiter.positionDueAtMs = nowMs + gapMs * (0.5 + Math.random());
-    waiter.toldEntry = entry;
-    if (hasChanged || access.position !== told?.position || access.unitsLeft !== told?.unitsLeft)
-      this.send(waiter, access);
+    subscriber.positionDueAtMs = nowMs + gapMs * (0.5 + Math.random());
+    subscriber.lastSentEntry = entry;
+    if (hasChanged || access.position !== lastSent?.position || access.unitsLeft !== lastSent?.unitsLeft)
+      this.send(subscriber, access);
   }
 
-  private send(waiter: Waiter, access: PurchaseAccess): void {
-    waiter.told = access;
-    waiter.sink.send(access);
+  private send(subscriber: Subscriber, access: PurchaseAccess): void {
+    subscriber.lastSent = access;
+    subscriber.sink.send(access);
   }
 }
 
 export class AccessFeed {
-  private readonly hub: Hub<Waiter, AccessRoom>;
+  private readonly hub: Hub<Subscriber, AccessRoom>;
 
   constructor(catalog: Catalog, tokens: Tokens) {
-    this.hub = new Hub((saleId, waiters) => new AccessRoom(catalog, tokens, saleId, waiters));
+    this.hub = new Hub((saleId, subscribers) => new AccessRoom(catalog, tokens, saleId, subscribers));
   }
 
   open(saleId: string, buyer: Buyer): Feed<PurchaseAccess> {
-    return new Feed((sink) => this.hub.join(saleId, { buyer, sink, told: undefined, positionDueAtMs: 0 }));
+    return new Feed((sink) =>
+      this.hub.join(saleId, { buyer, sink, lastSent: undefined, positionDueAtMs: 0 }),
+    );
   }
 
-  /** Only speeds things up: a line is read again within a second anyway. */
+  /** Only a hint: each fair line is read again within a second anyway. */
   lineChanged(saleId: string): void {
     this.hub.room(saleId)?.hint();
   }

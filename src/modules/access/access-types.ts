@@ -7,11 +7,11 @@ export const AccessState = defineEnum(
   'Whether a buyer may try to buy. A pause leaves it as it is.',
   {
     WAITING_FOR_START: 'The sale has not started.',
-    NOT_IN_LINE: 'The sale has a line, which the buyer has not joined, or has left.',
+    NOT_IN_LINE: 'The sale has a fair line, which the buyer has not joined, or has left.',
     IN_LINE: 'Waiting for a turn.',
     GRANTED: 'The buyer has a token.',
     TURN_USED: 'The buyer ordered in their turn.',
-    TURN_MISSED: 'The turn ran out. Joining again gives a place at the end.',
+    TURN_MISSED: 'The turn expired. Joining again gives a place at the end.',
     SOLD_OUT: 'In line for units that are sold out. The place is kept, in case some come back.',
     NOT_ELIGIBLE: 'The sale is a presale that is not open to this buyer.',
     ENDED: 'The sale is over.',
@@ -27,14 +27,14 @@ class WantedLine {
   quantity!: number;
 }
 
-@ObjectType({ description: "One buyer's way into one sale." })
+@ObjectType({ description: 'Whether one buyer may buy in one sale, and their purchase token.' })
 export class PurchaseAccess {
-  @Field(() => AccessState, { description: 'Where the buyer stands.' })
+  @Field(() => AccessState, { description: 'The state of this buyer.' })
   state!: keyof typeof AccessState;
 
   @Field(() => String, {
     nullable: true,
-    description: 'Set only when GRANTED. Good for this buyer and this sale alone.',
+    description: 'Set only when GRANTED. Valid only for this buyer and this sale.',
   })
   token!: string | null;
 
@@ -59,7 +59,7 @@ export class PurchaseAccess {
 
   @Field(() => [WantedLine], {
     nullable: true,
-    description: 'What the buyer last joined the line for. A purchase must name just these.',
+    description: 'What the buyer last joined the fair line for. A purchase must have exactly these lines.',
   })
   lines?: WantedLine[] | null;
 

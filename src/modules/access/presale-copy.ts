@@ -1,9 +1,9 @@
 import type { Db } from '../../infra/postgres/database.js';
 
-/** Few enough to take in without holding up the event loop. */
+/** Few enough to process without blocking the event loop. */
 const CHANGES_PER_READ = 5000;
 
-/** A buyer who was added, or the `seq` of an addition that was undone. So a removal stores no buyer's id. */
+/** An addition has the buyer's id. A removal has the `seq` of the addition that it undoes, so it stores no id. */
 type Change = [seq: number, buyerIdOrRemovedSeq: string | number];
 
 interface Changes {
@@ -27,9 +27,9 @@ async function readChanges(db: Db, saleId: string, afterSeq: number): Promise<Ch
   return { ...versions, changes: JSON.parse(json) };
 }
 
-/** One process's copy of a presale's list. It reads only what has changed since it last looked. */
+/** One process's copy of a presale's list. It reads only the changes since its last read. */
 export class PresaleCopy {
-  /** The sale's, when the copy last reached the end of the changes. */
+  /** The sale's `presaleVersion` when this copy was last up to date. */
   presaleVersion = 0;
   private readonly seqByBuyer = new Map<string, number>();
   private readonly removedSeqs = new Set<number>();
@@ -50,7 +50,7 @@ export class PresaleCopy {
     return seq !== undefined && !this.removedSeqs.has(seq);
   }
 
-  /** Gives this copy, or a new one if removals that it has not seen may no longer be on record. */
+  /** Returns this copy, or a new one if removals that it has not read may have been deleted. */
   async catchUp(): Promise<PresaleCopy> {
     for (;;) {
       const { presaleVersion, generation, changes } = await readChanges(this.db, this.saleId, this.lastSeq);

@@ -4,10 +4,10 @@ import { transact } from '../../infra/postgres/transact.js';
 import { readSale, requireSaleRow } from '../catalog/index.js';
 import { MAX_LISTED_BUYERS } from './presales.js';
 
-/** Past this many, a list's record of removals is emptied, and nodes read the list anew. */
+/** Above this many, a list's recorded removals are deleted, and nodes read the whole list again. */
 const MAX_RECORDED_REMOVALS = 100_000;
 
-/** The one way to change a list. It counts what it does, so that nothing has to count the list. */
+/** The only way to change a list. It counts its changes, so that nobody has to count the list's rows. */
 export class ListEdit {
   added = 0;
   removed = 0;
@@ -25,7 +25,7 @@ export class ListEdit {
 
   /** Takes the ids, or SQL for an array of them. */
   async remove(buyerIds: string[] | Prisma.Sql): Promise<void> {
-    // One search of the primary key for each id. Left to stale statistics, Postgres may compare every row with every id.
+    // Forces one primary key lookup per id. With stale statistics, Postgres may compare every row with every id.
     await this.tx.$executeRaw`SET LOCAL enable_seqscan = off`;
     const [{ count }] = await this.tx.$queryRaw<[{ count: number }]>`
       WITH removed AS (
@@ -50,7 +50,7 @@ export interface ListChange {
 }
 
 /**
- * The list's own lock makes its changes commit in the order of their `seq`, which nodes rely on. The sale's
+ * The list's lock makes its changes commit in the order of their `seq`, which nodes rely on. The sale's
  * row is written last, so that a long upload does not hold up purchases.
  */
 function editList(db: Db, saleId: string, write: ListWriter): Promise<ListChange> {
@@ -85,7 +85,7 @@ export async function changePresaleList(db: Db, saleId: string, write: ListWrite
 }
 
 export async function removeFromAllPresaleLists(db: Db, buyerId: string): Promise<void> {
-  // Naming every list lets the primary key serve the search.
+  // Naming every list lets Postgres use the primary key.
   const lists = await db.$queryRaw<{ saleId: string }[]>`
     SELECT sale_id AS "saleId" FROM presale_buyers
     WHERE buyer_id = ${buyerId} AND sale_id = ANY (ARRAY(SELECT sale_id FROM presale_lists))`;

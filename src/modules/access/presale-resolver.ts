@@ -10,7 +10,7 @@ import { changePresaleList, type ListChange, type ListWriter } from './presale-l
 
 @Resolver()
 export class PresaleResolver {
-  /** One change at a time for each list, so that those which wait for a long import take one connection. */
+  /** One change at a time for each list, so that changes that wait for a long import share one connection. */
   private readonly queues = new LRUCache<string, Batcher<ListWriter, ListChange>>({
     max: 1000,
     memoMethod: (saleId) =>
@@ -37,7 +37,7 @@ export class PresaleResolver {
 
   @Allow('SALES')
   @Mutation(() => Int, {
-    description: "Admin. Takes buyers off a presale's list, and returns its length. Their orders stand.",
+    description: "Admin. Removes buyers from a presale's list, and returns its length. Their orders stay.",
   })
   removeFromPresale(@SaleId() saleId: string, @BuyerIds() buyerIds: string[]): Promise<number> {
     const ids = checked('buyerIds', buyerIdsRule, buyerIds);

@@ -36,18 +36,18 @@ export class Presales {
     maxSize: 3 * MAX_LISTED_BUYERS,
     sizeCalculation: ({ listed }) => listed.size + 1,
   });
-  /** By sale, one at a time. */
+  /** The read in progress for each sale. A sale has at most one. */
   private reads = new Map<string, { version: number; allowlist: Promise<Allowlist> }>();
 
   constructor(private readonly stores: Pick<Stores, 'db' | 'primary'>) {
-    // Postgres may have gone back, and would then use the same versions for other changes.
+    // A failover may have lost commits. Postgres would then reuse their versions for other changes.
     stores.primary.on('replaced', () => {
       this.lists.clear();
       this.reads = new Map();
     });
   }
 
-  /** Nothing for a sale that is open to all. The same object comes back until the rules or the list change. */
+  /** Undefined for a sale that is open to all. Returns the same object until the rule or the list changes. */
   allowlistOf(sale: SaleRecord): MaybePromise<Allowlist | undefined> {
     if (!sale.presale) return undefined;
     const known = this.lists.get(sale.id);
@@ -55,9 +55,9 @@ export class Presales {
   }
 
   private async update(sale: SaleRecord): Promise<Allowlist> {
-    for (let underWay = this.reads.get(sale.id); underWay; underWay = this.reads.get(sale.id)) {
-      if (underWay.version >= sale.presaleVersion) return underWay.allowlist;
-      await underWay.allowlist;
+    for (let running = this.reads.get(sale.id); running; running = this.reads.get(sale.id)) {
+      if (running.version >= sale.presaleVersion) return running.allowlist;
+      await running.allowlist;
     }
     const allowlist = this.read(sale);
     this.reads.set(sale.id, { version: sale.presaleVersion, allowlist });
@@ -68,11 +68,8 @@ export class Presales {
     const { reads } = this;
     try {
       const copy = await (this.lists.get(id)?.listed ?? new PresaleCopy(this.stores.db, id)).catchUp();
-      const allowlist = new Allowlist(
-        presale as Presale,
-        copy,
-        Math.min(presaleVersion, copy.presaleVersion),
-      );
+      const version = Math.min(presaleVersion, copy.presaleVersion);
+      const allowlist = new Allowlist(presale as Presale, copy, version);
       if (reads === this.reads) this.lists.set(id, allowlist);
       return allowlist;
     } finally {

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { isId } from '../../api/input.js';
 
-export const ALIAS_PREFIX = 'erased-';
+const ALIAS_PREFIX = 'erased-';
 
 export const newAlias = (): string => ALIAS_PREFIX + randomUUID();
 

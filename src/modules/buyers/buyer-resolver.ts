@@ -8,7 +8,7 @@ import type { Stores } from '../../infra/stores.js';
 import { Address, addressRule, type OrderCommandQueue } from '../orders/index.js';
 import { Erasure, eraseBuyer } from './erase-buyer.js';
 
-const Whose = (): ReturnType<typeof Arg> =>
+const OptionalBuyerId = (): ReturnType<typeof Arg> =>
   Arg('buyerId', () => ID, { nullable: true, description: 'The admin must give it; a buyer need not.' });
 
 @Resolver()
@@ -23,8 +23,11 @@ export class BuyerResolver {
     nullable: true,
     description: "Buyer: their own. Admin: any buyer's. The address that new orders take.",
   })
-  async defaultAddress(@Ctx() context: Context, @Whose() named?: string | null): Promise<Address | null> {
-    const buyerId = whose(context, named);
+  async defaultAddress(
+    @Ctx() context: Context,
+    @OptionalBuyerId() named?: string | null,
+  ): Promise<Address | null> {
+    const buyerId = resolveBuyerId(context, named);
     const row = await this.stores.accountDb.defaultAddress.findUnique({ where: { buyerId } });
     return row && (row.address as unknown as Address);
   }
@@ -36,10 +39,10 @@ export class BuyerResolver {
   async setDefaultAddress(
     @Ctx() context: Context,
     @Arg('address', () => Address, { description: 'The whole new address.' }) input: Address,
-    @Whose() named?: string | null,
+    @OptionalBuyerId() named?: string | null,
   ): Promise<Address> {
     const address = checked('address', addressRule, input);
-    const buyerId = checked('buyerId', newBuyerId, whose(context, named));
+    const buyerId = checked('buyerId', newBuyerId, resolveBuyerId(context, named));
     await this.stores.accountDb.defaultAddress.upsert({
       where: { buyerId },
       create: { buyerId, address },
@@ -50,14 +53,14 @@ export class BuyerResolver {
 
   @Mutation(() => Erasure, {
     description:
-      "Admin. Removes a buyer's addresses, and replaces their id once no open business needs it. It cannot be undone.",
+      "Admin. Removes a buyer's addresses, and replaces their id unless it is still needed. It cannot be undone.",
   })
   eraseBuyer(@BuyerId() buyerId: string, @Ctx() context: Context): Promise<Erasure> {
     return eraseBuyer(this.stores, this.orderCommands, context, checked('buyerId', buyerIdRule, buyerId));
   }
 }
 
-function whose(context: Context, named?: string | null): string {
+function resolveBuyerId(context: Context, named?: string | null): string {
   if (context.isAdmin) {
     if (named == null) throw badInput('buyerId', 'must be given by the admin');
     return checked('buyerId', buyerIdRule, named);

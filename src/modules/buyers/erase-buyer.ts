@@ -20,13 +20,13 @@ export class Erasure {
 
   @Field(() => ID, {
     nullable: true,
-    description: "The random id that now stands for the buyer's own, if this call replaced it.",
+    description: "The random id that has replaced the buyer's id, if this call replaced it.",
   })
   alias!: string | null;
 
   @Field(() => [String], {
     description:
-      "Why the buyer's id is still stored; empty if it is gone. Call again once these no longer hold.",
+      "Why the buyer's id is still stored; empty if it is gone. Call again when these no longer apply.",
   })
   idKeptBecause!: string[];
 }
@@ -34,22 +34,22 @@ export class Erasure {
 const reasonsThatApply = (reasons: Record<string, boolean | number>): string[] =>
   Object.entries(reasons).flatMap(([reason, applies]) => (applies ? reason : []));
 
-/** Replaces the buyer's id, unless a promise to them or about them still rests on it. */
+/** Replaces the buyer's id with an alias, unless a sale, wallet, order or payment still needs the id. */
 async function replaceId(tx: Tx, buyerId: string, nowMs: number): Promise<Omit<Erasure, 'addressesErased'>> {
-  // Erasures of one buyer take turns. Otherwise the later one would create anew the wallets that it locks.
+  // One erasure per buyer at a time. Otherwise the second would create the wallets again when it locks them.
   await tx.$executeRaw`SELECT pg_advisory_xact_lock(hashtext('erasure'), hashtext(${buyerId}))`;
   const sales = await tx.order.groupBy({ by: ['saleId'], where: { buyerId }, orderBy: { saleId: 'asc' } });
   const saleIds = sales.map(({ saleId }) => saleId);
   const liveSales = await tx.sale.count({ where: { id: { in: saleIds }, endsAt: { gt: new Date(nowMs) } } });
-  // Also keeps this off the lock of any sale that is selling.
+  // Returning here also avoids taking the lock of a sale that is still selling.
   if (liveSales > 0) return { alias: null, idKeptBecause: ['A sale that they ordered in has not ended.'] };
   for (const saleId of saleIds) await takeSaleLock(tx, saleId);
   const wallets = await tx.wallet.findMany({ where: { buyerId } });
-  const unit = await WalletUnitOfWork.lock(tx, wallets);
+  const lockedWallets = await WalletUnitOfWork.lock(tx, wallets);
 
   const theirs = { buyerId, saleId: { in: saleIds } };
   const idKeptBecause = reasonsThatApply({
-    'A wallet still holds money.': wallets.some((wallet) => unit.balanceOf(wallet) > 0),
+    'A wallet still holds money.': wallets.some((wallet) => lockedWallets.balanceOf(wallet) > 0),
     'An order was given an address meanwhile.': await tx.order.count({
       where: { ...theirs, address: { not: Prisma.DbNull } },
     }),
@@ -63,20 +63,17 @@ async function replaceId(tx: Tx, buyerId: string, nowMs: number): Promise<Omit<E
 
   const alias = newAlias();
   await renameOrders(tx, buyerId, saleIds, alias);
-  await renameWallets(
-    tx,
-    wallets.map(({ id }) => id),
-    alias,
-  );
+  const walletIds = wallets.map(({ id }) => id);
+  await renameWallets(tx, walletIds, alias);
   return { alias, idKeptBecause };
 }
 
-/** Tickets stay, since the draw is public. Says whether a line that is still open needs the buyer's id. */
+/** Keeps the tickets, because the draw is public. Returns whether an open fair line still needs the buyer's id. */
 async function anonymiseFairLineEntries(db: Db, buyerId: string): Promise<boolean> {
   const ended = await db.$queryRaw<{ ticket: string; saleId: string }[]>`
     SELECT ticket, sale_id AS "saleId" FROM line_entries
     WHERE buyer_id = ${buyerId} AND (SELECT ends_at <= now() FROM sales WHERE id = sale_id)`;
-  // Under the lock, or the end of a last turn could write the person's digest back.
+  // Without the sale's lock, a turn that ends now could write the person's digest back.
   for (const { ticket, saleId } of ended) {
     await withSaleLock(db, saleId, (tx) =>
       tx.fairLineEntry.updateMany({ where: { ticket }, data: { buyerId: newAlias(), personId: null } }),
@@ -85,7 +82,7 @@ async function anonymiseFairLineEntries(db: Db, buyerId: string): Promise<boolea
   return (await db.fairLineEntry.count({ where: { buyerId } })) > 0;
 }
 
-/** The shop's own rules that name the buyer. An erasure leaves them, or asking for one would lift a block. */
+/** The shop's own rules that name the buyer. An erasure keeps them; otherwise a buyer could use it to lift a block. */
 async function readRulesNaming(db: Db, buyerId: string): Promise<string[]> {
   const presales = await db.sale.findMany({
     where: { presale: { path: ['values'], array_contains: [buyerId] } },
@@ -99,7 +96,7 @@ async function readRulesNaming(db: Db, buyerId: string): Promise<string[]> {
   ];
 }
 
-/** Amounts and units stay as they are, so the books still add up. */
+/** Keeps all amounts and units, so the audit still passes. */
 export async function eraseBuyer(
   { backOfficeDb: db, clock }: Stores,
   orderCommands: OrderCommandQueue,
@@ -113,13 +110,13 @@ export async function eraseBuyer(
     where: { buyerId, address: { not: Prisma.DbNull } },
     select: { id: true },
   });
-  // A batch at a time, so that very many orders cannot fill the queue that payments share.
+  // One batch at a time, so that a buyer with many orders cannot fill the queue, which payments also use.
   for (let start = 0; start < addressed.length; start += ROW_LIMITS.maxBatch) {
     const batch = addressed.slice(start, start + ROW_LIMITS.maxBatch);
     await Promise.all(batch.map(({ id }) => orderCommands.run(context, id, eraseAddress)));
   }
   const { alias, idKeptBecause } = (await anonymiseFairLineEntries(db, buyerId))
-    ? { alias: null, idKeptBecause: ['A sale whose line they joined has not ended.'] }
+    ? { alias: null, idKeptBecause: ['A sale whose fair line they joined has not ended.'] }
     : await transact(db, (tx) => replaceId(tx, buyerId, clock.nowMs()));
   return {
     addressesErased: addressed.length,

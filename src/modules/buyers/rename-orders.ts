@@ -1,8 +1,9 @@
 import type { Tx } from '../../infra/postgres/database.js';
+import { renameHolder } from '../inventory/index.js';
 import { maskKey, readBuyersOrders } from '../orders/index.js';
-import { ALIAS_PREFIX } from './alias.js';
+import { newAlias } from './alias.js';
 
-/** Masks those of the shop's keys and references on the alias's orders that contain the buyer's id. */
+/** In the alias's orders, masks each idempotency key and payment reference that contains the buyer's id. */
 async function maskKeys(tx: Tx, buyerId: string, alias: string): Promise<void> {
   const masked = (key: string): string => (key.includes(buyerId) ? maskKey(key) : key);
   const [orders = []] = await readBuyersOrders(tx, [{ buyerId: alias }]);
@@ -32,20 +33,20 @@ async function renameInOutbox(tx: Tx, buyerId: string, alias: string): Promise<v
     WHERE strpos(events::text, to_json(${buyerId}::text)::text) > 0`;
 }
 
-/** Moves a buyer's orders in some locked sales to an alias, with everything else that those orders left behind. */
+/** Moves a buyer's orders and related rows to an alias. The caller holds the locks of the sales. */
 export async function renameOrders(tx: Tx, buyerId: string, saleIds: string[], alias: string): Promise<void> {
-  // The key goes too: the buyer's browser chose it, and it could be anything.
+  // The idempotency key is replaced too: the buyer's browser chose it, so it could contain personal data.
   await tx.$executeRaw`
     UPDATE orders SET buyer_id = ${alias}, idempotency_key = id
     WHERE buyer_id = ${buyerId} AND sale_id = ANY (${saleIds}::uuid[])`;
-  await tx.holding.updateMany({ where: { buyerId, saleId: { in: saleIds } }, data: { buyerId: alias } });
-  // The person's digest could be matched against guesses. Their other accounts move with it, so the counts stay whole.
-  await tx.$executeRaw`
-    WITH persons AS MATERIALIZED (
-      SELECT sale_id, person_id, ${ALIAS_PREFIX} || gen_random_uuid() AS alias FROM orders
-      WHERE buyer_id = ${alias} AND person_id IS NOT NULL GROUP BY sale_id, person_id),
-    renamed AS (UPDATE holdings h SET buyer_id = p.alias FROM persons p WHERE h.sale_id = p.sale_id AND h.buyer_id = p.person_id)
-    UPDATE orders o SET person_id = p.alias FROM persons p WHERE o.sale_id = p.sale_id AND o.person_id = p.person_id`;
+  for (const saleId of saleIds) await renameHolder(tx, saleId, buyerId, alias);
+  // A person's digest could be matched against guesses. Their other accounts get the same alias, so counts stay right.
+  const where = { buyerId: alias, personId: { not: null } };
+  for (const { saleId, personId } of await tx.order.groupBy({ by: ['saleId', 'personId'], where })) {
+    const personAlias = newAlias();
+    await renameHolder(tx, saleId, personId as string, personAlias);
+    await tx.order.updateMany({ where: { saleId, personId }, data: { personId: personAlias } });
+  }
   await maskKeys(tx, buyerId, alias);
   await renameInOutbox(tx, buyerId, alias);
 }

@@ -21,12 +21,12 @@ interface CatalogEvents {
 }
 
 export interface SaleWatch {
-  /** Shows the sale again now. */
+  /** Calls the listener again now. */
   wake(): void;
   close(): void;
 }
 
-/** What the public may see of products and sales, cached. Drafts read as missing. */
+/** A cache of the products and sales that the public may see. A draft is treated as missing. */
 export class Catalog extends EventEmitter<CatalogEvents> {
   private readonly products: ReadCache<ProductRecord>;
   private readonly sales: ReadCache<SaleRecord>;
@@ -71,13 +71,13 @@ export class Catalog extends EventEmitter<CatalogEvents> {
     return value;
   }
 
-  /** Shows `see` the sale now, at its start and end, after each edit, and whenever the last read expires. Null is a draft. */
-  watch(saleId: string, see: (sale: SaleRecord | null, nowMs: number) => Promise<void>): SaleWatch {
+  /** Calls `listener` now, at the sale's start and end, after each edit, and when the cache expires. A draft is null. */
+  watch(saleId: string, listener: (sale: SaleRecord | null, nowMs: number) => Promise<void>): SaleWatch {
     const { clock } = this.stores;
     const loop = new Loop('Watching a sale', async () => {
       const { value: sale, expiresAtMs } = await this.sale(saleId);
       const nowMs = clock.nowMs();
-      await see(sale, nowMs);
+      await listener(sale, nowMs);
       return Math.min(expiresAtMs, sale ? nextPhaseChangeMs(sale, nowMs) : expiresAtMs) - clock.nowMs();
     }).wake();
     const wake = (): unknown => loop.wake();
@@ -89,7 +89,7 @@ export class Catalog extends EventEmitter<CatalogEvents> {
     return { wake, close };
   }
 
-  /** Runs an admin's change, and has every process read afresh, even if its outcome is unknown. */
+  /** Awaits an admin's change, and then invalidates the caches of every process, even if the outcome is unknown. */
   async edit<T>(change: Promise<T>): Promise<T> {
     try {
       return await change;

@@ -3,7 +3,7 @@ import type { Stoppable } from '../../infra/lifetime.js';
 import type { Db } from '../../infra/postgres/database.js';
 import type { SaleEditor } from './sale-editor.js';
 
-/** The end of a sale ends its pause. Otherwise its holds would stand still for ever. */
+/** Ends the pause of a sale that has ended. Otherwise its holds would never expire. */
 export const startEndingPauses = (db: Db, editor: SaleEditor): Stoppable =>
   startSweeps({
     name: 'Ending pauses',

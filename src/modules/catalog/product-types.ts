@@ -1,12 +1,12 @@
 import { Field, ID, InputType, ObjectType } from 'type-graphql';
 import { PageOf } from '../../api/paging.js';
 
-@ObjectType({ description: 'What an item is, apart from any sale. Its text is plain text, not markup.' })
+@ObjectType({ description: 'What an item is, independent of any sale. Its text is plain text, not markup.' })
 export class Product {
   @Field(() => ID, { description: 'Made by Flashgate.' })
   id!: string;
 
-  @Field(() => String, { description: 'What buyers see it called.' })
+  @Field(() => String, { description: 'The name that buyers see.' })
   name!: string;
 
   @Field(() => String, { description: 'May be empty.' })

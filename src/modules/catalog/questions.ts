@@ -11,7 +11,7 @@ export interface QuestionRecord {
 
 const MAX_ANSWER_LENGTH = 200;
 
-/** Folds away how an answer was typed: case, width, spacing and invisible characters. */
+/** Normalises an answer, so that case, character width, spacing and invisible characters do not matter. */
 export const foldAnswer = (answer: string): string =>
   answer
     .normalize('NFKC')
@@ -32,11 +32,11 @@ export const questionRule = z
   .superRefine(({ answers, choices }, context) => {
     if (!choices) return;
     const offered = new Set(choices.map(foldAnswer));
-    const complain = (field: string, message: string): void =>
+    const addIssue = (field: string, message: string): void =>
       context.addIssue({ code: 'custom', path: [field], message });
-    if (offered.size < choices.length) complain('choices', 'must all differ');
+    if (offered.size < choices.length) addIssue('choices', 'must all differ');
     if (!answers.some((right) => offered.has(foldAnswer(right))))
-      complain('answers', 'must include one of the choices');
+      addIssue('answers', 'must include one of the choices');
   })
   .transform(({ choices, ...rest }): QuestionRecord => ({ ...rest, choices: choices ?? [] }));
 

@@ -2,19 +2,19 @@ import { LRUCache } from 'lru-cache';
 import { Batcher } from '../../infra/batcher.js';
 import type { Stores } from '../../infra/stores.js';
 
-/** Counted from the read of Postgres, through every layer. Short of a second, to leave time for delivery. */
+/** Counted from the read of Postgres, across all cache layers. Under a second, to leave time for delivery. */
 export const READ_LIFETIME_MS = 750;
 
 export interface Cached<Value> {
-  /** Null for a key that names nothing, which is cached like any other. */
+  /** Null for a key that does not exist. That result is cached too. */
   value: Value | null;
   expiresAtMs: number;
 }
 
-/** Reads through memory, then Redis, then Postgres, with one batch of misses in flight. */
+/** A read-through cache: memory, then Redis, then Postgres. One batch of misses is in flight at a time. */
 export class ReadCache<Value> {
   private readonly memory = new LRUCache<string, Cached<Value>>({ max: 10_000 });
-  /** Keys that name nothing are kept apart, so that made-up ones evict no value. */
+  /** Keys that do not exist have their own cache, so that made-up keys cannot evict real values. */
   private readonly unknown = new LRUCache<string, Cached<Value>>({ max: 10_000 });
   private readonly misses = new Batcher<string, Cached<Value>>({
     maxBatch: 500,
@@ -33,12 +33,12 @@ export class ReadCache<Value> {
     return this.fromMemory(key) ?? this.misses.add(key);
   }
 
-  /** Whether the key named something when it was last read here. */
+  /** Whether the key existed when this process last read it. */
   knows(key: string): boolean {
     return this.memory.has(key);
   }
 
-  /** Distrusts everything read until now, here or by another process, and any read still under way. */
+  /** Invalidates everything that any process has read until now, including reads that are still running. */
   forget(): void {
     const clockErrorMs = 1;
     this.forgottenUntilMs = this.stores.clock.nowMs() + clockErrorMs + READ_LIFETIME_MS;
@@ -47,7 +47,7 @@ export class ReadCache<Value> {
   private ifFresh(entry: Cached<Value> | undefined): Cached<Value> | undefined {
     const nowMs = this.stores.clock.nowMs();
     if (!entry || entry.expiresAtMs <= Math.max(nowMs, this.forgottenUntilMs)) return undefined;
-    // One from the future was read before the clock was set back.
+    // An entry that expires too far in the future was read before the clock was set back.
     return entry.expiresAtMs <= nowMs + 2 * READ_LIFETIME_MS ? entry : undefined;
   }
 

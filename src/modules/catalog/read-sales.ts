@@ -46,7 +46,7 @@ export async function readSales(tx: Tx, ids: string[]): Promise<Map<string, Sale
   return new Map(rows.map(({ sale }) => [sale.id, sale]));
 }
 
-/** Drafts count. */
+/** Also accepts a draft. */
 export async function requireSaleRow(tx: Tx, id: string): Promise<void> {
   if (!isId(id) || !(await tx.sale.count({ where: { id } }))) throw notFound('saleId', 'sale');
 }

@@ -1,4 +1,4 @@
-// Plain data, as it travels from Postgres through Redis into memory, and what follows from it.
+// The plain data that is read from Postgres and cached in Redis and memory, and the values derived from it.
 
 import type { ChallengeKind } from './sale-types.js';
 
@@ -20,7 +20,7 @@ export interface Counts {
   sold: number;
 }
 
-/** The counts of every item of one sale, as they stood at one version. */
+/** The counts of every item of one sale, at one version. */
 export interface Stock {
   version: number;
   items: Record<string, Counts>;
@@ -32,7 +32,7 @@ export interface SaleState {
   startsAtMs: number;
   endsAtMs: number;
   pausedAtMs: number | null;
-  /** When any node last served buyers, as of this reading. */
+  /** When a node last served buyers, at the time of this read. */
   servedAtMs: number;
   limitPerBuyer: number;
   admission: 'FIRST_COME' | 'FAIR_LINE';
@@ -79,18 +79,18 @@ export function phaseOf(sale: SaleState, nowMs: number): Phase {
   return nowMs < sale.startsAtMs ? 'SCHEDULED' : 'OPEN';
 }
 
-/** A longer gap in the deployment's uptime is an outage, and is given back to holds and turns. */
+/** A longer gap in the deployment's uptime is an outage. Holds and turns are extended by its length. */
 export const OUTAGE_MS = 2000;
 
-/** The start of an outage whose time has not been given back yet. `sale` must have been read just now. */
+/** The start of an outage for which holds and turns have not been extended yet. The sale must be freshly read. */
 export const outageStartMs = ({ servedAtMs }: SaleState, nowMs: number): number | undefined =>
   nowMs - servedAtMs > OUTAGE_MS ? servedAtMs : undefined;
 
-/** Holds and turns run out by this clock. It stands still during a pause, and while no node is known to serve. */
+/** Holds and turns expire by this clock. It stops during a pause, and while no node is known to serve buyers. */
 export const expiryClockMs = ({ pausedAtMs, servedAtMs }: SaleState): number =>
   Math.min(pausedAtMs ?? servedAtMs, servedAtMs);
 
-/** Time in which the holds and turns of a sale stood still. */
+/** A pause or an outage, during which the expiry clock of a sale was stopped. */
 export interface Standstill {
   fromMs: number;
   toMs: number;
@@ -98,7 +98,7 @@ export interface Standstill {
   actor: 'ADMIN' | 'SYSTEM';
 }
 
-/** When time alone next changes the sale. */
+/** The sale's next start or end. Infinity if both have passed. */
 export function nextPhaseChangeMs(sale: SaleState, nowMs: number): number {
   return Math.min(...[sale.startsAtMs, sale.endsAtMs].filter((ms) => ms > nowMs));
 }

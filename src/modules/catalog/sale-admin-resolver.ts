@@ -41,7 +41,7 @@ export class SaleAdminResolver {
 
   @Allow('SALES')
   @Mutation(() => Sale, {
-    description: 'Admin. Once a sale is open, changes that would wrong its orders are refused.',
+    description: 'Admin. Once a sale is open, changes that conflict with its orders are refused.',
   })
   updateSale(
     @SaleId() saleId: string,
@@ -60,14 +60,14 @@ export class SaleAdminResolver {
 
   @Allow('SALES')
   @Mutation(() => Sale, {
-    description: 'Admin. Ends a pause, and moves the end of each hold and turn by its length.',
+    description: 'Admin. Ends a pause, and extends each hold and turn by the length of the pause.',
   })
   resumeSale(@SaleId() saleId: string): Promise<Sale> {
     return this.present(this.editor.resume(saleId));
   }
 
   @Allow('SALES')
-  @Mutation(() => Sale, { description: 'Admin. Ends the sale now, for good. Its orders stand.' })
+  @Mutation(() => Sale, { description: 'Admin. Ends the sale now, permanently. Its orders stay.' })
   endSale(@SaleId() saleId: string): Promise<Sale> {
     return this.present(this.editor.end(saleId));
   }

@@ -21,7 +21,7 @@ import {
   saleRule,
 } from './sale-rules.js';
 
-/** Runs under the sale's lock, and gives the time back to whatever stood still. */
+/** Extends the sale's holds and turns by the length of the standstill. Runs under the sale's lock. */
 export type OnStandstill = (tx: Tx, saleId: string, standstill: Standstill) => Promise<void>;
 
 interface LockedSale {
@@ -32,7 +32,7 @@ interface LockedSale {
 const positioned = <T>(entries: T[]): (T & { position: number })[] =>
   entries.map((entry, position) => ({ ...entry, position }));
 
-/** Items are matched by SKU, so that one which stays keeps its id. */
+/** Items are matched by SKU, so an item that stays in the list keeps its id. */
 async function replaceItems(tx: Tx, saleId: string, items: ItemTerms[]): Promise<void> {
   await requireProducts(tx, items);
   await tx.saleItem.deleteMany({ where: { saleId, sku: { notIn: items.map((item) => item.sku) } } });
@@ -57,7 +57,7 @@ export class SaleEditor {
     private readonly db: Db,
     private readonly catalog: Pick<Catalog, 'edit'>,
     private readonly onResume: OnStandstill,
-    /** The kinds of challenge that the configuration can deal. */
+    /** The kinds of challenge that this configuration can issue. */
     private readonly challengeKinds: string[],
   ) {}
 
@@ -75,7 +75,7 @@ export class SaleEditor {
       items: { createMany: { data: positioned(items) } },
       questions: { createMany: { data: positioned(questions ?? []) } },
     };
-    // Stored digests of the input predate this setting, and a repeat must still match them.
+    // Older stored digests do not include this setting, and a retry must still match them.
     const isDefault = terms.maxAbandonedHolds === DEFAULT_ABANDONED_HOLDS;
     const { id } = await this.catalog.edit(
       createOnce(key, isDefault ? { ...terms, maxAbandonedHolds: undefined } : terms, {
@@ -152,7 +152,7 @@ export class SaleEditor {
   private async endPause(tx: Tx, { sale, nowMs }: LockedSale): Promise<Prisma.SaleUpdateInput> {
     const fromMs = sale.pausedAtMs;
     if (fromMs === null) return {};
-    // An outage that has yet to be given back must not count twice.
+    // If an outage is still to be credited, stop at its start, so that no time is credited twice.
     const outageMs = outageStartMs(sale, nowMs);
     const toMs = outageMs === undefined ? nowMs : Math.max(outageMs, fromMs);
     await this.onResume(tx, sale.id, { fromMs, toMs, actor: 'ADMIN' });

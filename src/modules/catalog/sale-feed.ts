@@ -6,8 +6,8 @@ import type { Catalog } from './catalog.js';
 import { presentSale } from './present-sale.js';
 import type { SaleUpdate } from './sale-types.js';
 
-const TICK_MS = 10_000;
-/** Tokens and purchases get their turn between one slice of a large audience and the next. */
+const RESEND_MS = 10_000;
+/** A broadcast yields to the event loop after this many sockets, so that tokens and purchases are not delayed. */
 const SOCKETS_PER_TICK = 250;
 
 type Watcher = Sink<SaleUpdate>;
@@ -30,9 +30,9 @@ class SaleRoom implements Room<Watcher> {
         ? presentSale(record, nowMs, 'public')
         : this.latest && { ...this.latest.sale, phase: 'DRAFT' as const, published: false };
       if (!sale) return;
-      // Comparing what the public sees keeps a sale with hidden counts from signalling each order.
+      // Compare only what the public sees. Otherwise the updates of a sale with hidden counts would reveal each order.
       const json = JSON.stringify(sale);
-      if (json === this.latestJson && Math.abs(nowMs - this.sentAtMs) < TICK_MS) return;
+      if (json === this.latestJson && Math.abs(nowMs - this.sentAtMs) < RESEND_MS) return;
       this.latest = { serverTime: nowMs, sale };
       this.latestJson = json;
       this.sentAtMs = nowMs;

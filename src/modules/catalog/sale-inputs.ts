@@ -15,7 +15,7 @@ export class SaleItemInput {
 
   @Field(() => String, {
     nullable: true,
-    description: 'What tells it from the other items; at most 200 characters.',
+    description: 'What distinguishes it from the other items; at most 200 characters.',
   })
   label?: string | null;
 
@@ -56,7 +56,7 @@ export class SaleInput {
 
   @Field(() => Boolean, {
     defaultValue: false,
-    description: 'Shows the public availability alone, and no numbers.',
+    description: 'If true, the public sees only availability, and no numbers.',
   })
   hideCounts!: boolean;
 
@@ -124,19 +124,19 @@ export class SaleInput {
 
   @Field(() => Boolean, {
     defaultValue: false,
-    description: 'Lets any buyer take PROOF_OF_WORK instead: one who cannot see, but also a script.',
+    description: 'Lets any buyer choose PROOF_OF_WORK instead. This helps blind buyers, but also scripts.',
   })
   allowProofOfWork!: boolean;
 
   @Field(() => PresaleRule, {
     nullable: true,
-    description: 'Leave out for a sale that is open to all. `{}` admits its list alone.',
+    description: 'Leave out for a sale that is open to all. `{}` admits only the buyers on its list.',
   })
   presale?: PresaleRule | null;
 
   @Field(() => [QuestionInput], {
     nullable: true,
-    description: 'The bank that QUIZ draws from; at most 2,000.',
+    description: 'The questions that QUIZ chooses from; at most 2,000.',
   })
   questions?: QuestionInput[] | null;
 
@@ -149,7 +149,7 @@ export class SaleInput {
   @Field(() => Int, {
     defaultValue: 3000,
     description:
-      'Each buyer waits up to this much longer, by a draw that asking again does not change; at most 60,000.',
+      'Each buyer waits a random extra time, up to this much. Asking again does not change it. At most 60,000.',
   })
   answerSpreadMs!: number;
 }
@@ -191,7 +191,7 @@ export class SaleChanges {
 
   @Field(() => Int, {
     nullable: true,
-    description: 'Once the sale is open, or anyone has joined its line, it can only rise.',
+    description: 'Once the sale is open, or anyone has joined its fair line, it can only rise.',
   })
   limitPerBuyer?: number;
 
@@ -206,7 +206,7 @@ export class SaleChanges {
 
   @Field(() => Admission, {
     nullable: true,
-    description: 'Fixed once the sale is open, or anyone has joined its line.',
+    description: 'Fixed once the sale is open, or anyone has joined its fair line.',
   })
   admission?: keyof typeof Admission;
 
@@ -218,7 +218,7 @@ export class SaleChanges {
 
   @Field(() => ChallengeKind, {
     nullable: true,
-    description: 'A change voids the challenges that buyers hold.',
+    description: 'A change invalidates the challenges that were already issued.',
   })
   challenge?: keyof typeof ChallengeKind;
 
@@ -233,7 +233,7 @@ export class SaleChanges {
 
   @Field(() => [QuestionInput], {
     nullable: true,
-    description: 'The whole bank. Voids the challenges that buyers hold.',
+    description: 'All of the questions. Invalidates the challenges that were already issued.',
   })
   questions?: QuestionInput[] | null;
 

@@ -17,11 +17,11 @@ export async function takeSaleLock(tx: Tx, saleId: string): Promise<number> {
   return clock.nowMs;
 }
 
-const lastInLine = new Map<string, Promise<unknown>>();
+const lastQueued = new Map<string, Promise<unknown>>();
 
 /**
- * Runs `work` in a transaction that holds the sale's lock. A process sends one at a time for each
- * sale: were it to freeze with several waiting in Postgres, each would get the lock and sit on it in turn.
+ * Runs `work` in a transaction that holds the sale's lock. A process sends one transaction at a time for each sale.
+ * If it froze with several waiting in Postgres, each of them would get the lock and hold it until its timeout.
  */
 export function withSaleLock<Result>(
   db: Db,
@@ -29,16 +29,16 @@ export function withSaleLock<Result>(
   work: (tx: Tx, nowMs: number) => Promise<Result>,
 ): Promise<Result> {
   const run = (): Promise<Result> => transact(db, async (tx) => work(tx, await takeSaleLock(tx, saleId)));
-  const result = (lastInLine.get(saleId)?.then(run, run) ?? run()).finally(() => {
-    if (lastInLine.get(saleId) === result) lastInLine.delete(saleId);
+  const result = (lastQueued.get(saleId)?.then(run, run) ?? run()).finally(() => {
+    if (lastQueued.get(saleId) === result) lastQueued.delete(saleId);
   });
-  lastInLine.set(saleId, result);
+  lastQueued.set(saleId, result);
   return result;
 }
 
 /**
- * Waits until the change under way to a sale, if any, has committed. Whatever later reads do not see,
- * read its clock after this call began: a deadline that had passed by then is final.
+ * Waits until the sale's current change, if any, has committed. Any change that later reads do not see has read
+ * the clock after this call began. So a deadline that had passed before the call is final.
  */
 export async function awaitSaleLock(db: Db, saleId: string): Promise<void> {
   await db.$executeRaw`${PREPARED} SELECT pg_advisory_xact_lock_shared(${sqlName('sale_lock_key')}(${saleId}::uuid))`;

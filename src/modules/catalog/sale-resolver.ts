@@ -65,7 +65,7 @@ export class SaleResolver {
     return this.feed.open(saleId);
   }
 
-  /** Leaves out the sales that this viewer cannot see. The admin reads Postgres itself. */
+  /** Leaves out the sales that this viewer cannot see. The admin bypasses the cache. */
   private async read(ids: string[], context: Context): Promise<Sale[]> {
     const { backOfficeDb, clock } = this.stores;
     const stored = context.hasScope('SALES') ? await readSales(backOfficeDb, ids.filter(isId)) : undefined;

@@ -62,7 +62,7 @@ export function requireWindow(startsAtMs: number, endsAtMs: number): void {
   if (endsAtMs <= startsAtMs) throw badInput('input.endsAt', 'must be after startsAt');
 }
 
-/** Its orders will be deleted, so nothing else may rest on them. */
+/** A rehearsal's orders will be deleted, so no wallet entry or turn may depend on them. */
 export function requirePlainIfRehearsal({
   isRehearsal,
   checkout,
@@ -84,29 +84,25 @@ export async function requireProducts(tx: Tx, items: ItemTerms[]): Promise<void>
   if (index >= 0) throw badInput(`input.items[${index}].productId`, 'names no product');
 }
 
-/** Refuses what would wrong the orders, or the tokens, of a sale that has opened. Unchanged values pass. */
+/** Refuses changes that conflict with the orders or tokens of a sale that has opened. Unchanged values pass. */
 export function requireFairToBuyers(sale: SaleRecord, changes: Partial<SaleTerms>, nowMs: number): void {
-  const keep = (field: string, wanted: unknown, current: unknown, hint = ''): void => {
+  const requireSame = (field: string, wanted: unknown, current: unknown, hint = ''): void => {
     if (wanted === undefined || wanted === current) return;
     throw badInput(`input.${field}`, `cannot change once the sale is open${hint}`);
   };
-  keep('published', changes.published, true, '; pause or end it instead');
-  keep('startsAt', changes.startsAt?.getTime(), sale.startsAtMs);
-  keep('admission', changes.admission, sale.admission);
-  keep('checkout', changes.checkout, sale.checkout);
-  keep('currency', changes.currency, sale.currency);
-  keep('items', changes.items?.length, sale.items.length, ', except for their labels and order');
+  requireSame('published', changes.published, true, '; pause or end it instead');
+  requireSame('startsAt', changes.startsAt?.getTime(), sale.startsAtMs);
+  requireSame('admission', changes.admission, sale.admission);
+  requireSame('checkout', changes.checkout, sale.checkout);
+  requireSame('currency', changes.currency, sale.currency);
+  requireSame('items', changes.items?.length, sale.items.length, ', except for their labels and order');
   changes.items?.forEach((wanted, index) => {
     const item = sale.items.find(({ sku }) => sku === wanted.sku);
-    keep(`items[${index}].sku`, wanted.sku, item?.sku);
-    keep(`items[${index}].productId`, wanted.productId, item?.product.id);
-    keep(`items[${index}].price`, wanted.price, item?.price);
-    keep(
-      `items[${index}].stock`,
-      wanted.stock,
-      item && sale.stock.items[item.id]?.stock,
-      '; use adjustStock',
-    );
+    requireSame(`items[${index}].sku`, wanted.sku, item?.sku);
+    requireSame(`items[${index}].productId`, wanted.productId, item?.product.id);
+    requireSame(`items[${index}].price`, wanted.price, item?.price);
+    const stock = item && sale.stock.items[item.id]?.stock;
+    requireSame(`items[${index}].stock`, wanted.stock, stock, '; use adjustStock');
   });
   if ((changes.limitPerBuyer ?? sale.limitPerBuyer) < sale.limitPerBuyer) {
     throw badInput('input.limitPerBuyer', 'cannot be lowered once the sale is open');
@@ -117,7 +113,7 @@ export function requireFairToBuyers(sale: SaleRecord, changes: Partial<SaleTerms
   }
 }
 
-/** Refuses what would take away, or make useless, the places of those who have joined a line. */
+/** Refuses changes that would remove buyers' places in a fair line, or make those places useless. */
 export async function requireFairToEntrants(
   tx: Tx,
   sale: SaleRecord,
@@ -140,7 +136,7 @@ export async function requireFairToEntrants(
   }
 }
 
-/** Buyers have been told that it is over, and have left. */
+/** An ended sale cannot reopen: buyers have been told that it is over, and have left. */
 export function requireStaysEnded(sale: SaleRecord, changes: Partial<SaleTerms>): void {
   if (changes.published === false) throw badInput('input.published', 'cannot change once the sale has ended');
   if (changes.endsAt && changes.endsAt.getTime() !== sale.endsAtMs) {

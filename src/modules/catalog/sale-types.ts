@@ -50,7 +50,7 @@ export class SaleItem {
 
   @Field(() => String, {
     nullable: true,
-    description: 'What tells it from the other items, such as "EU 42".',
+    description: 'What distinguishes it from the other items, such as "EU 42".',
   })
   label!: string | null;
 
@@ -88,7 +88,7 @@ export class PresaleRule {
   @Field(() => [String], {
     nullable: true,
     description:
-      'The claim must be, or list, one of these, in any JSON type. Leave out for any but false, 0 or empty.',
+      'The claim must equal or contain one of these, in any JSON type. Leave out to accept any value except false, 0 or empty.',
   })
   values?: string[] | null;
 }
@@ -98,7 +98,7 @@ export class Sale {
   @Field(() => ID, { description: 'Made by Flashgate.' })
   id!: string;
 
-  @Field(() => String, { description: 'What buyers see it called.' })
+  @Field(() => String, { description: 'The title that buyers see.' })
   title!: string;
 
   @Field(() => SalePhase, { description: "By the server's clock." })
@@ -158,7 +158,7 @@ export class Sale {
   @Field(() => Boolean, { description: 'Whether a buyer may ask for PROOF_OF_WORK instead.' })
   allowProofOfWork!: boolean;
 
-  @Field(() => Boolean, { description: 'Whether only some buyers may enter. purchaseAccess tells each.' })
+  @Field(() => Boolean, { description: 'Whether only some buyers may enter. See purchaseAccess.' })
   isPresale!: boolean;
 
   @Field(() => PresaleRule, {

@@ -5,27 +5,27 @@ import { createCanvas, GlobalFonts } from '@napi-rs/canvas';
 const WIDTH = 180;
 const HEIGHT = 60;
 
-// A font of its own, because a server may have none.
+// The font is bundled, because a server may have none.
 GlobalFonts.registerFromPath(
   createRequire(import.meta.url).resolve('@fontsource/roboto-slab/files/roboto-slab-latin-700-normal.woff2'),
   'Captcha',
 );
 
 const canvas = createCanvas(WIDTH, HEIGHT);
-const pen = canvas.getContext('2d');
+const ctx = canvas.getContext('2d');
 const between = (low: number, high: number): number => low + Math.random() * (high - low);
 
-/** Pixels only: the answer can be read straight out of a vector image. */
+/** Draws a bitmap, because a script could read the answer directly from a vector image. */
 function draw(text: string): string {
-  pen.reset();
-  pen.fillStyle = '#fff';
-  pen.fillRect(0, 0, WIDTH, HEIGHT);
-  pen.fillStyle = pen.strokeStyle = '#222';
-  pen.font = '36px Captcha';
-  pen.textAlign = 'center';
+  ctx.reset();
+  ctx.fillStyle = '#fff';
+  ctx.fillRect(0, 0, WIDTH, HEIGHT);
+  ctx.fillStyle = ctx.strokeStyle = '#222';
+  ctx.font = '36px Captcha';
+  ctx.textAlign = 'center';
   const step = (WIDTH - 30) / text.length;
   [...text].forEach((character, index) => {
-    pen.setTransform(
+    ctx.setTransform(
       between(0.9, 1.1),
       between(-0.25, 0.25),
       between(-0.25, 0.25),
@@ -33,15 +33,15 @@ function draw(text: string): string {
       15 + step * (index + 0.5),
       between(38, 48),
     );
-    pen.fillText(character, 0, 0);
+    ctx.fillText(character, 0, 0);
   });
-  pen.resetTransform();
-  pen.lineWidth = 1.6;
-  for (let line = 0; line < 2; line++) {
-    pen.beginPath();
-    pen.moveTo(0, between(10, 50));
-    pen.bezierCurveTo(WIDTH / 3, between(-10, 70), (2 * WIDTH) / 3, between(-10, 70), WIDTH, between(10, 50));
-    pen.stroke();
+  ctx.resetTransform();
+  ctx.lineWidth = 1.6;
+  for (let curve = 0; curve < 2; curve++) {
+    ctx.beginPath();
+    ctx.moveTo(0, between(10, 50));
+    ctx.bezierCurveTo(WIDTH / 3, between(-10, 70), (2 * WIDTH) / 3, between(-10, 70), WIDTH, between(10, 50));
+    ctx.stroke();
   }
   return canvas.toDataURL('image/png');
 }

@@ -5,14 +5,12 @@ import type { ChallengeContent, ChallengeProvider } from './challenge-provider.j
 import type { ChallengeQuota } from './challenge-quota.js';
 import { FairQueue } from './fair-queue.js';
 
-/** No character that can pass for another once it is bent. */
+/** Leaves out characters that look alike when they are distorted. */
 const ALPHABET = 'ACDEFHJKLMNPRTUWXY34679';
 const LENGTH = 5;
 
 export const captchaText = (seed: Buffer): string =>
-  Array.from({ length: LENGTH }, (_, index) => ALPHABET[seed.readUInt16BE(2 * index) % ALPHABET.length]).join(
-    '',
-  );
+  Array.from({ length: LENGTH }, (_, i) => ALPHABET[seed.readUInt16BE(2 * i) % ALPHABET.length]).join('');
 
 /** Characters in a picture. A worker thread draws them, so a rush of requests never stalls purchases. */
 export class Captcha implements ChallengeProvider {
@@ -27,14 +25,14 @@ export class Captcha implements ChallengeProvider {
 
   constructor(readonly quota: ChallengeQuota) {}
 
-  async create(_sale: SaleRecord, seed: Buffer, dealtBefore = 0): Promise<ChallengeContent> {
+  async createPuzzle(_sale: SaleRecord, seed: Buffer, issuedBefore = 0): Promise<ChallengeContent> {
     return {
       prompt: `Type the ${LENGTH} characters in the picture.`,
-      image: await this.drawings.add(captchaText(seed), dealtBefore),
+      image: await this.drawings.add(captchaText(seed), issuedBefore),
     };
   }
 
-  async accepts(_sale: SaleRecord, seed: Buffer, answer: string): Promise<boolean> {
+  async checkAnswer(_sale: SaleRecord, seed: Buffer, answer: string): Promise<boolean> {
     return foldAnswer(answer).replaceAll(' ', '') === captchaText(seed).toLowerCase();
   }
 

@@ -11,20 +11,20 @@ export interface ChallengeContent {
   cData?: string;
 }
 
-/** The answer can no longer be checked, through no fault of the buyer's. It is not a wrong answer. */
+/** The answer can no longer be checked. That is not the buyer's fault, so it does not count as a wrong answer. */
 export class LostVerdict extends Unavailable {}
 
 /** One kind of challenge. The private `seed` decides the answer, so nothing needs storing. */
 export interface ChallengeProvider {
-  /** Whether a person reads it and answers, so that the time they take says something. */
+  /** Whether a person reads and answers it. Only then is the answer time a useful abuse signal. */
   readonly isForPeople: boolean;
-  /** Marking an answer calls another service, whose capacity one buyer must not be able to use up. */
+  /** Whether checking an answer calls another service. One buyer must not be able to use up its capacity. */
   readonly isRemote?: boolean;
-  /** `dealtBefore` is how many the buyer has had, for a kind that serves those with the fewest first. */
-  create(sale: SaleRecord, seed: Buffer, dealtBefore?: number): Promise<ChallengeContent>;
-  /** The chance that a blind guess is right. Left out where it is next to none. */
+  /** `issuedBefore` is how many puzzles the buyer has had. Some kinds serve the buyers with the fewest first. */
+  createPuzzle(sale: SaleRecord, seed: Buffer, issuedBefore?: number): Promise<ChallengeContent>;
+  /** The chance that a blind guess is right. Left out if it is almost zero. */
   chanceOfGuess?(sale: SaleRecord, seed: Buffer): Promise<number>;
-  /** Set where each puzzle takes work to make. */
+  /** Set if a puzzle is expensive to create. */
   readonly quota?: ChallengeQuota;
-  accepts(sale: SaleRecord, seed: Buffer, answer: string): Promise<boolean>;
+  checkAnswer(sale: SaleRecord, seed: Buffer, answer: string): Promise<boolean>;
 }

@@ -21,7 +21,7 @@ export class ChallengeResolver {
   @AwaitsReplication()
   @Mutation(() => ChallengeResult, {
     description:
-      'Buyer. Deals a challenge, once the sale is open, or with FAIR_LINE, at any time before its end.',
+      'Buyer. Issues a challenge once the sale is open, or with FAIR_LINE, at any time before its end.',
   })
   async requestChallenge(
     @Ctx() { buyer }: Context,

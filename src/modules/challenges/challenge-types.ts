@@ -4,7 +4,7 @@ import { DateTime } from '../../api/scalars.js';
 import { ChallengeKind } from '../catalog/index.js';
 
 @ObjectType({
-  description: 'Something for one buyer to answer in one sale. A wrong answer or an order spends it.',
+  description: 'A challenge for one buyer in one sale. A wrong answer or an order uses it up.',
 })
 export class Challenge {
   @Field(() => ID, { description: "Goes in the purchase's challengeId." })

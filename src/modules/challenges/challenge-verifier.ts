@@ -16,7 +16,7 @@ export class ChallengeVerifier {
   constructor(
     private readonly challenges: Challenges,
     private readonly wrongAnswers: WrongAnswers,
-    /** Hears of every answer to a genuine challenge, right or wrong. */
+    /** Called for every answer to a genuine challenge, right or wrong. */
     private readonly onAnswer: (
       subject: ChallengeSubject,
       address: ClientAddress,
@@ -24,24 +24,21 @@ export class ChallengeVerifier {
     ) => void,
   ) {}
 
-  /** Gives the answer only if it is right, and no wrong answer has spent its challenge. */
+  /** Returns the answer only if it is right, and no earlier wrong answer has invalidated its challenge. */
   async verify(
     subject: ChallengeSubject,
     address: ClientAddress,
     given: Answered,
   ): Promise<CheckedAnswer | Refusal> {
-    const answer = await this.challenges.mark(subject, given.challengeId, given.answer);
+    const answer = await this.challenges.check(subject, given.challengeId, given.answer);
     if (!answer) return new Refusal('INVALID_CHALLENGE');
     this.onAnswer(subject, address, answer);
-    const { isRight, guess, lateMs = 0 } = answer;
+    const { isRight, wrongCount, lateMs = 0 } = answer;
     if (isRight === undefined) return new Refusal('TOO_FAST', -lateMs);
-    if (guess === undefined) return answer;
-    const { count } = await this.wrongAnswers.update(
-      subject.sale.id,
-      subject.buyerId,
-      isRight ? undefined : guess,
-    );
-    if (guess < count) return new Refusal('INVALID_CHALLENGE');
+    if (wrongCount === undefined) return answer;
+    const { sale, buyerId } = subject;
+    const { count } = await this.wrongAnswers.update(sale.id, buyerId, isRight ? undefined : wrongCount);
+    if (wrongCount < count) return new Refusal('INVALID_CHALLENGE');
     return isRight ? answer : new Refusal('WRONG_ANSWER');
   }
 }

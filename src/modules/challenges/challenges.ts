@@ -20,30 +20,32 @@ export interface ChallengeSubject {
 /** An answer that came with a genuine challenge. */
 export interface CheckedAnswer {
   nonce?: string;
-  /** How many wrong answers the buyer had given when it was dealt. */
-  guess?: number;
-  /** Unset if it came too early to be looked at. */
+  /** How many wrong answers the buyer had given when the challenge was issued. */
+  wrongCount?: number;
+  /** Unset if the answer came too early to be checked. */
   isRight?: boolean;
-  dealtAtMs?: number;
+  issuedAtMs?: number;
   thinkMs?: number;
   lateMs?: number;
 }
 
-const NOTHING_ASKED: CheckedAnswer = { isRight: true };
+type IdParts = [kind: ChallengeKind, wrongCount: string, issuedAt: string, notBefore: string, nonce: string];
 
-const sign = ({ sale, key, buyerId }: ChallengeSubject, ticket: string): string =>
-  key.derive('challenge', buyerId, sale.challenge, sale.quizVersion, ticket);
+const NO_CHALLENGE: CheckedAnswer = { isRight: true };
 
-/** A buyer's question changes only with a wrong answer, so asking again never deals an easier one. */
-const questionSeed = ({ key, buyerId }: ChallengeSubject, guess: number): Buffer =>
-  seedOf(key.derive('question', buyerId, guess));
+const sign = ({ sale, key, buyerId }: ChallengeSubject, payload: string): string =>
+  key.derive('challenge', buyerId, sale.challenge, sale.quizVersion, payload);
 
-const seedFor = (kind: string, subject: ChallengeSubject, guess: number, signature: string): Buffer =>
-  kind === 'QUIZ' ? questionSeed(subject, guess) : seedOf(signature);
+/** A buyer's question changes only after a wrong answer, so asking again never gives an easier one. */
+const questionSeed = ({ key, buyerId }: ChallengeSubject, wrongCount: number): Buffer =>
+  seedOf(key.derive('question', buyerId, wrongCount));
 
-/** A challenge's id is a ticket, `kind.guess.dealtAt.notBefore.nonce`, and half of its MAC. The other half seeds the puzzle. */
+const seedFor = (kind: string, subject: ChallengeSubject, wrongCount: number, signature: string): Buffer =>
+  kind === 'QUIZ' ? questionSeed(subject, wrongCount) : seedOf(signature);
+
+/** A challenge's id is `kind.wrongCount.issuedAt.notBefore.nonce` plus half of its MAC. The other half seeds the puzzle. */
 export class Challenges {
-  private readonly beingVerified = new Set<string>();
+  private readonly beingChecked = new Set<string>();
 
   constructor(
     private readonly providers: ChallengeProviders,
@@ -54,50 +56,44 @@ export class Challenges {
 
   async issue(subject: ChallengeSubject, kind: ChallengeKind): Promise<Challenge | Refusal> {
     const { sale, buyerId } = subject;
-    const { count: guess, lastAtMs } =
+    const { count: wrongCount, lastAtMs } =
       kind === 'NONE' ? { count: 0, lastAtMs: 0 } : await this.wrongAnswers.update(sale.id, buyerId);
-    const waitMs = guess === 0 ? 0 : lastAtMs + (await this.penaltyMs(subject, guess)) - this.clock.nowMs();
+    const waitMs =
+      wrongCount === 0 ? 0 : lastAtMs + (await this.penaltyMs(subject, wrongCount)) - this.clock.nowMs();
     if (waitMs > 0)
       return new Refusal('RATE_LIMITED', waitMs, 'The last answer was wrong. Try again after retryAfterMs.');
-    const deal = (dealtBefore?: number): Promise<Challenge> => this.deal(subject, kind, guess, dealtBefore);
-    return this.providerOf(kind).quota?.spend(sale, buyerId, kind, deal) ?? deal();
+    const build = (issuedBefore?: number): Promise<Challenge> =>
+      this.build(subject, kind, wrongCount, issuedBefore);
+    return this.providerOf(kind).quota?.spend(sale, buyerId, kind, build) ?? build();
   }
 
-  /** Nothing needs storing, because the number of wrong answers before each one says which question it missed. */
-  private async penaltyMs(subject: ChallengeSubject, misses: number): Promise<number> {
+  /** The missed questions are not stored: each is derived again from the number of wrong answers before it. */
+  private async penaltyMs(subject: ChallengeSubject, total: number): Promise<number> {
     const provider = this.providers[subject.sale.challenge];
     const chances = Array.from(
-      { length: misses },
-      (_, guess) => provider?.chanceOfGuess?.(subject.sale, questionSeed(subject, guess)) ?? 0,
+      { length: total },
+      (_, wrongCount) => provider?.chanceOfGuess?.(subject.sale, questionSeed(subject, wrongCount)) ?? 0,
     );
     return penaltyMsAfter(await Promise.all(chances));
   }
 
-  private async deal(
+  private async build(
     subject: ChallengeSubject,
     kind: ChallengeKind,
-    guess: number,
-    dealtBefore?: number,
+    wrongCount: number,
+    issuedBefore?: number,
   ): Promise<Challenge> {
     const { sale, key, buyerId } = subject;
-    const dealtAtMs = this.clock.nowMs();
+    const issuedAtMs = this.clock.nowMs();
     const spreadMs = seedOf(key.derive('spread', buyerId)).readUInt32BE() % (sale.answerSpreadMs + 1);
-    const notBefore = dealtAtMs + (kind === 'NONE' ? 0 : sale.minAnswerMs + spreadMs);
-    const ticket = [
-      kind,
-      guess,
-      dealtAtMs.toString(36),
-      notBefore.toString(36),
-      randomUUID().slice(-12),
-    ].join('.');
-    const signature = sign(subject, ticket);
-    const content = await this.providerOf(kind).create(
-      sale,
-      seedFor(kind, subject, guess, signature),
-      dealtBefore,
-    );
+    const notBefore = issuedAtMs + (kind === 'NONE' ? 0 : sale.minAnswerMs + spreadMs);
+    const nonce = randomUUID().slice(-12);
+    const payload = [kind, wrongCount, issuedAtMs.toString(36), notBefore.toString(36), nonce].join('.');
+    const signature = sign(subject, payload);
+    const seed = seedFor(kind, subject, wrongCount, signature);
+    const content = await this.providerOf(kind).createPuzzle(sale, seed, issuedBefore);
     return Object.assign(new Challenge(), content, {
-      id: `${ticket}.${tagOf(signature)}`,
+      id: `${payload}.${tagOf(signature)}`,
       kind,
       notBefore,
       waitMs: Math.max(notBefore - this.clock.nowMs(), 0),
@@ -105,20 +101,20 @@ export class Challenges {
     });
   }
 
-  /** Nothing for a challenge that is missing, forged, somebody else's or expired, or whose verdict was lost. */
-  async mark(
+  /** Undefined if the challenge is missing, forged, expired or another buyer's, or if its verdict was lost. */
+  async check(
     subject: ChallengeSubject,
     id?: string | null,
     answer?: string | null,
   ): Promise<CheckedAnswer | undefined> {
-    if (subject.sale.challenge === 'NONE') return NOTHING_ASKED;
+    if (subject.sale.challenge === 'NONE') return NO_CHALLENGE;
     if (!id) return undefined;
-    return this.markTicket(subject, id, answer ?? '').catch((error: unknown) =>
+    return this.checkById(subject, id, answer ?? '').catch((error: unknown) =>
       error instanceof LostVerdict ? undefined : Promise.reject(error),
     );
   }
 
-  private async markTicket(
+  private async checkById(
     subject: ChallengeSubject,
     id: string,
     answer: string,
@@ -126,55 +122,45 @@ export class Challenges {
     const dot = id.lastIndexOf('.');
     const signature = sign(subject, id.slice(0, dot));
     if (!hasTag(signature, id.slice(dot + 1))) return undefined;
-    const [kind, guess, dealtAt, notBefore, nonce] = id.split('.') as [
-      ChallengeKind,
-      string,
-      string,
-      string,
-      string,
-    ];
+    const [kind, count, issuedAt, notBefore, nonce] = id.split('.') as IdParts;
+    const wrongCount = Number(count);
     const nowMs = this.clock.nowMs();
     const lateMs = nowMs - Number.parseInt(notBefore, 36);
-    const dealtAtMs = Number.parseInt(dealtAt, 36);
-    // One from the future was dealt before the clock was set back, and a new one is quicker than the wait.
-    if (lateMs >= this.lifetimeMs || dealtAtMs > nowMs + 1000) return undefined;
+    const issuedAtMs = Number.parseInt(issuedAt, 36);
+    // A challenge from the future was issued before the clock was set back. Getting a new one is faster than waiting.
+    if (lateMs >= this.lifetimeMs || issuedAtMs > nowMs + 1000) return undefined;
 
     const provider = this.providerOf(kind);
-    const seed = seedFor(kind, subject, Number(guess), signature);
-    // An early answer is not looked at, so that asking early reveals nothing and spends nothing.
-    const ask = (): Promise<boolean> => provider.accepts(subject.sale, seed, answer);
-    const isRight =
-      lateMs < 0
-        ? undefined
-        : await (provider.isRemote ? this.askSparingly(subject, Number(guess), ask) : ask());
-    return {
-      nonce,
-      guess: Number(guess),
-      isRight,
-      lateMs,
-      dealtAtMs,
-      thinkMs: provider.isForPeople ? nowMs - dealtAtMs : undefined,
-    };
+    const seed = seedFor(kind, subject, wrongCount, signature);
+    // An early answer is not checked, so it reveals nothing and does not use up the challenge.
+    const checkAnswer = (): Promise<boolean> => provider.checkAnswer(subject.sale, seed, answer);
+    const thinkMs = provider.isForPeople ? nowMs - issuedAtMs : undefined;
+    const checked = { nonce, wrongCount, lateMs, issuedAtMs, thinkMs };
+    if (lateMs < 0) return checked;
+    const isRight = await (provider.isRemote
+      ? this.checkRemotely(subject, wrongCount, checkAnswer)
+      : checkAnswer());
+    return { ...checked, isRight };
   }
 
   /** Loads a sale's questions, or starts the thread that draws its pictures. */
   async warmUp(sale: SaleRecord): Promise<void> {
-    await this.providers[sale.challenge]?.create(sale, Buffer.alloc(16));
+    await this.providers[sale.challenge]?.createPuzzle(sale, Buffer.alloc(16));
   }
 
-  /** One call at a time for each buyer, and none for a challenge that is already spent. */
-  private async askSparingly(
+  /** Allows one remote call at a time for each buyer, and none for a challenge that is already used up. */
+  private async checkRemotely(
     { sale, buyerId }: ChallengeSubject,
-    guess: number,
-    ask: () => Promise<boolean>,
+    wrongCount: number,
+    checkAnswer: () => Promise<boolean>,
   ): Promise<boolean> {
-    if (this.beingVerified.has(buyerId))
-      throw new Unavailable("This buyer's last answer is still being verified.");
-    this.beingVerified.add(buyerId);
+    if (this.beingChecked.has(buyerId))
+      throw new Unavailable("This buyer's last answer is still being checked.");
+    this.beingChecked.add(buyerId);
     try {
-      return (await this.wrongAnswers.update(sale.id, buyerId)).count <= guess && (await ask());
+      return (await this.wrongAnswers.update(sale.id, buyerId)).count <= wrongCount && (await checkAnswer());
     } finally {
-      this.beingVerified.delete(buyerId);
+      this.beingChecked.delete(buyerId);
     }
   }
 

@@ -5,7 +5,6 @@ type HostedKind = (typeof HOSTED_KINDS)[number];
 
 type Settings = Partial<Record<`FLASHGATE_${HostedKind}_${'SITE_KEY' | 'SECRET'}`, string>>;
 
-/** Nothing unless both are set. */
 export function keysOf(
   kind: HostedKind,
   settings: Settings,

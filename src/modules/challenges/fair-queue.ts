@@ -2,7 +2,7 @@ import { Unavailable } from '../../infra/errors.js';
 
 export interface FairQueueOptions<Job, Result> {
   maxBatch: number;
-  /** Jobs that may wait. With one more, the job that would run last is refused with `Unavailable`. */
+  /** How many jobs may wait. Above that, the job that would run last is refused with `Unavailable`. */
   maxQueue: number;
   run(jobs: Job[]): Promise<Result[]>;
 }

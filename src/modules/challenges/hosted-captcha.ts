@@ -43,7 +43,7 @@ const uuidOf = (digest: string): string =>
 
 /**
  * Turnstile or hCaptcha: the widget gives the browser a token, which the provider's siteverify call checks.
- * A provider accepts a token once, so each call and its yes are remembered for the buyer's retry: in this
+ * A provider accepts a token only once, so each call and its success are remembered for the buyer's retry: in this
  * process, and in Redis for the other nodes.
  */
 export class HostedCaptcha implements ChallengeProvider {
@@ -63,7 +63,7 @@ export class HostedCaptcha implements ChallengeProvider {
     private readonly challengeLifetimeMs: number,
   ) {}
 
-  async create(_sale: SaleRecord, seed: Buffer): Promise<ChallengeContent> {
+  async createPuzzle(_sale: SaleRecord, seed: Buffer): Promise<ChallengeContent> {
     const { kind, siteKey } = this.provider;
     return {
       prompt: 'Complete the check.',
@@ -72,7 +72,7 @@ export class HostedCaptcha implements ChallengeProvider {
     };
   }
 
-  async accepts(_sale: SaleRecord, seed: Buffer, token: string): Promise<boolean> {
+  async checkAnswer(_sale: SaleRecord, seed: Buffer, token: string): Promise<boolean> {
     if (token === '') return false;
     const digest = hash('sha256', seed.toString('hex') + token);
     const verdict = await within(
@@ -84,21 +84,21 @@ export class HostedCaptcha implements ChallengeProvider {
   }
 
   private async verify(digest: string, { seed, token }: Answer): Promise<boolean> {
-    const earlier = await this.share(digest, 'asked');
+    const earlier = await this.swapState(digest, 'asked');
     if (earlier === 'accepted') return true;
     const isFirstCall = earlier === null && !this.asked.has(digest);
     this.asked.set(digest, true);
 
-    const { verdict, cdata } = await this.ask(digest, token);
+    const { verdict, cdata } = await this.callProvider(digest, token);
     if (verdict === 'spent' && !isFirstCall)
       throw new LostVerdict('An earlier call to the captcha provider may have spent the token.');
     if (verdict !== 'valid' || !this.isForChallenge(seed, cdata)) return false;
-    await this.share(digest, 'accepted');
+    await this.swapState(digest, 'accepted');
     return true;
   }
 
-  /** Tells the other nodes, and returns what Redis held before: null for nothing, undefined if it is slow or away. */
-  private share(digest: string, state: 'asked' | 'accepted'): Promise<string | null | undefined> {
+  /** Returns the previous state in Redis: null if there was none, undefined if Redis is slow or unavailable. */
+  private swapState(digest: string, state: 'asked' | 'accepted'): Promise<string | null | undefined> {
     const { redis, redisBreaker } = this.stores;
     const key = `captcha:{${digest}}`;
     const write = (): Promise<string | null> =>
@@ -118,11 +118,11 @@ export class HostedCaptcha implements ChallengeProvider {
     return cdata === cDataOf(seed);
   }
 
-  private async ask(digest: string, token: string): Promise<Verification> {
+  private async callProvider(digest: string, token: string): Promise<Verification> {
     if (this.callsInFlight >= MAX_CALLS_IN_FLIGHT)
       throw new Unavailable('Too many captchas are being verified.');
     const { kind, siteKey, secret, verifyUrl } = this.provider;
-    // Turnstile repeats its verdict for the same key, which every node derives alike.
+    // Turnstile repeats its verdict for the same idempotency key, and every node derives the same key.
     const [name, value] = kind === 'TURNSTILE' ? ['idempotency_key', uuidOf(digest)] : ['sitekey', siteKey];
     this.callsInFlight++;
     return siteverify(verifyUrl, { secret, response: token, [name]: value }).finally(

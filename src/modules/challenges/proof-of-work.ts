@@ -6,10 +6,10 @@ import type { ChallengeContent, ChallengeProvider } from './challenge-provider.j
 import type { ChallengeQuota } from './challenge-quota.js';
 import { FairQueue } from './fair-queue.js';
 
-/** Of one try. The server makes one to set the puzzle, on the thread pool, and none to check it. */
+/** PBKDF2 iterations per try. The server runs one try on the thread pool to create a puzzle, and none to check it. */
 const ITERATIONS = 1000;
 
-/** Keyed by the seed, so that a solution fits one challenge, and is spent with it. */
+/** Derived from the seed, so that a solution is valid for only one challenge. */
 const secretsOf = (seed: Buffer): { hmacSignatureSecret: string; hmacKeySignatureSecret: string } => ({
   hmacSignatureSecret: `puzzle-${seed.toString('hex')}`,
   hmacKeySignatureSecret: `key-${seed.toString('hex')}`,
@@ -19,7 +19,7 @@ const secretsOf = (seed: Buffer): { hmacSignatureSecret: string; hmacKeySignatur
 export class ProofOfWork implements ChallengeProvider {
   readonly isForPeople = false;
   /** A batch at a time, because other work shares the thread pool. */
-  private readonly providers = new FairQueue<Buffer, ChallengeContent>({
+  private readonly puzzles = new FairQueue<Buffer, ChallengeContent>({
     maxBatch: 32,
     maxQueue: 4000,
     run: (seeds) => Promise.all(seeds.map((seed) => this.make(seed))),
@@ -30,8 +30,8 @@ export class ProofOfWork implements ChallengeProvider {
     readonly quota: ChallengeQuota,
   ) {}
 
-  create(_sale: SaleRecord, seed: Buffer, dealtBefore = 0): Promise<ChallengeContent> {
-    return this.providers.add(seed, dealtBefore);
+  createPuzzle(_sale: SaleRecord, seed: Buffer, issuedBefore = 0): Promise<ChallengeContent> {
+    return this.puzzles.add(seed, issuedBefore);
   }
 
   private async make(seed: Buffer): Promise<ChallengeContent> {
@@ -46,7 +46,7 @@ export class ProofOfWork implements ChallengeProvider {
     return { prompt: 'Your browser is doing a short calculation.', proofOfWork: JSON.stringify(puzzle) };
   }
 
-  async accepts(_sale: SaleRecord, seed: Buffer, answer: string): Promise<boolean> {
+  async checkAnswer(_sale: SaleRecord, seed: Buffer, answer: string): Promise<boolean> {
     try {
       const { challenge, solution } = JSON.parse(atob(answer));
       return (await verifySolution({ challenge, solution, deriveKey, ...secretsOf(seed) })).verified;

@@ -12,13 +12,13 @@ import { Quiz } from './quiz.js';
 
 export type ChallengeProviders = Partial<Record<ChallengeKind, ChallengeProvider>>;
 
-/** Every kind of challenge that this configuration can deal. */
+/** Every kind of challenge that this configuration can issue. */
 export function providersOf(config: Config, stores: Stores, onStop: OnStop): ChallengeProviders {
   const quota = new ChallengeQuota(stores);
   const captcha = new Captcha(quota);
   onStop(() => captcha.stop());
   const providers: ChallengeProviders = {
-    NONE: { isForPeople: false, create: async () => ({ prompt: '' }), accepts: async () => true },
+    NONE: { isForPeople: false, createPuzzle: async () => ({ prompt: '' }), checkAnswer: async () => true },
     QUIZ: new Quiz(stores.db),
     CAPTCHA: captcha,
     PROOF_OF_WORK: new ProofOfWork(config.FLASHGATE_PROOF_OF_WORK_TRIES, quota),

@@ -27,13 +27,13 @@ export class Quiz implements ChallengeProvider {
     });
   }
 
-  async create(sale: SaleRecord, seed: Buffer): Promise<ChallengeContent> {
+  async createPuzzle(sale: SaleRecord, seed: Buffer): Promise<ChallengeContent> {
     const { prompt, choices } = await this.draw(sale, seed);
     // Authors tend to put the right choice in the same place.
     return { prompt, choices: choices.length > 0 ? shuffled(choices) : undefined };
   }
 
-  async accepts(sale: SaleRecord, seed: Buffer, answer: string): Promise<boolean> {
+  async checkAnswer(sale: SaleRecord, seed: Buffer, answer: string): Promise<boolean> {
     return (await this.draw(sale, seed)).answers.includes(foldAnswer(answer));
   }
 

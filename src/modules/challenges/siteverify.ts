@@ -3,7 +3,7 @@ import { Unavailable } from '../../infra/errors.js';
 /** Far longer than a purchase waits, so that a slow verdict is still there for the buyer's retry. */
 const TIMEOUT_MS = 10_000;
 const SPENT_TOKEN = /already-seen-response|expired-input-response|timeout-or-duplicate/;
-/** Error codes that blame the token. Any other is the provider's fault or ours, and must not cost the buyer a guess. */
+/** Error codes that blame the token. Any other error is the provider's or ours, and is not a wrong answer. */
 const TOKEN_FAULTS = /response|timeout-or-duplicate/;
 
 export interface Verification {

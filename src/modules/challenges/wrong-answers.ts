@@ -9,12 +9,12 @@ export interface WrongAnswerCount {
   lastAtMs: number;
 }
 
-/** With `wrongGuess`, the count in the challenge that the buyer has just answered wrongly. */
-type Entry = { buyerId: string; wrongGuess?: number };
+/** `wrongCount` is set for a wrong answer. It is the count that the answered challenge carried. */
+type Entry = { buyerId: string; wrongCount?: number };
 
 const NONE: WrongAnswerCount = { count: 0, lastAtMs: 0 };
 
-/** Counts each buyer's wrong answers in a sale, in Redis. While Redis is away, each process goes on from what it last saw. */
+/** Counts each buyer's wrong answers in a sale, in Redis. Without Redis, each process continues from its last read. */
 export class WrongAnswers {
   private readonly script: Script<string[]>;
   private readonly lastSeen = new LRUCache<string, WrongAnswerCount>({ max: 50_000 });
@@ -27,26 +27,26 @@ export class WrongAnswers {
     this.script = defineScript(stores.redis, 'wrong-answers');
   }
 
-  /** Gives the buyer's count. With `wrongGuess` it also counts a wrong answer, and gives the count before that. */
-  update(saleId: string, buyerId: string, wrongGuess?: number): Promise<WrongAnswerCount> {
-    return this.batchers.memo(saleId).add({ buyerId, wrongGuess });
+  /** Returns the buyer's count. With `wrongCount`, it also adds a wrong answer, and returns the count before that. */
+  update(saleId: string, buyerId: string, wrongCount?: number): Promise<WrongAnswerCount> {
+    return this.batchers.memo(saleId).add({ buyerId, wrongCount });
   }
 
   private async run(saleId: string, entries: Entry[]): Promise<WrongAnswerCount[]> {
     const nowMs = this.stores.clock.nowMs();
-    const packed = entries.map(({ buyerId, wrongGuess }) => [
+    const packed = entries.map(({ buyerId, wrongCount }) => [
       pseudonymOf(buyerId),
-      ...(wrongGuess === undefined ? [] : [wrongGuess]),
+      ...(wrongCount === undefined ? [] : [wrongCount]),
     ]);
     const stored = await this.stores.redisBreaker.call<string[] | undefined>(
       saleId,
       () => this.script([`{${saleId}}:wrong`], [nowMs, JSON.stringify(packed)]),
       () => undefined,
     );
-    return entries.map(({ buyerId, wrongGuess = -1 }, index) => {
+    return entries.map(({ buyerId, wrongCount = -1 }, index) => {
       const key = saleId + buyerId;
       const before = stored ? parse(stored[index]) : (this.lastSeen.get(key) ?? NONE);
-      const after = wrongGuess < before.count ? before : { count: wrongGuess + 1, lastAtMs: nowMs };
+      const after = wrongCount < before.count ? before : { count: wrongCount + 1, lastAtMs: nowMs };
       this.lastSeen.set(key, after === NONE ? undefined : after);
       return before;
     });

@@ -37,7 +37,7 @@ class Draw {
   nextCursor!: string | null;
 }
 
-@ObjectType({ description: "How many of a fair line's entrants stand where." })
+@ObjectType({ description: "How many of a fair line's entrants are in each state." })
 class LineCounts {
   @Field(() => Int, { description: 'Waiting for the start, or for a turn.' })
   waiting = 0;
@@ -48,10 +48,10 @@ class LineCounts {
   @Field(() => Int, { description: 'Ordered in their last turn.' })
   used = 0;
 
-  @Field(() => Int, { description: 'Let their last turn run out.' })
+  @Field(() => Int, { description: 'Let their last turn expire.' })
   missed = 0;
 
-  @Field(() => Int, { description: 'Left of their own accord.' })
+  @Field(() => Int, { description: 'Left the fair line.' })
   left = 0;
 }
 
@@ -60,7 +60,7 @@ interface Drawn {
   tickets: string[];
 }
 
-/** Nothing before the start, by Postgres's clock. */
+/** Undefined before the sale starts, by Postgres's clock. */
 async function readDrawn(db: Db, saleId: string, nowMs: number): Promise<Drawn | undefined> {
   await awaitSaleLock(db, saleId);
   const [drawn] = await db.$queryRaw<Drawn[]>`
@@ -107,7 +107,7 @@ export class DrawResolver {
   }
 
   @Allow('SALES')
-  @Query(() => LineCounts, { description: "Admin. The state of a sale's line." })
+  @Query(() => LineCounts, { description: "Admin. The state of a sale's fair line." })
   async lineCounts(@SaleId() saleId: string): Promise<LineCounts> {
     const db = this.stores.backOfficeDb;
     await requireSaleRow(db, saleId);

@@ -2,11 +2,11 @@ import { msOf, timeOf } from '../../infra/postgres/clock.js';
 import type { Tx } from '../../infra/postgres/database.js';
 import { PREPARED, Prisma } from '../../infra/postgres/database.js';
 import type { Standstill } from '../catalog/index.js';
-import type { Line } from '../inventory/index.js';
+import { bumpStockVersion, type Line } from '../inventory/index.js';
 
 export const MAX_ENTRANTS = 1_000_000;
 
-/** One buyer's row in one sale's line. It changes only under the sale's lock. */
+/** One buyer's row in one sale's fair line. It changes only under the sale's lock. */
 export interface FairLineEntry {
   /** Random, and public once the draw is made. */
   ticket: string;
@@ -14,9 +14,9 @@ export interface FairLineEntry {
   personId: string | null;
   state: 'WAITING' | 'GRANTED' | 'USED' | 'MISSED' | 'LEFT';
   lines: Line[];
-  /** What the ticket drew, if it is in the draw. Fixed from the start on. */
+  /** The ticket's result in the draw, if it is in the draw. It does not change after the start. */
   lot: string | null;
-  /** The line is in the order of these: the lot, or for a latecomer something that sorts after every lot. */
+  /** The sort key of the fair line: the lot, or for a buyer who joined late, a value that sorts after every lot. */
   place: string;
   joinedAtMs: number;
   /** How many turns it has had. */
@@ -48,7 +48,7 @@ export async function readEntries(
   personIds: string[] = [],
 ): Promise<Map<string, FairLineEntry>> {
   if (buyerIds.length === 0) return new Map();
-  // IS TRUE keeps the planner off the indexes by sale.
+  // IS TRUE stops the planner from using the indexes by sale.
   const entries = await selectEntries(
     tx,
     Prisma.sql`SELECT * FROM line_entries
@@ -57,14 +57,11 @@ export async function readEntries(
   return new Map(entries.map((entry) => [entry.buyerId, entry]));
 }
 
-/** A CTE named `bump`. Entries are stamped with the sale's `stock_version`, so that a reader can ask for what is new. */
-const newVersion = (saleId: string): Prisma.Sql => Prisma.sql`
-  bump AS (UPDATE sales SET stock_version = stock_version + 1 WHERE id = ${saleId}::uuid RETURNING stock_version)`;
-
+/** Each entry records the sale's new `stock_version`, so that a reader can ask for only the changes. */
 export async function saveEntries(tx: Tx, saleId: string, entries: FairLineEntry[]): Promise<void> {
   if (entries.length === 0) return;
   await tx.$executeRaw`${PREPARED}
-    WITH ${newVersion(saleId)}
+    WITH bump AS (${bumpStockVersion(saleId)})
     INSERT INTO line_entries (ticket, sale_id, buyer_id, person_id, version, state, lines, lot, place, wish, joined_at, turn, turn_ends_at)
     SELECT ticket, ${saleId}::uuid, "buyerId", "personId", stock_version, state, lines, lot, place,
       CASE WHEN state = 'WAITING' THEN md5((SELECT jsonb_agg(l ORDER BY l) FROM jsonb_array_elements(lines) l)::text)::uuid END, ${timeOf('"joinedAtMs"')}, turn, ${timeOf('"turnEndsAtMs"')}
@@ -77,15 +74,15 @@ export async function saveEntries(tx: Tx, saleId: string, entries: FairLineEntry
         excluded.wish, excluded.joined_at, excluded.turn, excluded.turn_ends_at)`;
 }
 
-/** Gives the turns of a locked sale back the time in which they stood still. */
+/** Extends a sale's turns by the length of a pause or an outage. The caller holds the sale's lock. */
 export async function postponeTurns(tx: Tx, saleId: string, { fromMs, toMs }: Standstill): Promise<void> {
   await tx.$executeRaw`
-    WITH ${newVersion(saleId)}
+    WITH bump AS (${bumpStockVersion(saleId)})
     UPDATE line_entries SET turn_ends_at = turn_ends_at + ${toMs - fromMs}::float8 * interval '1 ms', version = stock_version
     FROM bump WHERE sale_id = ${saleId}::uuid AND turn_ends_at > ${new Date(fromMs)}::timestamptz`;
 }
 
-/** A recursive CTE named `wishes` (wish, lines): each thing that someone is waiting for, found by one step in the index. */
+/** A recursive CTE named `wishes` (wish, lines): each distinct set of lines that buyers wait for. One index lookup each. */
 export const wishesIn = (saleId: string): Prisma.Sql => Prisma.sql`
   wishes AS (
     (SELECT wish, lines FROM line_entries WHERE sale_id = ${saleId}::uuid AND wish IS NOT NULL ORDER BY wish LIMIT 1)
@@ -93,7 +90,7 @@ export const wishesIn = (saleId: string): Prisma.Sql => Prisma.sql`
     SELECT next.* FROM wishes last, LATERAL (
       SELECT wish, lines FROM line_entries WHERE sale_id = ${saleId}::uuid AND wish > last.wish ORDER BY wish LIMIT 1) next)`;
 
-/** The items that somebody in a sale's line is waiting for. */
+/** The items that somebody in a sale's fair line is waiting for. */
 export async function readAwaitedItems(tx: Tx, saleId: string): Promise<Set<string>> {
   const rows = await tx.$queryRaw<{ id: string }[]>`
     WITH RECURSIVE ${wishesIn(saleId)} SELECT DISTINCT l ->> 'itemId' AS id FROM wishes, jsonb_array_elements(lines) l`;

@@ -18,7 +18,7 @@ import type { FairLineEntry } from './entries.js';
 import { isInLine, readEntries } from './entries.js';
 import { FairLineUnitOfWork } from './fair-line-unit-of-work.js';
 
-/** A buyer's wish to join with `lines`, or without them, to leave. */
+/** A buyer's request to join the fair line or, without `lines`, to leave it. */
 export interface FairLineCommand {
   buyer: Buyer;
   lines?: Line[];
@@ -27,57 +27,57 @@ export interface FairLineCommand {
   deadlineMs: number;
 }
 
-interface CommandContext {
-  unit: FairLineUnitOfWork;
+interface BatchState {
+  unitOfWork: FairLineUnitOfWork;
   /** By buyer, with the batch's changes so far. */
   entries: Map<string, FairLineEntry>;
   allowances: Map<string, Allowance>;
 }
 
-/** The entry as it is afterwards. */
+/** Returns the entry as it is after the command. */
 function decideJoin(
   { buyer, answer }: FairLineCommand,
   lines: Line[],
-  context: CommandContext,
+  batch: BatchState,
 ): FairLineEntry | Refusal {
-  const { unit, entries, allowances } = context;
+  const { unitOfWork, entries, allowances } = batch;
   const { buyerId, personId = null } = buyer;
   const entry = entries.get(buyerId);
   if (entry && isInLine(entry) && sameLines(entry.lines, lines)) return entry;
 
-  const { sale, nowMs } = unit;
+  const { sale, nowMs } = unitOfWork;
   if (!sale.published || sale.admission !== 'FAIR_LINE' || nowMs >= sale.endsAtMs)
     return new Refusal('NOT_OPEN');
   if (entry?.state === 'GRANTED') return new Refusal('TURN_UNDER_WAY');
   const theirs = holdersOf(buyer).map((holder) => allowances.get(holder) as Allowance);
   if (theirs.some(({ unitsLeft, abandonsLeft }) => unitsOf(lines) > unitsLeft || abandonsLeft <= 0))
     return new Refusal('LIMIT_REACHED');
-  if (entry?.state === 'WAITING') return unit.switchTo(entry, lines);
+  if (entry?.state === 'WAITING') return unitOfWork.switchTo(entry, lines);
 
   if (personId && [...entries.values()].some((other) => other.personId === personId && isInLine(other)))
-    return new Refusal('LIMIT_REACHED', undefined, 'Another account of this person is in the line.');
-  // Joining spends every challenge that was dealt before it.
-  if (!answer || (entry && (answer.dealtAtMs ?? Number.POSITIVE_INFINITY) < entry.joinedAtMs))
+    return new Refusal('LIMIT_REACHED', undefined, 'Another account of this person is in the fair line.');
+  // Joining uses up every challenge that was issued before it.
+  if (!answer || (entry && (answer.issuedAtMs ?? Number.POSITIVE_INFINITY) < entry.joinedAtMs))
     return new Refusal('INVALID_CHALLENGE');
-  return unit.join({ buyerId, personId }, lines, entry);
+  return unitOfWork.join({ buyerId, personId }, lines, entry);
 }
 
-function decide(command: FairLineCommand, context: CommandContext): Refusal | Error | undefined {
-  const { unit, entries } = context;
-  // Its caller may have given up, asked again and been refused.
-  if (unit.nowMs >= command.deadlineMs) return new Unavailable('The change waited past its deadline.');
+function decide(command: FairLineCommand, batch: BatchState): Refusal | Error | undefined {
+  const { unitOfWork, entries } = batch;
+  // The caller may have timed out, retried and been refused. The change must not take effect after that.
+  if (unitOfWork.nowMs >= command.deadlineMs) return new Unavailable('The change waited past its deadline.');
   const entry = entries.get(command.buyer.buyerId);
   const result = command.lines
-    ? decideJoin(command, command.lines, context)
+    ? decideJoin(command, command.lines, batch)
     : entry && isInLine(entry)
-      ? unit.leave(entry)
+      ? unitOfWork.leave(entry)
       : entry;
   if (result instanceof Refusal) return result;
   if (result) entries.set(result.buyerId, result);
   return undefined;
 }
 
-/** Commits buyers' changes to lines, in one transaction for each sale's batch. */
+/** Commits buyers' changes to fair lines, in one transaction for each sale's batch. */
 export class FairLineCommandQueue {
   private readonly queues = new LRUCache<string, Batcher<FairLineCommand, Refusal | undefined>>({
     max: 5000,
@@ -99,18 +99,12 @@ export class FairLineCommandQueue {
   ): Promise<(Refusal | Error | undefined)[]> {
     metrics.batchSizes.observe({ kind: 'line_changes' }, commands.length);
     const buyers = commands.map(({ buyer }) => buyer);
-    const results = await FairLineUnitOfWork.open(this.db, saleId, async (tx, unit) => {
-      const context: CommandContext = {
-        unit,
-        entries: await readEntries(
-          tx,
-          saleId,
-          buyers.map(({ buyerId }) => buyerId),
-          buyers.flatMap(({ personId }) => personId ?? []),
-        ),
-        allowances: await readAllowances(tx, saleId, buyers.flatMap(holdersOf)),
-      };
-      return commands.map((command) => decide(command, context));
+    const results = await FairLineUnitOfWork.open(this.db, saleId, async (tx, unitOfWork) => {
+      const buyerIds = buyers.map(({ buyerId }) => buyerId);
+      const personIds = buyers.flatMap(({ personId }) => personId ?? []);
+      const entries = await readEntries(tx, saleId, buyerIds, personIds);
+      const allowances = await readAllowances(tx, saleId, buyers.flatMap(holdersOf));
+      return commands.map((command) => decide(command, { unitOfWork, entries, allowances }));
     });
     this.onChanged(saleId);
     return results;

@@ -9,11 +9,11 @@ import { JoinLineInput } from './join-line-input.js';
 
 const AccessResult = createUnionType({
   name: 'AccessResult',
-  description: 'Where the buyer now stands, or why nothing changed.',
+  description: 'The new state of the buyer, or why nothing changed.',
   types: () => [PurchaseAccess, Refusal] as const,
 });
 
-// Unions tell their members apart by class.
+// A GraphQL union identifies its members by class.
 const asResult = (result: PurchaseAccess | Refusal): PurchaseAccess | Refusal =>
   result instanceof Refusal ? result : Object.assign(new PurchaseAccess(), result);
 
@@ -27,7 +27,7 @@ export class FairLineResolver {
       'Buyer. Takes a place in a FAIR_LINE sale; the purchase then needs no second challenge. While waiting, call it with other lines to switch and keep the place.',
   })
   async joinLine(
-    @Arg('input', () => JoinLineInput, { description: 'What to wait for, and the proofs.' })
+    @Arg('input', () => JoinLineInput, { description: "What to wait for, and the challenge's answer." })
     input: JoinLineInput,
     @Ctx() context: Context,
   ): Promise<PurchaseAccess | Refusal> {

@@ -26,12 +26,12 @@ export interface FairLineParts {
   commands: FairLineCommandQueue;
 }
 
-/** Takes a buyer into a line, or out of it. Whatever can be refused without the sale's lock is. */
+/** Adds buyers to a fair line and removes them. It runs the cheap checks before taking the sale's lock. */
 export class FairLineService {
-  constructor(private readonly services: FairLineParts) {}
+  constructor(private readonly parts: FairLineParts) {}
 
   async join({ buyer, address }: Context, input: JoinLineInput): Promise<PurchaseAccess | Refusal> {
-    const { clock, catalog, tokens, views, verifier } = this.services;
+    const { clock, catalog, tokens, views, verifier } = this.parts;
     const deadlineMs = clock.nowMs() + CLAIM_MS;
     const { lines } = checked('input', inputRule, input);
     const sale = requireFairLine((await catalog.sale(input.saleId)).value, 'input.saleId');
@@ -48,13 +48,13 @@ export class FairLineService {
         : this.submit(sale, { buyer, lines, deadlineMs });
     if (unitsOf(lines) > fairLine.sale.limitPerBuyer) return new Refusal('LIMIT_REACHED');
     if (!entry && fairLine.entrants >= MAX_ENTRANTS)
-      return new Refusal('SOLD_OUT', undefined, 'The line is full.');
+      return new Refusal('SOLD_OUT', undefined, 'The fair line is full.');
     const answer = await verifier.verify({ sale, key, buyerId: buyer.buyerId }, address, input);
     return answer instanceof Refusal ? answer : this.submit(sale, { buyer, lines, answer, deadlineMs });
   }
 
   async leave(buyer: Buyer, saleId: string): Promise<PurchaseAccess | Refusal> {
-    const { clock, catalog, tokens, views } = this.services;
+    const { clock, catalog, tokens, views } = this.parts;
     const deadlineMs = clock.nowMs() + CLAIM_MS;
     const sale = requireFairLine((await catalog.sale(saleId)).value);
     const hasPlace =
@@ -63,11 +63,11 @@ export class FairLineService {
   }
 
   private async submit(sale: SaleRecord, command: FairLineCommand): Promise<PurchaseAccess | Refusal> {
-    const refusal = await this.services.commands.submit(sale.id, command);
+    const refusal = await this.parts.commands.submit(sale.id, command);
     return (
       refusal ??
-      this.services.tokens.accessTo(sale, command.buyer).catch((cause: unknown) => {
-        throw new OutcomeUnknown('The line was changed, but could not be read again.', { cause });
+      this.parts.tokens.accessTo(sale, command.buyer).catch((cause: unknown) => {
+        throw new OutcomeUnknown('The fair line was changed, but could not be read again.', { cause });
       })
     );
   }

@@ -18,7 +18,7 @@ export interface TurnEvent {
   expiresAtMs: number;
 }
 
-/** What only the line needs of a sale. */
+/** The fields of a sale that only its fair line needs. */
 export interface FairLineTerms {
   drawSeed: string;
   turnSeconds: number;
@@ -26,9 +26,9 @@ export interface FairLineTerms {
   nextTurnMs: number;
 }
 
-/** The line of one locked sale. Changes are decided in memory, one after another, and saved together. */
+/** The fair line of one locked sale. Changes are decided in memory, one after another, and saved together. */
 export class FairLineUnitOfWork {
-  /** By item, counting this book's changes. */
+  /** Free units by item, including the unsaved changes. */
   readonly free: Record<string, number>;
   private readonly changed = new Map<string, FairLineEntry>();
   private readonly events: TurnEvent[] = [];
@@ -47,21 +47,21 @@ export class FairLineUnitOfWork {
   static open<Result>(
     db: Db,
     saleId: string,
-    work: (tx: Tx, unit: FairLineUnitOfWork) => Promise<Result>,
+    work: (tx: Tx, unitOfWork: FairLineUnitOfWork) => Promise<Result>,
   ): Promise<Result> {
     return withSaleLock(db, saleId, async (tx, nowMs) => {
       const [{ sale, ...terms }] = await tx.$queryRaw<[FairLineTerms & { sale: SaleState }]>`${PREPARED}
         SELECT ${SALE_STATE_JSON} AS sale, draw_seed AS "drawSeed", turn_seconds AS "turnSeconds",
           turns_per_second AS "turnsPerSecond", next_turn_ms AS "nextTurnMs"
         FROM sales s WHERE id = ${saleId}::uuid`;
-      const unit = new FairLineUnitOfWork(saleId, sale, terms, nowMs);
-      const result = await work(tx, unit);
-      await unit.save(tx);
+      const unitOfWork = new FairLineUnitOfWork(saleId, sale, terms, nowMs);
+      const result = await work(tx, unitOfWork);
+      await unitOfWork.save(tx);
       return result;
     });
   }
 
-  /** The lock's clock decides who is in the draw, so a join that commits after the start is at the end. */
+  /** The time of taking the lock decides who is in the draw. A buyer who joins after the start goes to the end. */
   join(
     buyer: Pick<FairLineEntry, 'buyerId' | 'personId'>,
     lines: Line[],
@@ -91,12 +91,12 @@ export class FairLineUnitOfWork {
     return this.end({ ...entry, lot: this.isBeforeStart ? null : entry.lot }, 'LEFT');
   }
 
-  /** False, with nothing changed, unless its whole wish is free. */
+  /** Returns false and changes nothing, unless all of the entry's units are free. */
   grant(entry: FairLineEntry): boolean {
     if (entry.lines.some(({ itemId, quantity }) => quantity > (this.free[itemId] ?? 0))) return false;
     const turnEndsAtMs = this.nowMs + this.terms.turnSeconds * 1000;
     this.count(entry, 1);
-    this.announce(
+    this.addEvent(
       'TURN_GRANTED',
       this.put({ ...entry, state: 'GRANTED', turn: entry.turn + 1, turnEndsAtMs }),
     );
@@ -104,7 +104,7 @@ export class FairLineUnitOfWork {
   }
 
   miss(entry: FairLineEntry): void {
-    this.announce('TURN_MISSED', entry);
+    this.addEvent('TURN_MISSED', entry);
     this.end(entry, 'MISSED');
   }
 
@@ -131,7 +131,7 @@ export class FairLineUnitOfWork {
     for (const { itemId, quantity } of lines) this.free[itemId] = (this.free[itemId] ?? 0) - sign * quantity;
   }
 
-  private announce(event: TurnEvent['event'], { ticket, turn, lines, turnEndsAtMs }: FairLineEntry): void {
+  private addEvent(event: TurnEvent['event'], { ticket, turn, lines, turnEndsAtMs }: FairLineEntry): void {
     const expiresAtMs = Math.min(turnEndsAtMs as number, this.sale.endsAtMs);
     this.events.push({ event, saleId: this.saleId, ticket, turn, lines, expiresAtMs, at: this.nowMs });
   }

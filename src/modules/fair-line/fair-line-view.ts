@@ -7,31 +7,31 @@ import { awaitSaleLock, freeUnits, SALE_STATE_JSON, type SaleState } from '../ca
 import { type Line, shortageOf } from '../inventory/index.js';
 import type { FairLineEntry } from './entries.js';
 import { ENTRY_JSON, isInLine, MAX_ENTRANTS } from './entries.js';
-import { turnToken } from './fair-line-access.js';
 import { Places } from './places.js';
+import { turnToken } from './turn-token.js';
 
 const MAX_ENTRIES_PER_READ = 10_000;
 
 const STATES = { LEFT: 'NOT_IN_LINE', USED: 'TURN_USED', MISSED: 'TURN_MISSED', GRANTED: 'GRANTED' } as const;
 
-type SeenEntry = Pick<FairLineEntry, 'ticket' | 'state' | 'lines' | 'place' | 'turn' | 'turnEndsAtMs'>;
+type ViewEntry = Pick<FairLineEntry, 'ticket' | 'state' | 'lines' | 'place' | 'turn' | 'turnEndsAtMs'>;
 
-/** One item's part of the line. Those who stop waiting are noted and not cut out, which would move all behind them. */
-class Queue {
-  readonly came = new Places();
-  readonly went = new Places();
+/** The places that wait for one item. Removals go in a second list, since deleting one would shift all later places. */
+class ItemQueue {
+  readonly added = new Places();
+  readonly removed = new Places();
   setAside = 0;
 }
 
-/** A process's copy of one sale's line. One read brings in whatever changed, however many are waiting. */
+/** A process's copy of one sale's fair line. One read fetches all changes, however many buyers are waiting. */
 export class FairLineView implements FairLineAccess {
   /** Set by the first read. */
   sale!: SaleState;
   isDrawn = false;
-  private readonly entries = new Map<string, SeenEntry>();
-  private readonly queues = new Map<string, Queue>();
-  /** Most entrants want the same few things, and can share one list. */
-  private readonly wishes = new LRUCache<string, Line[]>({ max: 1000 });
+  private readonly entries = new Map<string, ViewEntry>();
+  private readonly queues = new Map<string, ItemQueue>();
+  /** Most entrants want the same few things, so they can share one array of lines. */
+  private readonly sharedLines = new LRUCache<string, Line[]>({ max: 1000 });
   private version = 0;
   private departures = 0;
   private readonly refreshes = new Batcher<null, undefined>({
@@ -53,7 +53,7 @@ export class FairLineView implements FairLineAccess {
     return this.refreshes.add(null);
   }
 
-  entryOf(buyerId: string): SeenEntry | undefined {
+  entryOf(buyerId: string): ViewEntry | undefined {
     return this.entries.get(buyerId);
   }
 
@@ -80,18 +80,18 @@ export class FairLineView implements FairLineAccess {
     };
   }
 
-  /** One more than those ahead who wait for the same item; for several items, the most of any. */
-  private positionOf({ lines, place }: SeenEntry): number {
+  /** 1 plus the number of buyers ahead who wait for the same item. For several items, the highest such position. */
+  private positionOf({ lines, place }: ViewEntry): number {
     let ahead = 0;
     for (const { itemId } of lines) {
-      const { came, went } = this.queueFor(itemId);
-      ahead = Math.max(ahead, came.countBefore(place) - went.countBefore(place));
+      const { added, removed } = this.queueFor(itemId);
+      ahead = Math.max(ahead, added.countBefore(place) - removed.countBefore(place));
     }
     return ahead + 1;
   }
 
-  /** Units that no order has taken, whether free or set aside for a turn; for several items, the fewest of any. */
-  private unitsLeftFor({ lines }: SeenEntry): number {
+  /** Units that are free or set aside for a turn. For several items, the lowest such number. */
+  private unitsLeftFor({ lines }: ViewEntry): number {
     let fewest = Number.POSITIVE_INFINITY;
     for (const { itemId } of lines) {
       const counts = this.sale.stock.items[itemId];
@@ -122,27 +122,27 @@ export class FairLineView implements FairLineAccess {
       hasMore = (entries?.length ?? 0) >= MAX_ENTRIES_PER_READ;
     }
     if (mayBeDrawn) this.isDrawn = this.sale.published && nowMs >= this.sale.startsAtMs;
-    // The start has been brought forward.
+    // The admin has moved the start to an earlier time.
     else if (!this.isDrawn && nowMs >= this.sale.startsAtMs) return this.readChanges();
     if (this.departures > 2 * this.entries.size + 1000) this.forgetDepartures();
   }
 
   private replace({ buyerId, ticket, state, lines, place, turn, turnEndsAtMs }: FairLineEntry): void {
-    const wish = JSON.stringify(lines);
-    if (!this.wishes.has(wish)) this.wishes.set(wish, lines);
-    const entry = { ticket, state, lines: this.wishes.get(wish) as Line[], place, turn, turnEndsAtMs };
+    const json = JSON.stringify(lines);
+    if (!this.sharedLines.has(json)) this.sharedLines.set(json, lines);
+    const entry = { ticket, state, lines: this.sharedLines.get(json) as Line[], place, turn, turnEndsAtMs };
     const old = this.entries.get(buyerId);
     if (old) this.count(old, -1);
     this.count(entry, 1);
     this.entries.set(buyerId, entry);
   }
 
-  private count({ state, lines, place }: SeenEntry, sign: 1 | -1): void {
+  private count({ state, lines, place }: ViewEntry, sign: 1 | -1): void {
     if (sign < 0) this.departures++;
     for (const { itemId, quantity } of lines) {
       const queue = this.queueFor(itemId);
       if (state === 'GRANTED') queue.setAside += sign * quantity;
-      if (state === 'WAITING') (sign > 0 ? queue.came : queue.went).add(place);
+      if (state === 'WAITING') (sign > 0 ? queue.added : queue.removed).add(place);
     }
   }
 
@@ -152,15 +152,15 @@ export class FairLineView implements FairLineAccess {
     for (const entry of this.entries.values()) this.count(entry, 1);
   }
 
-  private queueFor(itemId: string): Queue {
-    if (!this.queues.has(itemId)) this.queues.set(itemId, new Queue());
-    return this.queues.get(itemId) as Queue;
+  private queueFor(itemId: string): ItemQueue {
+    if (!this.queues.has(itemId)) this.queues.set(itemId, new ItemQueue());
+    return this.queues.get(itemId) as ItemQueue;
   }
 }
 
-/** The lines that this process's buyers are in. One that nobody has asked about for a while is dropped. */
+/** The fair lines that this process's buyers are in. A view that is not used for an hour is dropped. */
 export class FairLineViews implements FairLines {
-  // Wrapped, since the cache takes a new size only with a new value.
+  // Each view is wrapped, because the cache recalculates a size only for a new value.
   private readonly views = new LRUCache<string, { view: FairLineView }>({
     maxSize: 3 * MAX_ENTRANTS,
     sizeCalculation: ({ view }) => view.entrants + 100,
@@ -180,7 +180,7 @@ export class FairLineViews implements FairLines {
     this.views.delete(saleId);
   }
 
-  /** For when Postgres may have gone back. */
+  /** Call it after a failover, which may have lost commits. */
   forgetAll(): void {
     this.views.clear();
   }

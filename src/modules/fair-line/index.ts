@@ -1,6 +1,5 @@
 export { DrawResolver } from './draw-resolver.js';
 export { isInLine, postponeTurns, readAwaitedItems, readEntries } from './entries.js';
-export { turnOf } from './fair-line-access.js';
 export { FairLineCommandQueue } from './fair-line-command-queue.js';
 export { FairLineResolver } from './fair-line-resolver.js';
 export { FairLineService } from './fair-line-service.js';
@@ -8,3 +7,4 @@ export type { TurnEvent } from './fair-line-unit-of-work.js';
 export { FairLineViews } from './fair-line-view.js';
 export { hashOfSeed, lotOf } from './lots.js';
 export { startTurnScheduler } from './turn-scheduler.js';
+export { turnOf } from './turn-token.js';

@@ -1,7 +1,7 @@
 import { Field, ID, InputType } from 'type-graphql';
 import { LineInput } from '../inventory/index.js';
 
-@InputType({ description: 'A place in a line, and what it is for.' })
+@InputType({ description: 'A request for a place in a fair line.' })
 export class JoinLineInput {
   @Field(() => ID, { description: "The sale's id." })
   saleId!: string;

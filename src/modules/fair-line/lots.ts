@@ -1,6 +1,6 @@
 import { hash } from 'node:crypto';
 
-// The draw's arithmetic. The server and `flashgate verify-draw` share it, and docs/guides/fair-line.md states it.
+// The draw's formulas. The server and `flashgate verify-draw` share them, and docs/guides/fair-line.md describes them.
 
 export const hashOfSeed = (seed: string): string => hash('sha256', seed);
 

@@ -1,7 +1,7 @@
-/** Past this many, sorting everything beats finding a gap for each. */
+/** Above this many new places, sorting the whole list is faster than inserting each one. */
 const MAX_INSERTS = 200;
 
-/** A bag of places that can say how many come before a given one. Nothing is sorted until that is asked. */
+/** A multiset of places that counts how many come before a given place. It sorts only when it must count. */
 export class Places {
   private sorted: string[] = [];
   private unsorted: string[] = [];

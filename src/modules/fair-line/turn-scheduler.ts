@@ -23,11 +23,11 @@ import { FairLineUnitOfWork } from './fair-line-unit-of-work.js';
 
 const REST_MS = 100;
 const MAX_TURNS_PER_LOCK = ROW_LIMITS.maxBatch;
-/** Turns that a cap on the rate left unused may be made up for this long. */
+/** Under `turnsPerSecond`, a turn that was not granted on time may still be granted this much later. */
 const CATCH_UP_MS = 2 * REST_MS;
 
-/** The first `limit` in line whose whole wish is free. Each wish has its own queue, so those who cannot be served cost nothing. */
-async function readServable(
+/** The first `limit` entries whose units are all free. Each wish has its own queue, so other entries are never read. */
+async function readGrantable(
   tx: Tx,
   saleId: string,
   free: Record<string, number>,
@@ -39,16 +39,16 @@ async function readServable(
     Prisma.sql`
       WITH RECURSIVE ${wishesIn(saleId)}
       SELECT queue.* FROM wishes w, LATERAL (
-        SELECT min(coalesce((${JSON.stringify(free)}::jsonb ->> "itemId")::int, 0) / quantity) AS servings
+        SELECT min(coalesce((${JSON.stringify(free)}::jsonb ->> "itemId")::int, 0) / quantity) AS max_turns
         FROM jsonb_to_recordset(w.lines) l("itemId" text, quantity int)) room, LATERAL (
         SELECT * FROM line_entries WHERE sale_id = ${saleId}::uuid AND wish = w.wish
-        ORDER BY place LIMIT least(room.servings, ${limit})) queue
+        ORDER BY place LIMIT least(room.max_turns, ${limit})) queue
       ORDER BY place LIMIT ${limit}`,
   );
 }
 
-/** Those of them who could not order, and would only keep units from others for a whole turn. */
-async function readBarred(tx: Tx, saleId: string, entries: FairLineEntry[]): Promise<Set<string>> {
+/** The buyers among these entries who could not order. A turn for them would only keep units from others. */
+async function readIneligible(tx: Tx, saleId: string, entries: FairLineEntry[]): Promise<Set<string>> {
   if (entries.length === 0) return new Set();
   const rows = await tx.$queryRaw<{ id: string }[]>`${PREPARED}
     SELECT buyer AS id
@@ -58,40 +58,40 @@ async function readBarred(tx: Tx, saleId: string, entries: FairLineEntry[]): Pro
     WHERE s.id = ${saleId}::uuid AND (
       abandons_left <= 0
       OR (SELECT true FROM blocks WHERE kind = 'BUYER' AND value = buyer)
-      -- One who came in by a claim of their JWT cannot be checked without it.
+      -- A buyer who was admitted by a JWT claim cannot be checked without the JWT.
       OR (presale IS NOT NULL AND presale ->> 'claim' IS NULL
         AND (SELECT true FROM presale_buyers WHERE sale_id = s.id AND buyer_id = buyer) IS NULL))`;
   return new Set(rows.map(({ id }) => id));
 }
 
-async function endOverdueTurns(tx: Tx, saleId: string, unit: FairLineUnitOfWork): Promise<number> {
-  const phase = phaseOf(unit.sale, unit.nowMs);
-  const dueAt = phase === 'ENDED' ? 'infinity' : new Date(expiryClockMs(unit.sale)).toISOString();
+async function endOverdueTurns(tx: Tx, saleId: string, unitOfWork: FairLineUnitOfWork): Promise<number> {
+  const phase = phaseOf(unitOfWork.sale, unitOfWork.nowMs);
+  const dueAt = phase === 'ENDED' ? 'infinity' : new Date(expiryClockMs(unitOfWork.sale)).toISOString();
   const overdue = await selectEntries(
     tx,
     Prisma.sql`SELECT * FROM line_entries WHERE sale_id = ${saleId}::uuid AND turn_ends_at <= ${dueAt}::text::timestamptz
       ORDER BY turn_ends_at LIMIT ${MAX_TURNS_PER_LOCK}`,
   );
-  for (const entry of overdue) unit.miss(entry);
+  for (const entry of overdue) unitOfWork.miss(entry);
   return overdue.length;
 }
 
-async function grantTurns(tx: Tx, saleId: string, unit: FairLineUnitOfWork): Promise<number> {
-  const { nowMs, terms } = unit;
+async function grantTurns(tx: Tx, saleId: string, unitOfWork: FairLineUnitOfWork): Promise<number> {
+  const { sale, nowMs, terms } = unitOfWork;
   const gapMs = terms.turnsPerSecond ? 1000 / terms.turnsPerSecond : 0;
   let nextTurnMs = Math.max(terms.nextTurnMs, nowMs - CATCH_UP_MS);
-  if (phaseOf(unit.sale, nowMs) !== 'OPEN' || outageStartMs(unit.sale, nowMs) || nextTurnMs > nowMs) return 0;
+  if (phaseOf(sale, nowMs) !== 'OPEN' || outageStartMs(sale, nowMs) || nextTurnMs > nowMs) return 0;
 
-  const servable = await readServable(tx, saleId, unit.free, MAX_TURNS_PER_LOCK);
-  const barred = await readBarred(tx, saleId, servable);
-  // Others with their wish were not read, and may now come before the rest.
-  for (const entry of servable) if (barred.has(entry.buyerId)) unit.leave(entry);
-  if (barred.size > 0) return barred.size;
+  const grantable = await readGrantable(tx, saleId, unitOfWork.free, MAX_TURNS_PER_LOCK);
+  const ineligible = await readIneligible(tx, saleId, grantable);
+  // Buyers behind them with the same wish were not read, and may now be next. So grant nothing in this round.
+  for (const entry of grantable) if (ineligible.has(entry.buyerId)) unitOfWork.leave(entry);
+  if (ineligible.size > 0) return ineligible.size;
 
   let granted = 0;
-  for (const entry of servable) {
+  for (const entry of grantable) {
     if (nextTurnMs > nowMs) break;
-    if (!unit.grant(entry)) continue;
+    if (!unitOfWork.grant(entry)) continue;
     nextTurnMs += gapMs;
     granted++;
   }
@@ -117,49 +117,42 @@ const readLiveFairLines = (db: Db): Promise<LiveFairLine[]> => db.$queryRaw`
   WHERE admission = 'FAIR_LINE' AND published AND starts_at <= now()
     AND (now() < ends_at OR id IN (SELECT sale_id FROM sale_items WHERE held > 0))`;
 
-/** Ends the turns that ran out, and gives free units to the next in line. All is decided under the sale's lock, so two movers do no harm. */
+/** Expires overdue turns and grants new ones. It decides under the sale's lock, so two schedulers can safely run. */
 export function startTurnScheduler(
   { db, backOfficeDb }: Stores,
   onMoved: (saleId: string) => void,
 ): Stoppable {
-  let lines = new Map<string, LiveFairLine>();
-  /** For lines that can rest: until their version changes, and for a moment at least. */
-  const standstills = new LRUCache<string, { version: number; atMs: number }>({ max: 10_000 });
+  let dueById = new Map<string, LiveFairLine>();
+  /** Fair lines with nothing to do. Each is skipped until its version changes, and for half of REST_MS at least. */
+  const idleById = new LRUCache<string, { version: number; atMs: number }>({ max: 10_000 });
 
-  function deservesLook({ id, stock, hasOverdueTurn, mayGrant }: LiveFairLine): boolean {
-    const last = standstills.get(id);
+  function needsSweep({ id, stock, hasOverdueTurn, mayGrant }: LiveFairLine): boolean {
+    const last = idleById.get(id);
     const mayDiffer =
       !last || (last.version !== stock.version && performance.now() - last.atMs > REST_MS / 2);
     return hasOverdueTurn || (mayGrant && mayDiffer);
   }
 
   return startSweeps({
-    name: 'Moving the lines',
+    name: 'Scheduling turns',
     restMs: REST_MS,
     async find() {
-      lines = new Map(
-        (await readLiveFairLines(backOfficeDb))
-          .filter(deservesLook)
-          .map((fairLine) => [fairLine.id, fairLine]),
-      );
-      return [...lines.keys()];
+      const due = (await readLiveFairLines(backOfficeDb)).filter(needsSweep);
+      dueById = new Map(due.map((fairLine) => [fairLine.id, fairLine]));
+      return [...dueById.keys()];
     },
     async sweep(saleId) {
-      const fairLine = lines.get(saleId);
+      const fairLine = dueById.get(saleId);
       if (!fairLine) return;
-      // Looking takes no lock, so a line that cannot move never holds up a purchase.
-      if (
-        !fairLine.hasOverdueTurn &&
-        (await readServable(db, saleId, snapshotOf(fairLine.stock).free, 1)).length === 0
-      )
-        return void standstills.set(saleId, { version: fairLine.stock.version, atMs: performance.now() });
-      const moved = await FairLineUnitOfWork.open(
-        db,
-        saleId,
-        async (tx, unit) => (await endOverdueTurns(tx, saleId, unit)) + (await grantTurns(tx, saleId, unit)),
-      );
-      // Otherwise a capped line would take the lock for each single turn.
-      if (fairLine.isCapped) standstills.set(saleId, { version: 0, atMs: performance.now() });
+      // This read takes no lock, so a fair line that cannot advance never delays a purchase.
+      const { hasOverdueTurn, stock } = fairLine;
+      if (!hasOverdueTurn && (await readGrantable(db, saleId, snapshotOf(stock).free, 1)).length === 0)
+        return void idleById.set(saleId, { version: stock.version, atMs: performance.now() });
+      const moved = await FairLineUnitOfWork.open(db, saleId, async (tx, unitOfWork) => {
+        return (await endOverdueTurns(tx, saleId, unitOfWork)) + (await grantTurns(tx, saleId, unitOfWork));
+      });
+      // Otherwise a fair line with `turnsPerSecond` would take the lock for every single turn.
+      if (fairLine.isCapped) idleById.set(saleId, { version: 0, atMs: performance.now() });
       if (moved > 0) onMoved(saleId);
     },
   });

@@ -2,7 +2,7 @@
 CREATE FUNCTION turn_of(wanted_sale_id uuid, buyer text, wanted_turn int)
 RETURNS TABLE (ticket uuid, ends_at timestamptz) LANGUAGE sql STABLE AS $$
   SELECT ticket, turn_ends_at FROM line_entries
-  -- IS TRUE keeps the planner on the index by buyer.
+  -- IS TRUE makes the planner use the index by buyer.
   WHERE wanted_turn IS NOT NULL AND buyer_id = buyer COLLATE "C"
     AND (sale_id = wanted_sale_id AND turn = wanted_turn AND state = 'GRANTED') IS TRUE
   LIMIT 1

@@ -10,7 +10,7 @@ export interface Adjustment {
   idempotencyKey: string;
 }
 
-/** Adds or withdraws units once per key, and returns the item's sale as it then stands. */
+/** Adds or withdraws units once per idempotency key, and returns the item's sale after the change. */
 export async function adjustStock(db: Db, adjustment: Adjustment): Promise<SaleRecord> {
   const { itemId, units, idempotencyKey } = adjustment;
   checked('idempotencyKey', idempotencyKeyRule, idempotencyKey);

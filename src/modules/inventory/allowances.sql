@@ -29,12 +29,12 @@ CREATE FUNCTION move_holdings(sale sales, instant timestamptz, moves holding_mov
 DECLARE
   m holding_move;
 BEGIN
-  -- One at a time: given a list, the planner may walk all of the sale's holdings.
+  -- One row at a time: for a list, the planner may scan all of the sale's holdings.
   FOREACH m IN ARRAY moves LOOP
     UPDATE holdings SET
       units = units + m.units,
       max_units = sale.limit_per_buyer,
-      -- An order that expired before holdings had this count can still be paid late.
+      -- Never below 0: an order that expired before this column existed can still be paid late.
       abandoned = greatest(abandoned + m.abandoned, 0),
       others_first_until = CASE WHEN m.abandoned > 0 THEN others_first_deadline(sale, instant) ELSE others_first_until END
     WHERE sale_id = sale.id AND buyer_id = m.holder_id;

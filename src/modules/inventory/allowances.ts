@@ -7,7 +7,7 @@ export interface Allowance {
   abandonsLeft: number;
 }
 
-/** Whose allowances an order uses: its buyer's, and the person's behind the account, if that is known. */
+/** The holders whose allowances an order uses: the buyer, and the person behind the account, if known. */
 export const holdersOf = ({ buyerId, personId }: { buyerId: string; personId?: string | null }): string[] =>
   personId ? [buyerId, personId] : [buyerId];
 
@@ -22,4 +22,9 @@ export async function readAllowances(
     SELECT holder, units_left AS "unitsLeft", abandons_left AS "abandonsLeft"
     FROM sales, unnest(${holderIds}::text[]) holder, ${sqlName('allowance_of')}(sales, holder, NULL) WHERE id = ${saleId}::uuid`;
   return new Map(rows.map((row) => [row.holder, row]));
+}
+
+/** Moves a holder's holding in a locked sale to an alias. */
+export async function renameHolder(tx: Tx, saleId: string, holderId: string, alias: string): Promise<void> {
+  await tx.holding.updateMany({ where: { saleId, buyerId: holderId }, data: { buyerId: alias } });
 }

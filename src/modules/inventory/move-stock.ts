@@ -1,4 +1,4 @@
-import { PREPARED, type Tx } from '../../infra/postgres/database.js';
+import { PREPARED, Prisma, type Tx } from '../../infra/postgres/database.js';
 import { sqlArray, sqlName } from '../../infra/postgres/sql-functions.js';
 
 /** An `item_move` of stock.sql. */
@@ -17,7 +17,9 @@ export interface HoldingMove {
   abandoned: number;
 }
 
-/** Applies the net effect of some changes, under the sale's lock. */
+const NO_MOVE = { stock: 0, held: 0, sold: 0, abandoned: 0 };
+
+/** Applies the net effect of some changes. The caller holds the sale's lock. */
 export async function moveStock(
   tx: Tx,
   saleId: string,
@@ -26,20 +28,21 @@ export async function moveStock(
   holdings: HoldingMove[] = [],
 ): Promise<void> {
   if (items.length === 0 && holdings.length === 0) return;
-  const itemRows = items.map(({ itemId, stock = 0, held = 0, sold = 0, abandoned = 0 }) => ({
-    item_id: itemId,
-    stock,
-    held,
-    sold,
-    abandoned,
-  }));
-  const holdingRows = holdings.map(({ holderId, units, abandoned }) => ({
-    holder_id: holderId,
-    units,
-    abandoned,
-  }));
+  const itemRows = items.map(({ itemId, ...move }) => ({ item_id: itemId, ...NO_MOVE, ...move }));
+  const holdingRows = holdings.map(({ holderId, ...move }) => ({ holder_id: holderId, ...move }));
   await tx.$executeRaw`${PREPARED}
     SELECT ${sqlName('move_stock')}(sales, instant, ${sqlArray('item_move', itemRows)}),
       ${sqlName('move_holdings')}(sales, instant, ${sqlArray('holding_move', holdingRows)})
     FROM sales, CAST(${new Date(nowMs)} AS timestamptz) instant WHERE id = ${saleId}::uuid`;
+}
+
+/** A statement that raises a locked sale's `stock_version`, and returns it. */
+export const bumpStockVersion = (saleId: string): Prisma.Sql => Prisma.sql`
+  UPDATE sales SET stock_version = stock_version + 1 WHERE id = ${saleId}::uuid RETURNING stock_version`;
+
+/** Frees all units and allowances of a locked sale whose orders have been deleted. */
+export async function resetStock(tx: Tx, saleId: string): Promise<void> {
+  await tx.holding.deleteMany({ where: { saleId } });
+  await tx.saleItem.updateMany({ where: { saleId }, data: { held: 0, sold: 0 } });
+  await tx.$executeRaw(bumpStockVersion(saleId));
 }

@@ -9,8 +9,8 @@ import { snapshotOf } from './stock.js';
 const REST_MS = 1000;
 
 /**
- * Keeps the gate of every open sale at Postgres's counts. Claims heal a gate that is behind or lost as
- * they pass; this also reaches one that gets no claims, and one that is ahead of Postgres or garbled.
+ * Keeps the gate of every open sale equal to Postgres's counts. A claim already repairs a gate that is outdated
+ * or missing. This loop also repairs a gate that gets no claims, is ahead of Postgres, or is corrupt.
  */
 export function startReconciler(db: Db, gate: Gate): Loop {
   let seenVersions = new Map<string, number>();
@@ -22,7 +22,7 @@ export function startReconciler(db: Db, gate: Gate): Loop {
       if (found !== 'right') metrics.gatesRepaired.inc({ found });
       if (found === 'wrong') log.warn({ saleId: id }, 'A gate disagreed with Postgres, and was replaced.');
     });
-    // Every reply is waited for, as the next round takes each version to be older than its own read.
+    // Wait for every reply, because the next round assumes that each version is older than its own read.
     const failure = (await Promise.allSettled(repairs)).find((repair) => repair.status === 'rejected');
     seenVersions = versions;
     if (failure) throw failure.reason;

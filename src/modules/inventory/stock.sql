@@ -6,7 +6,7 @@ CREATE TYPE item_move AS (item_id uuid, stock int, held int, sold int, abandoned
 CREATE FUNCTION release_delay_ms() RETURNS int LANGUAGE sql IMMUTABLE AS $$ SELECT 260 $$;
 
 -- The entries of `sale_items.cooling`, each `{units, untilMs}`, that are still in their release delay.
--- The upper bound drops entries from a clock that has been set back since.
+-- The upper bound drops entries that were written before the clock was set back.
 CREATE FUNCTION pending_releases(releases jsonb, instant timestamptz) RETURNS jsonb LANGUAGE sql STABLE AS $$
   SELECT jsonb_path_query_array(releases, '$[*] ? (@.untilMs > $now && @.untilMs <= $now + $delay)',
     jsonb_build_object('now', epoch_ms(instant), 'delay', release_delay_ms()))

@@ -12,7 +12,7 @@ export const sameLines = (a: Line[], b: Line[]): boolean =>
   a.length === b.length &&
   a.every((line) => b.some((other) => other.itemId === line.itemId && other.quantity === line.quantity));
 
-/** Why these lines cannot all be had, if they cannot. */
+/** Why the stock cannot cover these lines. Undefined if it can. */
 export function shortageOf(stock: Stock, lines: Line[]): 'ALL_HELD' | 'SOLD_OUT' | undefined {
   let shortage: 'ALL_HELD' | undefined;
   for (const { itemId, quantity } of lines) {

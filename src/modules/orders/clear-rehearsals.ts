@@ -1,10 +1,10 @@
 import { startSweeps } from '../../infra/jobs/sweeps.js';
 import type { Stoppable } from '../../infra/lifetime.js';
 import type { Db } from '../../infra/postgres/database.js';
-import { Prisma } from '../../infra/postgres/database.js';
 import { withSaleLock } from '../catalog/index.js';
+import { resetStock } from '../inventory/index.js';
 
-/** Deletes the orders of rehearsals that have ended, even if the command that ran one was killed. The empty sale stays, unlisted. */
+/** Deletes the orders of ended rehearsals, even if `flashgate rehearse` was killed. The empty sale stays, unlisted. */
 export const startClearingRehearsals = (db: Db): Stoppable =>
   startSweeps({
     name: 'Clearing rehearsals',
@@ -17,9 +17,8 @@ export const startClearingRehearsals = (db: Db): Stoppable =>
     sweep: (saleId) =>
       withSaleLock(db, saleId, async (tx) => {
         await tx.payment.deleteMany({ where: { order: { saleId } } });
-        for (const table of ['orders', 'holdings', 'sightings'])
-          await tx.$executeRaw`DELETE FROM ${Prisma.raw(table)} WHERE sale_id = ${saleId}::uuid`;
-        await tx.saleItem.updateMany({ where: { saleId }, data: { held: 0, sold: 0 } });
-        await tx.sale.updateMany({ where: { id: saleId }, data: { stockVersion: { increment: 1 } } });
+        await tx.order.deleteMany({ where: { saleId } });
+        await tx.sightings.deleteMany({ where: { saleId } });
+        await resetStock(tx, saleId);
       }),
   });

@@ -5,7 +5,7 @@ import { Prisma } from '../../infra/postgres/database.js';
 import { EXPIRY_CLOCK } from '../catalog/index.js';
 import type { OrderCommandQueue } from './order-command-queue.js';
 
-const SALES_PER_LOOK = 200;
+const SALES_PER_SWEEP = 200;
 
 /** A query for each sale that has an overdue order, and for how long. */
 export const OVERDUE_SALES = Prisma.sql`
@@ -13,16 +13,15 @@ export const OVERDUE_SALES = Prisma.sql`
     SELECT ${EXPIRY_CLOCK} - pay_by AS overdue_for FROM orders WHERE sale_id = s.id ORDER BY pay_by LIMIT 1) first_due
   WHERE id IN (SELECT sale_id FROM sale_items WHERE held > 0) AND overdue_for >= interval '0'`;
 
-/** Puts the units of overdue orders back on sale. Deadlines are rows, so any node can, also after a restart. */
+/** Puts the units of overdue orders back on sale. Deadlines are stored, so any node can do this, also after a restart. */
 export const startExpiry = (db: Db, orderCommands: OrderCommandQueue): Stoppable =>
   startSweeps({
     name: 'Expiring orders',
     restMs: 250,
     async find() {
-      // In any order, so that nodes start on different sales.
-      const sales = await db.$queryRaw<
-        { id: string }[]
-      >`SELECT id FROM (${OVERDUE_SALES}) overdue ORDER BY random() LIMIT ${SALES_PER_LOOK}`;
+      // In random order, so that nodes start on different sales.
+      const sales = await db.$queryRaw<{ id: string }[]>`
+        SELECT id FROM (${OVERDUE_SALES}) overdue ORDER BY random() LIMIT ${SALES_PER_SWEEP}`;
       return sales.map(({ id }) => id);
     },
     sweep: (saleId) => orderCommands.expireOverdue(saleId),

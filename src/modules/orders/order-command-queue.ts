@@ -19,37 +19,37 @@ import type { StoredOrder } from './stored-order.js';
 /** Small enough that purchases get the sale's lock back within a few dozen milliseconds. */
 const MAX_ORDERS_PER_LOCK = ROW_LIMITS.maxBatch;
 
-/** What a command may look at and change, all of it under lock. */
+/** What a command may read and change. All of it is locked. */
 export interface CommandContext {
   orders: OrderUnitOfWork;
   wallets: WalletUnitOfWork;
-  /** For the holders of lapsed orders that a command pays for. */
+  /** For the holders of the expired orders that this batch pays for. */
   allowances: Map<string, Allowance>;
-  /** Those lapsed orders that a fair line keeps from being revived. */
+  /** The ids of those expired orders that a fair line stops from being paid late. */
   keptByFairLine: Set<string>;
-  /** The buyers of those lapsed orders who are blocked. */
+  /** The blocked buyers among the buyers of those expired orders. */
   blockedBuyers: Set<string>;
-  /** Those among the commands' references that some payment already has. */
+  /** The payment references in this batch that are already in use. */
   usedReferences: Set<string>;
 }
 
 export interface Command<Result> {
   usesWallet?(order: StoredOrder): boolean;
-  /** Of the payment that it records. */
+  /** The reference of the payment that the command records. */
   reference?: string;
   /** Runs under the lock, on the current order. If it throws an `ApiError`, it must have changed nothing. */
   decide(order: StoredOrder, context: CommandContext): Result;
 }
 
-/** An order that a caller may change, and the time by which that must happen or never. */
-export interface CommandTarget {
+/** An order that the caller may change. After the deadline, the change is refused. */
+export interface LoadedOrder {
   order: StoredOrder;
   deadlineMs: number;
 }
 
-type Entry = CommandTarget & { command: Command<unknown> };
+type Entry = LoadedOrder & { command: Command<unknown> };
 
-/** Every change to an existing order passes here, in one transaction for each sale's batch. */
+/** Runs every change to an existing order, in one transaction for each sale's batch. */
 export class OrderCommandQueue {
   private readonly queues = new LRUCache<string, Batcher<Entry, unknown>>({
     max: 5000,
@@ -63,35 +63,35 @@ export class OrderCommandQueue {
     private readonly stampUptime: () => Promise<unknown>,
   ) {}
 
-  async target(context: Context, id: string, field = 'orderId'): Promise<CommandTarget> {
+  async loadOrder(context: Context, id: string, field = 'orderId'): Promise<LoadedOrder> {
     const deadlineMs = this.stores.clock.nowMs() + CLAIM_MS;
     const order = await this.reader.find(context, id);
     if (!order) throw notFound(field, 'order');
-    // Only a stamp after the deadline proves that the hold did not run out during an outage.
+    // Only an uptime stamp after `payBy` proves that the hold did not expire during an outage.
     if (order.payBy !== null && order.payBy <= this.stores.clock.nowMs()) await this.stampUptime();
     return { order, deadlineMs };
   }
 
-  submit<Result>(target: CommandTarget, command: Command<Result>): Promise<Result> {
-    return this.queues.memo(target.order.saleId).add({ ...target, command }) as Promise<Result>;
+  submit<Result>(loaded: LoadedOrder, command: Command<Result>): Promise<Result> {
+    return this.queues.memo(loaded.order.saleId).add({ ...loaded, command }) as Promise<Result>;
   }
 
   async run<Result>(context: Context, orderId: string, command: Command<Result>): Promise<Result> {
-    return this.submit(await this.target(context, orderId), command);
+    return this.submit(await this.loadOrder(context, orderId), command);
   }
 
   /** Expires one batch of a sale's overdue orders. They are picked under the lock, so no two nodes pick the same. */
   expireOverdue(saleId: string): Promise<void> {
-    return this.withUnitOfWork(saleId, async (tx, unit) => {
-      for (const order of await readOverdueOrders(tx, saleId, unit.expiryClockMs, MAX_ORDERS_PER_LOCK))
-        unit.current(order);
-      await unit.save(tx);
+    return this.withUnitOfWork(saleId, async (tx, orders) => {
+      for (const order of await readOverdueOrders(tx, saleId, orders.expiryClockMs, MAX_ORDERS_PER_LOCK))
+        orders.current(order);
+      await orders.save(tx);
     });
   }
 
   private withUnitOfWork<Result>(
     saleId: string,
-    work: (tx: Tx, unit: OrderUnitOfWork) => Promise<Result>,
+    work: (tx: Tx, orders: OrderUnitOfWork) => Promise<Result>,
   ): Promise<Result> {
     return withSaleLock(this.stores.db, saleId, async (tx, nowMs) =>
       work(tx, new OrderUnitOfWork(saleId, await readSaleState(tx, saleId), nowMs)),
@@ -101,43 +101,34 @@ export class OrderCommandQueue {
   private async commit(saleId: string, entries: Entry[]): Promise<unknown[]> {
     metrics.batchSizes.observe({ kind: 'order_changes' }, entries.length);
     const { results, balances } = await this.withUnitOfWork(saleId, async (tx, orders) => {
-      const stored = (await readOrders(
-        tx,
-        entries.map(({ order }) => order.id),
-      )) as StoredOrder[];
+      const ids = entries.map(({ order }) => order.id);
+      const stored = (await readOrders(tx, ids)) as StoredOrder[];
       const payers = stored.filter((_, index) => entries[index]?.command.reference !== undefined);
-      const latePayers = payers.filter((order) => orders.hasLapsed(order));
-      const context: CommandContext = {
+      const latePayers = payers.filter((order) => orders.hasExpired(order));
+      const references = entries.flatMap(({ command }) => command.reference ?? []);
+      const walletUsers = stored.filter((order, index) => entries[index]?.command.usesWallet?.(order));
+      const batch: CommandContext = {
         orders,
         allowances: await readAllowances(tx, saleId, latePayers.flatMap(holdersOf)),
         keptByFairLine: await orders.readKeptByFairLine(tx, latePayers),
-        blockedBuyers: await readBlockedBuyers(
-          tx,
-          latePayers.map(({ buyerId }) => buyerId),
-        ),
-        usedReferences: await readUsedReferences(
-          tx,
-          entries.flatMap(({ command }) => command.reference ?? []),
-        ),
-        wallets: await WalletUnitOfWork.lock(
-          tx,
-          stored.filter((order, index) => entries[index]?.command.usesWallet?.(order)),
-        ),
+        blockedBuyers: await readBlockedBuyers(tx, latePayers),
+        usedReferences: await readUsedReferences(tx, references),
+        wallets: await WalletUnitOfWork.lock(tx, walletUsers),
       };
-      const results = entries.map((entry, index) => decide(entry, stored[index] as StoredOrder, context));
+      const results = entries.map((entry, index) => decide(entry, stored[index] as StoredOrder, batch));
       await orders.save(tx);
-      return { results, balances: await context.wallets.save(tx) };
+      return { results, balances: await batch.wallets.save(tx) };
     });
     this.walletGate.learn(balances);
     return results;
   }
 }
 
-function decide({ command, deadlineMs }: Entry, stored: StoredOrder, context: CommandContext): unknown {
-  // Its caller may have given up, asked again and been refused.
-  if (context.orders.nowMs >= deadlineMs) return new Unavailable('The change waited past its deadline.');
+function decide({ command, deadlineMs }: Entry, stored: StoredOrder, batch: CommandContext): unknown {
+  // The caller may have timed out, retried and been refused. The change must not take effect after that.
+  if (batch.orders.nowMs >= deadlineMs) return new Unavailable('The change waited past its deadline.');
   try {
-    return command.decide(context.orders.current(stored), context);
+    return command.decide(batch.orders.current(stored), batch);
   } catch (error) {
     if (error instanceof ApiError) return error;
     throw error;
@@ -155,10 +146,10 @@ async function readUsedReferences(tx: Tx, references: string[]): Promise<Set<str
 }
 
 /** Read from Postgres, because this node's copy of the blocks may be a moment old. */
-async function readBlockedBuyers(tx: Tx, buyerIds: string[]): Promise<Set<string>> {
-  if (buyerIds.length === 0) return new Set();
+async function readBlockedBuyers(tx: Tx, orders: StoredOrder[]): Promise<Set<string>> {
+  if (orders.length === 0) return new Set();
   const rows = await tx.block.findMany({
-    where: { kind: 'BUYER', value: { in: buyerIds } },
+    where: { kind: 'BUYER', value: { in: orders.map(({ buyerId }) => buyerId) } },
     select: { value: true },
   });
   return new Set(rows.map((row) => row.value));

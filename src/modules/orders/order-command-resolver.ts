@@ -20,7 +20,7 @@ export class OrderCommandResolver {
   @AwaitsReplication()
   @Mutation(() => OrderResult, {
     description:
-      'Buyer: their own held order. Its units go back on sale. Admin: any held order, or an expired one, which no late payment can then revive.',
+      'Buyer: their own held order. Its units go back on sale. Admin: any held order, or an expired one, which then cannot be paid late.',
   })
   cancelOrder(@OrderId() orderId: string, @Ctx() context: Context): Promise<Order | Refusal> {
     return this.orderCommands.run(context, orderId, cancel(actorOf(context)));
@@ -33,20 +33,15 @@ export class OrderCommandResolver {
   })
   extendHold(
     @OrderId() orderId: string,
-    @Arg('seconds', () => Int, { description: 'From now, 1 to 1,800. A payBy that is later already stays.' })
+    @Arg('seconds', () => Int, { description: 'From now, 1 to 1,800. It never makes payBy earlier.' })
     seconds: number,
     @Arg('idempotencyKey', () => String, { description: 'Scoped to the order. A repeat returns the order.' })
     key: string,
     @Ctx() context: Context,
   ): Promise<Order | Refusal> {
-    return this.orderCommands.run(
-      context,
-      orderId,
-      extendHold(
-        checked('seconds', whole(1, MAX_EXTENSION_SECONDS), seconds),
-        checked('idempotencyKey', idempotencyKey, key),
-      ),
-    );
+    checked('seconds', whole(1, MAX_EXTENSION_SECONDS), seconds);
+    const command = extendHold(seconds, checked('idempotencyKey', idempotencyKey, key));
+    return this.orderCommands.run(context, orderId, command);
   }
 
   @Allow('buyer', 'ORDERS')
@@ -58,11 +53,8 @@ export class OrderCommandResolver {
     @Arg('address', () => Address, { description: 'The whole new address.' }) address: Address,
     @Ctx() context: Context,
   ): Promise<Order | Refusal> {
-    return this.orderCommands.run(
-      context,
-      orderId,
-      setAddress(actorOf(context), checked('address', addressRule, address)),
-    );
+    const command = setAddress(actorOf(context), checked('address', addressRule, address));
+    return this.orderCommands.run(context, orderId, command);
   }
 
   @Allow('ORDERS')

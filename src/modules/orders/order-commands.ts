@@ -10,7 +10,7 @@ import { allows } from './transitions.js';
 export type OrderCommand = Command<Order | Refusal>;
 
 export const MAX_EXTENSION_SECONDS = 1800;
-/** Keeps one buyer from growing an order's history, and its webhooks, without end. */
+/** Stops one buyer from making an order's history and webhooks grow without limit. */
 const MAX_ADDRESS_CHANGES = 20;
 
 export const closed = ({ status, fulfilledAt }: Order): Refusal =>
@@ -23,7 +23,7 @@ export const closed = ({ status, fulfilledAt }: Order): Refusal =>
 export const cancel = (actor: Actor): OrderCommand => ({
   decide(order, { orders }) {
     if (order.status === 'CANCELLED') return order;
-    // Cancelling an expired order bars a late payment, which is for the shop to decide.
+    // Cancelling an expired order prevents a late payment. Only the shop may decide that.
     if (order.status === 'EXPIRED' && actor !== 'ADMIN') return closed(order);
     return allows(order, 'ORDER_CANCELLED') ? orders.change(order, 'ORDER_CANCELLED', actor) : closed(order);
   },
@@ -36,7 +36,7 @@ export const extendHold = (seconds: number, key: string): OrderCommand => ({
     if (order.payBy === null) return closed(order);
     const wantedMs = orders.holdClockMs + seconds * 1000 - order.payBy;
     const addedMs = Math.min(wantedMs, MAX_EXTENSION_SECONDS * 1000 - order.extendedMs);
-    // The key counts even if nothing is added now: later, the same call would add time.
+    // Store the key even if no time is added now. Otherwise a later retry would add time.
     const noted = orders.noteExtension(order, { key, seconds });
     if (addedMs <= 0) return noted;
     return orders.change(noted, 'ORDER_HOLD_EXTENDED', 'ADMIN', {
@@ -49,7 +49,7 @@ export const extendHold = (seconds: number, key: string): OrderCommand => ({
 export const setAddress = (actor: Actor, address: Address): OrderCommand => ({
   decide(order, { orders }) {
     if (isDeepStrictEqual(order.address, address)) return order;
-    // The shop can still mend an order that it marked as sent with no address at all.
+    // The shop can still add an address to a fulfilled order that has none.
     const isFinal = order.fulfilledAt !== null && (actor === 'BUYER' || order.address !== null);
     if (isFinal || !allows(order, 'ORDER_ADDRESS_CHANGED')) return closed(order);
     const changes = order.history.filter(

@@ -7,12 +7,12 @@ export interface OrderEvent extends HistoryEntry {
   saleId: string;
 }
 
-/** The orders of one sale to which the same things happened at once, as in a rush nearly all of a batch do. */
+/** Orders of one sale that got the same history entries together. In a rush, that is nearly all of a batch. */
 export interface OrderEventGroup {
   saleId: string;
   entries: HistoryEntry[];
   orderIds: string[];
-  /** Of each order. */
+  /** The buyer of each order in `orderIds`. */
   buyerIds: string[];
 }
 

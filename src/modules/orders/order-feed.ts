@@ -6,7 +6,7 @@ import type { Order } from './order-types.js';
 import { readBuyersOrders, readOrders } from './read-orders.js';
 
 const MAX_PER_READ = 500;
-/** A buyer can have any number of orders, and each subscription would be sent them all. */
+/** A buyer can have any number of orders. Without a limit, each new subscription would be sent all of them. */
 const MAX_ORDERS_AT_FIRST = 100;
 const IDLE_REST_MS = 60_000;
 
@@ -23,9 +23,9 @@ interface BuyerRoom extends Room<Watcher> {
 
 const roomKey = (saleId: string, buyerId: string): string => saleId + buyerId;
 
-/** Events only say whose orders to read again, so one that comes twice or out of turn does no harm. */
+/** An event only says which orders to read again, so duplicate or reordered events are harmless. */
 export class OrderFeed {
-  /** Rooms to read afresh. */
+  /** The rooms whose orders must be read again. */
   private readonly outdated = new Set<BuyerRoom>();
   private readonly changedIds = new Set<string>();
   private readonly loop = new Loop('Sending order updates', () => this.sendUpdates());
@@ -56,7 +56,7 @@ export class OrderFeed {
     if (this.changedIds.size + this.outdated.size > 0) this.loop.wake();
   }
 
-  /** For when events may have been missed. */
+  /** Call it when events may have been missed. */
   refreshAll(): void {
     for (const room of this.hub.rooms()) this.refresh(room);
   }

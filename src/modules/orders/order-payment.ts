@@ -2,7 +2,7 @@ import { Field, ID, ObjectType } from 'type-graphql';
 import { defineEnum } from '../../api/enums.js';
 import { DateTime, Money } from '../../api/scalars.js';
 
-export const PaymentOutcome = defineEnum('PaymentOutcome', 'What became of a payment.', {
+export const PaymentOutcome = defineEnum('PaymentOutcome', 'What happened to a payment.', {
   APPLIED: 'It paid for the order.',
   OWED_BACK: 'Too late, a second payment, or the wrong amount: the shop must give it back.',
 });
@@ -14,7 +14,7 @@ export const OwedBackReason = defineEnum('OwedBackReason', 'Why a payment could 
   BUYER_BLOCKED: 'The order had expired, and its buyer is blocked.',
   WALLET_ERASED: "It is a refund of a wallet payment, and the wallet's owner has been erased.",
   WRONG_AMOUNT: "The amount or the currency is not the order's.",
-  TOO_LATE: "The order had expired, and the stock, the buyer's limit or a waiting line no longer allowed it.",
+  TOO_LATE: "The order had expired, and the stock, the buyer's limit or a fair line no longer allowed it.",
 });
 
 @ObjectType({ description: "Money that the shop's own provider took." })

@@ -18,7 +18,7 @@ export class OrderReader {
 
   constructor(private readonly db: Db) {}
 
-  /** Somebody else's order is no order at all to a buyer. */
+  /** Returns null if a buyer asks for another buyer's order. */
   async find(context: Context, id: string): Promise<StoredOrder | null> {
     const order = isId(id) ? await this.reads.add(id) : null;
     return context.isAdmin || order?.buyerId === context.buyerId ? order : null;

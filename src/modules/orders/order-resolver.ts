@@ -43,10 +43,10 @@ class OrderFilter {
 function whereOf(saleId: string | null | undefined, filter: OrderFilter): Prisma.OrderWhereInput {
   const { status, buyerId, paymentReference, changedSince, fulfilled } = filter;
   return {
-    // An id that cannot be one matches nothing.
+    // A malformed id matches nothing.
     ...(saleId != null && { saleId: { in: [saleId].filter(isId) } }),
     ...(status != null && { status }),
-    // The same thing, put so that an index can serve it.
+    // The same condition as the status, written so that Postgres can use an index.
     ...(status != null && { payBy: status === 'HELD' ? { not: null } : null }),
     ...(buyerId != null && { buyerId }),
     ...(paymentReference != null && {
@@ -86,7 +86,7 @@ export class OrderResolver {
     checked('first', whole(1, MAX_BUYER_PAGE), first);
     if (after != null && !isId(after)) throw badInput('after', 'must be the nextCursor of an earlier page');
     const orders = await this.reader.findByBuyer({ buyerId, saleId, afterId: after, limit: first + 1 });
-    // An id, not the usual row number, which would tell a buyer how many orders others have placed.
+    // The cursor is an id. The usual row number would tell a buyer how many orders others have placed.
     return {
       nodes: orders.slice(0, first),
       nextCursor: orders.length > first ? (orders[first - 1] as Order).id : null,
@@ -116,7 +116,7 @@ export class OrderResolver {
     description: "At first the buyer's default address, if they had one. Key scope: ORDERS.",
   })
   address(@Root() order: Order, @Ctx() context: Context): Order['address'] | Promise<Order['address']> {
-    // Checked here, so that it holds for every field that leads to an order.
+    // The check is here so that it applies to every field that returns an order.
     authorise(context.viewer, ['buyer', 'ORDERS'], 'Order.address');
     return order.address !== undefined
       ? order.address

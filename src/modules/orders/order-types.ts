@@ -26,7 +26,7 @@ export const ORDER_EVENTS = {
   ORDER_REFUNDED: 'The last of its units were refunded.',
   ORDER_ADDRESS_ERASED: "Its address was erased with the buyer's other personal data.",
   PAYMENT_APPLIED: 'Tax or shipping was paid for a free order, which was PAID already.',
-  PAYMENT_OWED_BACK: 'A payment came that could not be applied, or a refund had no wallet to go to.',
+  PAYMENT_OWED_BACK: 'A payment could not be applied, or the wallet for a refund had been erased.',
   PAYMENT_SETTLED: 'The shop gave such a payment back.',
 };
 export const OrderEventType = defineEnum(

@@ -10,9 +10,9 @@ import { allows, TRANSITIONS, type Transition } from './transitions.js';
 
 /** Some orders of one locked sale. Changes are decided in memory, one after another, and saved together. */
 export class OrderUnitOfWork {
-  /** The time from which a hold is extended, which stands still during a pause. */
+  /** The time from which a hold is extended. It stops during a pause. */
   readonly holdClockMs: number;
-  /** No later deadline has run out. */
+  /** A hold has expired if its deadline is this time or earlier. */
   readonly expiryClockMs: number;
   private readonly revisions = new Map<string, Revision>();
   private readonly itemMoves = new Map<string, ReturnType<typeof stockUsedBy>[number]>();
@@ -27,7 +27,7 @@ export class OrderUnitOfWork {
     this.expiryClockMs = Math.min(expiryClockMs(sale), nowMs);
   }
 
-  /** The order as it stands now: with this book's changes, and expired if its time is up. */
+  /** Returns the order with its unsaved changes. If its deadline has passed, this expires it first. */
   current(stored: StoredOrder): StoredOrder {
     const order = this.revisions.get(stored.id)?.after ?? stored;
     return order.payBy !== null && order.payBy <= this.expiryClockMs
@@ -35,7 +35,7 @@ export class OrderUnitOfWork {
       : order;
   }
 
-  /** `order` must be current. */
+  /** `order` must come from `current` or from an earlier `change`. */
   change(
     order: StoredOrder,
     event: Transition,
@@ -62,12 +62,12 @@ export class OrderUnitOfWork {
     return after;
   }
 
-  /** Whether a stored order has expired, or will as soon as it is looked at. */
-  hasLapsed({ status, payBy }: StoredOrder): boolean {
+  /** Whether a stored order has expired, or `current` would expire it. */
+  hasExpired({ status, payBy }: StoredOrder): boolean {
     return status === 'EXPIRED' || (payBy !== null && payBy <= this.expiryClockMs);
   }
 
-  /** Whether an order that holds nothing could have its units again. `stored` has its holders' allowances from before this book. */
+  /** Whether stock and limits let an expired order take its units again. `stored` has no unsaved changes in it. */
   hasRoomFor(order: StoredOrder, stored: Map<string, Allowance>): boolean {
     const { lines } = order;
     const isAllowed = (holder: string): boolean =>
@@ -80,18 +80,15 @@ export class OrderUnitOfWork {
     return holdersOf(order).every(isAllowed) && lines.every(isFree);
   }
 
-  /** The ids of those that a line keeps from being revived: someone waits for their units, or their buyer has a new place. */
-  async readKeptByFairLine(tx: Tx, lapsed: StoredOrder[]): Promise<Set<string>> {
-    if (lapsed.length === 0 || this.sale.admission !== 'FAIR_LINE' || this.nowMs >= this.sale.endsAtMs)
+  /** The ids of the orders that cannot be paid late: an entrant waits for their items, or their buyer has joined again. */
+  async readKeptByFairLine(tx: Tx, expired: StoredOrder[]): Promise<Set<string>> {
+    if (expired.length === 0 || this.sale.admission !== 'FAIR_LINE' || this.nowMs >= this.sale.endsAtMs)
       return new Set();
     const awaited = await readAwaitedItems(tx, this.saleId);
-    const holders = lapsed.flatMap(holdersOf);
-    const inLine = new Set(
-      [...(await readEntries(tx, this.saleId, holders, holders)).values()]
-        .filter(isInLine)
-        .flatMap(holdersOf),
-    );
-    const kept = lapsed.filter(
+    const holders = expired.flatMap(holdersOf);
+    const entries = await readEntries(tx, this.saleId, holders, holders);
+    const inLine = new Set([...entries.values()].filter(isInLine).flatMap(holdersOf));
+    const kept = expired.filter(
       (order) =>
         order.lines.some(({ itemId }) => awaited.has(itemId)) ||
         holdersOf(order).some((holder) => inLine.has(holder)),

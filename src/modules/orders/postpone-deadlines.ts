@@ -3,7 +3,7 @@ import type { Tx } from '../../infra/postgres/database.js';
 import type { Standstill } from '../catalog/index.js';
 import { publishChangesOf } from './order-events.js';
 
-/** Gives the held orders of a locked sale back the time in which they stood still. One statement, as there may be very many. */
+/** Extends a locked sale's holds by the length of a pause or an outage. One statement, because there may be many. */
 export async function postponeDeadlines(
   tx: Tx,
   saleId: string,

@@ -50,8 +50,8 @@ export interface BuyerQuery {
 
 /** For each query, the buyer's orders, newest first. */
 export async function readBuyersOrders(tx: Tx, queries: BuyerQuery[]): Promise<StoredOrder[][]> {
-  // OFFSET 0 keeps the planner on the buyer's index. Its statistics predate the rush, and would
-  // have it walk all of a sale's orders.
+  // OFFSET 0 makes the planner use the buyer index. Its statistics are older than the rush, so it would otherwise scan
+  // all of a sale's orders.
   const rows = await tx.$queryRaw<{ orders: StoredOrder[] | null }[]>`${PREPARED}
     SELECT (
       SELECT json_agg(${ORDER_JSON} ORDER BY o.seq DESC) FROM (

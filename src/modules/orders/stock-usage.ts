@@ -1,5 +1,5 @@
-// What an order counts for. Counters move by the difference between two footprints of one order,
-// so no change of state can give units back twice, or forget to.
+// The stock and allowance that an order uses. Counters change by the difference between an order's usage before and
+// after a change, so no change can release units twice, or fail to release them.
 
 import { type ItemMove, type Line, unitsOf } from '../inventory/index.js';
 import type { Order, OrderLine, PricedLine, Refund } from './order-types.js';

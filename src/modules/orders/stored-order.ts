@@ -7,11 +7,11 @@ export interface StoredOrder extends Order {
   personId: string | null;
   challengeNonce: string | null;
   extendedMs: number;
-  /** What each extendHold was asked, to know a repeat by. */
+  /** The arguments of each extendHold, to recognise a retry. */
   extensions: { key: string; seconds: number }[];
   address: Address | null;
 }
 
-// Unions tell their members apart by class.
+// A GraphQL union identifies its members by class.
 export const toOrder = (fields: StoredOrder): StoredOrder =>
   Object.assign(new Order(), fields, { lines: withNetQuantities(fields.lines, fields.refunds) });

@@ -51,10 +51,8 @@ export class PaymentResolver {
     @Ctx() context: Context,
   ): Promise<Payment> {
     const payment = { ...input, ...rules.checked('input', paymentRule, input) };
-    return this.orderCommands.submit(
-      await this.orderCommands.target(context, input.orderId, 'input.orderId'),
-      confirm(payment),
-    );
+    const loaded = await this.orderCommands.loadOrder(context, input.orderId, 'input.orderId');
+    return this.orderCommands.submit(loaded, confirm(payment));
   }
 
   @Allow('PAYMENTS')
@@ -72,7 +70,8 @@ export class PaymentResolver {
 
   @Allow('PAYMENTS')
   @Mutation(() => OrderResult, {
-    description: "Admin. Gives wallet payments back; for others it only records the shop's own refund.",
+    description:
+      "Admin. Refunds a wallet payment to the wallet. Otherwise it only records the shop's refund.",
   })
   refundOrder(
     @Ctx() context: Context,
@@ -123,10 +122,8 @@ export class PaymentResolver {
       select: { id: true, seq: true, orderId: true },
     });
     const { nodes, nextCursor } = request.page(rows, (row) => row);
-    const orders = await readOrders(
-      this.db,
-      nodes.map((row) => row.orderId),
-    );
+    const orderIds = nodes.map((row) => row.orderId);
+    const orders = await readOrders(this.db, orderIds);
     return { nodes: nodes.map((row, index) => paymentOf(orders[index] as Order, row.id)), nextCursor };
   }
 }

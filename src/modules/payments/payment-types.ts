@@ -5,7 +5,7 @@ import { Order, OrderPayment } from '../orders/index.js';
 
 @ObjectType({ description: "Money that the shop's own provider took, with the order that it was meant for." })
 export class Payment extends OrderPayment {
-  @Field(() => Order, { description: 'As it stands now.' })
+  @Field(() => Order, { description: 'The order as it is now.' })
   order!: Order;
 }
 

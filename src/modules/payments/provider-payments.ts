@@ -6,18 +6,19 @@ import {
   type CommandContext,
   isSameKey,
   type OrderPayment,
+  type OrderUnitOfWork,
   type StoredOrder,
 } from '../orders/index.js';
 import { type Payment, type PaymentInput, paymentOf } from './payment-types.js';
 
-/** A free order is PAID from the outset, but the shop may still charge once for its tax and shipping. */
+/** A free order is PAID when it is created, but the shop may still charge once for its tax and shipping. */
 const awaitsExtras = ({ status, total, paidFromWallet, payments }: StoredOrder): boolean =>
   status === 'PAID' &&
   total === 0 &&
   !paidFromWallet &&
   payments.every(({ outcome }) => outcome !== 'APPLIED');
 
-function obstacleTo(
+function reasonToOweBack(
   input: PaymentInput,
   order: StoredOrder,
   { orders, allowances, keptByFairLine, blockedBuyers }: CommandContext,
@@ -33,13 +34,28 @@ function obstacleTo(
   return keptByFairLine.has(order.id) || !orders.hasRoomFor(order, allowances) ? 'TOO_LATE' : null;
 }
 
-/** The money has been taken, so it is always recorded: as applied, or as owed back. */
+/** Adds a payment to an order. It is owed back if it has a `reason`, and applied otherwise. */
+export function recordPayment(
+  orders: OrderUnitOfWork,
+  order: StoredOrder,
+  details: Pick<OrderPayment, 'reference' | 'currency' | 'amount' | 'extraAmount' | 'reason'>,
+  id = randomUUID(),
+): Payment {
+  const outcome = details.reason ? 'OWED_BACK' : 'APPLIED';
+  const payment: OrderPayment = { ...details, id, outcome, receivedAt: orders.nowMs, settledAt: null };
+  const eventIfApplied = order.status === 'PAID' ? 'PAYMENT_APPLIED' : 'ORDER_PAID';
+  const event = details.reason ? 'PAYMENT_OWED_BACK' : eventIfApplied;
+  const payments = [...order.payments, payment];
+  return { ...payment, order: orders.change(order, event, 'ADMIN', { payments }, { paymentId: id }) };
+}
+
+/** The provider has already taken the money, so the payment is always recorded: as applied, or as owed back. */
 export const confirm = (input: PaymentInput): Command<Payment> => ({
   reference: input.reference,
-  decide(order, context) {
+  decide(order, batch) {
     const { reference, currency, amount } = input;
     const extraAmount = input.extraAmount ?? 0;
-    if (context.usedReferences.has(reference)) {
+    if (batch.usedReferences.has(reference)) {
       const earlier = order.payments.find((payment) => isSameKey(payment.reference, reference));
       if (earlier?.amount === amount && earlier.currency === currency && earlier.extraAmount === extraAmount)
         return { ...earlier, order };
@@ -48,33 +64,9 @@ export const confirm = (input: PaymentInput): Command<Payment> => ({
         `was already confirmed ${earlier ? 'with another amount, extraAmount or currency' : 'for another order'}`,
       );
     }
-    context.usedReferences.add(reference);
-    const id = randomUUID();
-    const reason = obstacleTo(input, order, context);
-    const outcome = reason ? 'OWED_BACK' : 'APPLIED';
-    const payment: OrderPayment = {
-      id,
-      reference,
-      currency,
-      amount,
-      extraAmount,
-      outcome,
-      reason,
-      receivedAt: context.orders.nowMs,
-      settledAt: null,
-    };
-    const eventIfApplied = order.status === 'PAID' ? 'PAYMENT_APPLIED' : 'ORDER_PAID';
-    const event = reason ? 'PAYMENT_OWED_BACK' : eventIfApplied;
-    return {
-      ...payment,
-      order: context.orders.change(
-        order,
-        event,
-        'ADMIN',
-        { payments: [...order.payments, payment] },
-        { paymentId: id },
-      ),
-    };
+    batch.usedReferences.add(reference);
+    const reason = reasonToOweBack(input, order, batch);
+    return recordPayment(batch.orders, order, { reference, currency, amount, extraAmount, reason });
   },
 });
 
@@ -87,9 +79,7 @@ export const settle = (paymentId: string): Command<Payment> => ({
     const payments = order.payments.map((payment) =>
       payment.id === paymentId ? { ...payment, settledAt: orders.nowMs } : payment,
     );
-    return paymentOf(
-      orders.change(order, 'PAYMENT_SETTLED', 'ADMIN', { payments }, { paymentId }),
-      paymentId,
-    );
+    const settled = orders.change(order, 'PAYMENT_SETTLED', 'ADMIN', { payments }, { paymentId });
+    return paymentOf(settled, paymentId);
   },
 });

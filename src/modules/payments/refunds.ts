@@ -9,14 +9,14 @@ import {
   isSameKey,
   type Order,
   type OrderCommand,
-  type OrderPayment,
   type OrderUnitOfWork,
   type StoredOrder,
   unrefundedLines,
 } from '../orders/index.js';
+import { recordPayment } from './provider-payments.js';
 
 export interface RefundRequest {
-  /** Everything that is left, if not given. */
+  /** If not given, all units that have not been refunded yet. */
   lines?: Line[] | null;
   restock: boolean;
   idempotencyKey: string;
@@ -46,27 +46,11 @@ function priceOf(lines: Line[], order: Order): number {
   }, 0);
 }
 
-/** Nobody can spend from an erased buyer's wallet, so their refund joins the payments that the shop must give back. */
-function oweBack(order: StoredOrder, amount: number, orders: OrderUnitOfWork): StoredOrder {
+/** Nobody can spend from an erased buyer's wallet, so the refund is recorded as a payment that the shop owes back. */
+function oweBack(order: StoredOrder, amount: number, orders: OrderUnitOfWork): Order {
   const id = randomUUID();
-  const payment: OrderPayment = {
-    id,
-    reference: `refund-${id}`,
-    currency: order.currency,
-    amount,
-    extraAmount: 0,
-    outcome: 'OWED_BACK',
-    reason: 'WALLET_ERASED',
-    receivedAt: orders.nowMs,
-    settledAt: null,
-  };
-  return orders.change(
-    order,
-    'PAYMENT_OWED_BACK',
-    'ADMIN',
-    { payments: [...order.payments, payment] },
-    { paymentId: id },
-  );
+  const details = { reference: `refund-${id}`, currency: order.currency, amount, extraAmount: 0 };
+  return recordPayment(orders, order, { ...details, reason: 'WALLET_ERASED' }, id).order;
 }
 
 const refundsToWallet = (order: Order): boolean => order.paidFromWallet && !isErased(order.buyerId);
@@ -88,12 +72,8 @@ export const refund = (request: RefundRequest): OrderCommand => ({
       ...order.refunds,
       { idempotencyKey: request.idempotencyKey, lines, amount, restocked: request.restock, at: orders.nowMs },
     ];
-    const refunded = orders.change(
-      order,
-      unitsOf(lines) < unitsOf(left) ? 'ORDER_PARTLY_REFUNDED' : 'ORDER_REFUNDED',
-      'ADMIN',
-      { refunds },
-    );
+    const event = unitsOf(lines) < unitsOf(left) ? 'ORDER_PARTLY_REFUNDED' : 'ORDER_REFUNDED';
+    const refunded = orders.change(order, event, 'ADMIN', { refunds });
     const isOwedBack = order.paidFromWallet && isErased(order.buyerId) && amount > 0;
     return isOwedBack ? oweBack(refunded, amount, orders) : refunded;
   },

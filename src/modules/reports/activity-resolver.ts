@@ -26,7 +26,7 @@ class SaleTraffic {
   orders!: number;
 
   @Field(() => [RefusalCount], {
-    description: 'Purchases that were refused, bar those stopped at the entrance or by a block.',
+    description: 'Purchases that were refused, except those stopped at the entrance or by a block.',
   })
   refusals!: RefusalCount[];
 }

@@ -4,7 +4,7 @@ import { Loop } from '../../infra/jobs/loop.js';
 import type { Stores } from '../../infra/stores.js';
 
 const REST_MS = 1000;
-/** A process that has not reported for this long has gone, and its buyers with it. */
+/** A process that has not reported for this long has stopped, so its buyers no longer count as online. */
 const ONLINE_FOR_MS = 3500;
 const KEPT_MS = 7 * 86_400_000;
 
@@ -16,7 +16,7 @@ export interface SaleActivity {
 
 const keyOf = (saleId: string): string => `{${saleId}}:activity`;
 
-/** What each sale's buyers are doing, over all processes. It is for charts: Redis may lose it, and nothing rests on it. */
+/** Counts each sale's traffic across all processes. It is only for charts, so it is harmless if Redis loses it. */
 export class Activity {
   private readonly processId = randomUUID().slice(0, 8);
   private unsaved = new Map<string, Record<string, number>>();

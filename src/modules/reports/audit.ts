@@ -5,7 +5,7 @@ import type { Stores } from '../../infra/stores.js';
 import { compareSaleGate, compareWalletGates } from './compare-gates.js';
 import { recountSale, recountWallets } from './recount.js';
 
-/** Names each thing that does not add up: in one sale and the wallets of its currency, or in everything. */
+/** Lists every inconsistency in one sale and the wallets of its currency or, without `saleId`, in everything. */
 export async function findProblems(stores: Stores, saleId?: string | null): Promise<string[]> {
   const db = stores.backOfficeDb;
   const where = saleId == null ? {} : { id: { in: [saleId].filter(isId) } };
@@ -18,7 +18,7 @@ export async function findProblems(stores: Stores, saleId?: string | null): Prom
   if (currency === undefined) throw notFound('saleId', 'sale');
 
   const problems: string[] = [];
-  // Gates lapse within seconds, so they go first. While Redis is away none is in use.
+  // Gates expire within seconds, so compare them first. While Redis is unavailable, no gate is in use.
   if (await pingRedis(stores.redis)) {
     problems.push(...(await compareWalletGates(stores, currency)));
     for (const { id } of sales) problems.push(...(await compareSaleGate(stores, id)));

@@ -26,8 +26,8 @@ async function readGate(redis: Redis, gateId: string): Promise<Snapshot | Error 
 const describe = ({ free, version }: Snapshot): string => `${JSON.stringify(free)} at version ${version}`;
 
 /**
- * Redis is read first, so it cannot rightly be ahead. A gate that is behind or missing is no fault,
- * since the next request replaces it; at the same version it must agree.
+ * Redis is read first, so a correct gate is never ahead of Postgres. An outdated or missing gate is not a problem,
+ * because the next request replaces it. A gate at the same version must have the same counts.
  */
 async function compare(
   redis: Redis,
@@ -35,13 +35,13 @@ async function compare(
   readPostgres: () => Promise<(Snapshot | undefined)[]>,
 ): Promise<string[]> {
   const gates = await Promise.all(gateIds.map((gateId) => readGate(redis, gateId)));
-  const truths = gates.some(Boolean) ? await readPostgres() : [];
+  const committed = gates.some(Boolean) ? await readPostgres() : [];
   return gateIds.flatMap((gateId, index) => {
-    const [gate, truth] = [gates[index], truths[index]];
+    const [gate, expected] = [gates[index], committed[index]];
     const name = `Redis key ${redis.options.keyPrefix}${gateKey(gateId)}`;
     if (gate instanceof Error) return `${name} cannot be read: ${gate.message}`;
-    if (!gate || !truth || gate.version < truth.version || isDeepStrictEqual(gate, truth)) return [];
-    return `${name} has ${describe(gate)}, but Postgres has ${describe(truth)}.`;
+    if (!gate || !expected || gate.version < expected.version || isDeepStrictEqual(gate, expected)) return [];
+    return `${name} has ${describe(gate)}, but Postgres has ${describe(expected)}.`;
   });
 }
 
@@ -64,7 +64,7 @@ export async function compareWalletGates(
   const wallets = await db.$queryRaw<WalletId[]>`
     SELECT buyer_id AS "buyerId", currency FROM wallets WHERE currency || ':' || ${PSEUDONYM} IN (SELECT unnest(${names}::text[]))`;
   return compare(redis, wallets.map(walletGateId), async () =>
-    // An erased buyer's wallet has moved to another name, and left its gate to lapse.
+    // An erased buyer's wallet has moved to an alias. Its old gate is ignored, and will expire.
     (await readBalances(db, wallets)).map(({ version, balance }) =>
       version > 0 ? { version, free: { balance } } : undefined,
     ),

@@ -1,8 +1,8 @@
-// Each check is one statement, and so one snapshot: a rush cannot make it see half of a change.
-// They restate the rules in SQL on purpose, so that they do not share a mistake with the code they check.
+// Each check is one statement and so reads one snapshot: even in a rush, it never sees half of a change. The checks
+// repeat the rules in SQL on purpose, so that they cannot share a mistake with the code that they check.
 import { type Db, Prisma } from '../../infra/postgres/database.js';
 
-/** More than this many of one kind are summed up. */
+/** Further problems of the same kind are only counted. */
 const MAX_NAMED = 100;
 
 async function problemsOf(db: Db, query: Prisma.Sql): Promise<string[]> {

@@ -2,8 +2,8 @@ import type { Tx } from '../../infra/postgres/database.js';
 import { OUTAGE_MS } from '../catalog/index.js';
 
 /**
- * After Postgres's clock has been set back from `fromMs` to `nowMs`: what had happened by the old clock stays so,
- * and nothing waits for the clock to catch up. Holds and turns just last longer.
+ * Call it after Postgres's clock was set back from `fromMs` to `nowMs`. What had happened by the old clock stays
+ * in the past, and nothing waits for the clock to catch up. Holds and turns just last longer.
  */
 export async function rewindTimes(tx: Tx, fromMs: number, nowMs: number): Promise<void> {
   const now = new Date(nowMs);

@@ -11,20 +11,20 @@ import { rewindTimes } from './rewind-times.js';
 
 const STAMP_MS = 500;
 
-/** Gives every hold and turn the time that has passed since `servedAtMs`. */
+/** Extends every hold and turn by the time that has passed since `servedAtMs`. */
 async function creditOutage(tx: Tx, servedAtMs: number): Promise<void> {
   const sales = await tx.$queryRaw<{ id: string }[]>`
     SELECT DISTINCT sale_id AS id FROM sale_items WHERE held > 0 ORDER BY id`;
   for (const { id } of sales) {
     const nowMs = await takeSaleLock(tx, id);
-    // From the start of a pause on, it is the end of that pause which gives the time back.
+    // The time after the start of a pause is credited when that pause ends.
     const { pausedAt } = await tx.sale.findUniqueOrThrow({ where: { id }, select: { pausedAt: true } });
     const toMs = pausedAt?.getTime() ?? nowMs;
     if (toMs > servedAtMs) await postponeHoldsAndTurns(tx, id, { fromMs: servedAtMs, toMs, actor: 'SYSTEM' });
   }
 }
 
-/** One transaction, so that deadlines stand still until they have been moved, and are moved once. */
+/** Runs in one transaction, so that no deadline expires before it is extended, and each is extended only once. */
 async function closeGap(tx: Tx): Promise<number> {
   const [{ servedAtMs, nowMs }] = await tx.$queryRaw<[{ servedAtMs: number; nowMs: number }]>`
     SELECT (${msOf('served_at')})::float8 AS "servedAtMs", ${NOW_MS} AS "nowMs"
@@ -37,8 +37,8 @@ async function closeGap(tx: Tx): Promise<number> {
 }
 
 /**
- * Every node that serves buyers stamps one row twice a second. A gap in the stamps is an outage, whatever its cause:
- * no node was up, or none could commit. The first node to come back gives that time to the holds and turns.
+ * Every node that serves buyers writes a timestamp (a stamp) to one row twice a second. A gap between stamps is an
+ * outage: no node was up, or none could commit. The first node that recovers extends holds and turns by the gap.
  */
 export class Uptime {
   private readonly loop = new Loop('Stamping the uptime', () => this.stamp().then(() => STAMP_MS));
@@ -50,7 +50,7 @@ export class Uptime {
     this.loop.wake();
   }
 
-  /** Resolves once the stamp is later than this call, and any outage before it has been given back. */
+  /** Resolves once the stamp is later than this call, and any earlier outage has been credited. */
   stamp(): Promise<unknown> {
     return this.stamps.add(null);
   }
@@ -61,13 +61,12 @@ export class Uptime {
 
   private async write(): Promise<[]> {
     const { db, backOfficeDb, durability } = this.stores;
-    // A stamp that the standby never got would still become visible, and hide the outage.
+    // Wait for the standby first. A stamp that it never received would still become visible, and hide the outage.
     await durability.replicated(() => undefined);
     const stamped = await db.$executeRaw`${PREPARED}
       UPDATE uptime SET served_at = clock_timestamp() WHERE abs(${NOW_MS} - ${msOf('served_at')}) <= ${OUTAGE_MS}::int`;
     const gapMs = stamped > 0 ? 0 : await transact(backOfficeDb, closeGap);
-    if (gapMs > OUTAGE_MS)
-      log.info({ ms: gapMs }, 'Holds and turns got back the time in which no node served.');
+    if (gapMs > OUTAGE_MS) log.info({ ms: gapMs }, 'Holds and turns were extended after an outage.');
     if (gapMs < -OUTAGE_MS) log.warn({ ms: -gapMs }, "Postgres's clock has been set back.");
     return [];
   }

@@ -16,14 +16,14 @@ export interface Change extends WalletId {
   /** Negative for a debit. */
   amount: number;
   idempotencyKey: string;
-  /** By Postgres's clock. It is never posted after this. */
+  /** By Postgres's clock. The change is never posted after this time. */
   deadlineMs: number;
 }
 
 export interface Changed {
-  /** For each change, the balance that it left, or nothing if it was not posted. */
+  /** For each change, the balance after it, or undefined if it was not posted. */
   balancesAfter: (number | undefined)[];
-  /** Of every wallet that exists, once the batch is over. By `walletKey`. */
+  /** The balance of every existing wallet after the batch, by `walletKey`. */
   balances: Map<string, Balance>;
 }
 
@@ -41,19 +41,19 @@ const STATEMENT = Prisma.sql`${PREPARED}
   clock AS MATERIALIZED (SELECT ${NOW_MS} AS now_ms FROM (SELECT count(*) FROM locked) all_locked),
   fresh AS (
     SELECT k.n, k.wallet_id, k.key, k.amount,
-      k.last_seq + row_number() OVER in_turn AS seq, k.balance + sum(k.amount) OVER in_turn AS balance_after
+      k.last_seq + row_number() OVER in_order AS seq, k.balance + sum(k.amount) OVER in_order AS balance_after
     FROM (
       SELECT l.id AS wallet_id, l.buyer_id, l.currency, l.balance, l.last_seq, c.*
       FROM locked l, jsonb_to_recordset(l.changes) c(n int, key text, amount bigint, deadline_ms float8)) k
     WHERE (SELECT now_ms FROM clock) < k.deadline_ms AND ${earlierAmount(Prisma.sql`k.wallet_id`)} IS NULL
-    WINDOW in_turn AS (PARTITION BY k.wallet_id ORDER BY k.n ROWS UNBOUNDED PRECEDING)),
+    WINDOW in_order AS (PARTITION BY k.wallet_id ORDER BY k.n ROWS UNBOUNDED PRECEDING)),
   postings AS MATERIALIZED (
     SELECT n, wallet_id, seq, CASE WHEN amount < 0 THEN 'DEBIT' ELSE 'CREDIT' END::ledger_kind AS kind, amount,
       balance_after::bigint, key AS idempotency_key
     FROM (
       SELECT *, bool_and(balance_after BETWEEN 0 AND ${Prisma.raw(String(Number.MAX_SAFE_INTEGER))})
         OVER (PARTITION BY wallet_id ORDER BY n ROWS UNBOUNDED PRECEDING) AS all_fit
-      FROM fresh) judged
+      FROM fresh) checked
     WHERE all_fit),
   balances AS (
     SELECT ${BALANCE_COLUMNS} FROM ${sqlName('post_to_ledger')}(ARRAY(
@@ -64,8 +64,9 @@ const STATEMENT = Prisma.sql`${PREPARED}
     'after', ARRAY(SELECT balances FROM balances)) AS reply`.text;
 
 /**
- * Posts each wallet's changes in turn, up to the first that does not fit, and skips those whose key is used. It is one
- * statement, so a wallet is locked for no round trip. A key that its snapshot was too old to see fails it as a conflict.
+ * Posts each wallet's changes in order, up to the first that does not fit. Skips changes whose key is already used.
+ * It is one statement, so no wallet stays locked during a round trip. If another transaction used a key after this
+ * statement took its snapshot, the statement fails with a conflict.
  */
 export async function changeWallets(tx: Tx, changes: Change[]): Promise<Changed> {
   const wallets = Array.from(
@@ -96,7 +97,7 @@ export async function changeWallets(tx: Tx, changes: Change[]): Promise<Changed>
   };
 }
 
-/** Makes the wallets that these credits lack, empty. A repeat from before an erasure must not bring the buyer's id back. */
+/** Creates missing wallets, except for a retry from before an erasure, which must not store the buyer's id again. */
 export async function openWallets(tx: Tx, credits: Change[]): Promise<void> {
   if (credits.length === 0) return;
   await tx.$executeRaw`${PREPARED}

@@ -12,7 +12,7 @@ BEGIN
   RETURN QUERY
   UPDATE wallets w SET balance = w.balance + p.amount, last_seq = p.seq, version = DEFAULT
   FROM (SELECT wallet_id, sum(amount) AS amount, max(seq) AS seq FROM unnest(postings) GROUP BY wallet_id) p
-  -- The list keeps a plan that was made for a small table from reading all of it.
+  -- This condition stops a plan that was made for a small table from scanning the whole table.
   WHERE w.id = p.wallet_id AND w.id = ANY (ARRAY(SELECT wallet_id FROM unnest(postings)))
   RETURNING w.*;
 END $$;

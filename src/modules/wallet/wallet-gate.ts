@@ -12,7 +12,7 @@ export const WALLET_GATE_PREFIX = 'wallet:';
 export const walletGateId = ({ buyerId, currency }: WalletId): string =>
   `${WALLET_GATE_PREFIX}${currency}:${pseudonymOf(buyerId)}`;
 
-/** Stands in for a wallet that this process has not seen. Any real snapshot replaces it. */
+/** The snapshot of a wallet that this process has not read yet. Any real snapshot replaces it. */
 const UNSEEN: Snapshot = { version: -1, free: { balance: 0 } };
 
 export interface Debit extends WalletId {
@@ -22,13 +22,13 @@ export interface Debit extends WalletId {
 interface Screening {
   debit: Debit;
   isAffordable: boolean;
-  /** Set if it holds a claim. */
+  /** Set if the debit holds a claim in the gate. */
   release?: () => void;
 }
 
 /**
- * A balance is stock by another name, behind the same Lua gate. What the gate lets through goes on to
- * take the wallet's lock. Its no is checked by a plain read, so a debit that cannot succeed locks nothing.
+ * Checks debits with the same Lua gate as stock. If Redis allows a debit, Postgres locks the wallet and applies it.
+ * If Redis rejects it, a read without locks confirms the rejection, so a debit that cannot succeed locks nothing.
  */
 export class WalletGate {
   private readonly snapshots = new LRUCache<string, Snapshot>({ max: 100_000 });
@@ -42,13 +42,13 @@ export class WalletGate {
     private readonly gate: Gate,
   ) {}
 
-  /** Runs `spend`, which must guard the balance again. Resolves to nothing if Postgres says that there is too little. */
+  /** Runs `spend`, which must check the balance again. Resolves to undefined if the balance in Postgres is too low. */
   async ifAffordable<Result>(debit: Debit, spend: () => Promise<Result>): Promise<Result | undefined> {
     const { isAffordable, release } = await this.screenings.add(debit);
     return isAffordable ? spend().finally(release) : undefined;
   }
 
-  /** Only for balances that are committed. */
+  /** Remembers balances. They must be committed. */
   learn(balances: Balance[]): void {
     for (const { version, balance, ...wallet } of balances) {
       if (version > this.snapshotOf(walletKey(wallet)).version)
@@ -56,7 +56,7 @@ export class WalletGate {
     }
   }
 
-  /** For when Postgres may have gone back. */
+  /** Call it after a failover, which may have lost commits. */
   forget(): void {
     this.snapshots.clear();
   }
@@ -70,14 +70,12 @@ export class WalletGate {
     const byWallet = groupBy(screenings, ({ debit }) => walletKey(debit));
     await Promise.all([...byWallet].map(([key, ofWallet]) => this.claim(key, ofWallet)));
 
-    const doubted = screenings.filter((screening) => !screening.isAffordable);
-    if (doubted.length === 0) return screenings;
-    const balances = await readBalances(
-      this.db,
-      doubted.map(({ debit }) => debit),
-    );
+    const rejected = screenings.filter((screening) => !screening.isAffordable);
+    if (rejected.length === 0) return screenings;
+    const wallets = rejected.map(({ debit }) => debit);
+    const balances = await readBalances(this.db, wallets);
     this.learn(balances);
-    doubted.forEach((screening, index) => {
+    rejected.forEach((screening, index) => {
       screening.isAffordable = screening.debit.amount <= (balances[index] as Balance).balance;
     });
     return screenings;

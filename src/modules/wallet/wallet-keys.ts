@@ -1,16 +1,16 @@
 import { PREPARED, Prisma, type Tx } from '../../infra/postgres/database.js';
 import type { WalletId } from './wallet-unit-of-work.js';
 
-/** Of the columns `currency`, `buyer_id` and `key` of rows named `k`. */
+/** The digest of the columns `currency`, `buyer_id` and `key` of a row named `k`. */
 const DIGEST = Prisma.sql`sha256(convert_to(jsonb_build_array(k.currency, k.buyer_id, k.key)::text, 'UTF8'))`;
 
-/** What the key of a row named `k` (currency, buyer_id, key) moved before its buyer was erased, or null. */
+/** For a row named `k` (currency, buyer_id, key): the amount posted with that key before an erasure, or null. */
 export const ERASED_AMOUNT = Prisma.sql`
   CASE WHEN EXISTS (SELECT FROM erased_keys) THEN (SELECT amount FROM erased_keys WHERE digest = ${DIGEST}) END`;
 
-/** What that key has ever moved. A null `walletId` would have this read the key's entries in every wallet. */
+/** The amount ever posted with the key of `k`. `walletId` must not be null, or this scans the key in every wallet. */
 export const earlierAmount = (walletId: Prisma.Sql): Prisma.Sql => Prisma.sql`coalesce(
-  -- Put so that only the index by key can serve it: a busy wallet has very many entries.
+  -- Written so that the planner must use the index by key, because a busy wallet has very many entries.
   (SELECT CASE WHEN idempotency_key = k.key AND wallet_id = ${walletId} THEN amount END FROM ledger
     WHERE (idempotency_key, wallet_id) >= (k.key, ${walletId}) ORDER BY idempotency_key, wallet_id LIMIT 1),
   ${ERASED_AMOUNT})`;
@@ -28,7 +28,7 @@ export function keyRows(changes: Keyed[]): Prisma.Sql {
   return Prisma.sql`json_to_recordset(${JSON.stringify(keys)}::json) k(n int, buyer_id text, currency text, key text)`;
 }
 
-/** For each change, the amount that its key has already moved, if any. */
+/** For each change, the amount that was already posted with its idempotency key, or null. */
 export async function readEarlierAmounts(tx: Tx, changes: Keyed[]): Promise<(number | null)[]> {
   const [{ amounts }] = await tx.$queryRaw<[{ amounts: (number | null)[] }]>`${PREPARED}
     SELECT json_agg(${earlierAmount(Prisma.sql`coalesce(w.id, 0)`)} ORDER BY n) AS amounts
@@ -39,7 +39,7 @@ export async function readEarlierAmounts(tx: Tx, changes: Keyed[]): Promise<(num
 
 /**
  * Moves locked wallets to an alias, and removes the keys that contain the old id from their ledgers.
- * All their keys go on counting for the old id, which a digest does not give away.
+ * A digest of every key is kept, so retries under the old id are still recognised. A digest does not reveal the id.
  */
 export async function renameWallets(tx: Tx, walletIds: bigint[], alias: string): Promise<void> {
   await tx.$executeRaw`

@@ -40,7 +40,7 @@ export class LedgerEntry {
   @Field(() => Money, { description: 'How much went in or out.' })
   amount!: number;
 
-  @Field(() => Money, { description: 'The balance that it left.' })
+  @Field(() => Money, { description: 'The balance after this change.' })
   balanceAfter!: number;
 
   @Field(() => ID, { nullable: true, description: 'For a PAYMENT or REFUND.' })

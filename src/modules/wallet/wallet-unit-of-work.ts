@@ -90,7 +90,7 @@ export class WalletUnitOfWork {
     return true;
   }
 
-  /** Returns the balance of every wallet in the book, changed or not. */
+  /** Returns the balance of every locked wallet, changed or not. */
   async save(tx: Tx): Promise<Balance[]> {
     if (this.postings.length === 0) return [...this.wallets.values()];
     const changed = await tx.$queryRaw<Balance[]>`${PREPARED}

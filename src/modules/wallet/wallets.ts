@@ -11,8 +11,8 @@ import { readEarlierAmounts } from './wallet-keys.js';
 import { Wallet, type WalletChangeInput } from './wallet-types.js';
 import { type Balance, isBalance, readBalances, type WalletId, walletKey } from './wallet-unit-of-work.js';
 
-/** Of a change that was not posted: its wallet cannot bear it, or something else stood in its way. */
-type Outcome = Wallet | Refusal | 'unbearable' | 'wait';
+/** For a change that was not posted: `outOfRange` if the balance cannot take it, or `wait` if something else blocked it. */
+type Outcome = Wallet | Refusal | 'outOfRange' | 'wait';
 
 const toWallet = ({ buyerId, currency }: WalletId, balance: number): Wallet =>
   Object.assign(new Wallet(), { buyerId, currency, balance });
@@ -59,9 +59,9 @@ export class Wallets {
     const change = { buyerId, currency, idempotencyKey, amount, deadlineMs: clock.nowMs() + CLAIM_MS };
     const commit = (): Promise<Outcome> => this.commits.add(change);
     while (clock.nowMs() < change.deadlineMs) {
-      const outcome = (await (amount < 0 ? this.gate.ifAffordable(input, commit) : commit())) ?? 'unbearable';
+      const outcome = (await (amount < 0 ? this.gate.ifAffordable(input, commit) : commit())) ?? 'outOfRange';
       if (typeof outcome !== 'string') return outcome;
-      // What stands in the way may be this very change, which has succeeded before.
+      // The change may have failed because it is a retry of one that has already succeeded.
       const earlierAmount = await this.repeats.add(change);
       if (earlierAmount !== null)
         return earlierAmount === amount ? this.read(input) : new Refusal('KEY_REUSED');
@@ -75,19 +75,16 @@ export class Wallets {
   private async commit(changes: Change[]): Promise<(Outcome | Error)[]> {
     const { db, clock } = this.stores;
     metrics.batchSizes.observe({ kind: 'wallet_changes' }, changes.length);
-    await openWallets(
-      db,
-      changes.filter(({ amount }) => amount > 0),
-    );
+    const credits = changes.filter(({ amount }) => amount > 0);
+    await openWallets(db, credits);
     try {
       const { balancesAfter, balances } = await changeWallets(db, changes);
       this.gate.learn([...balances.values()]);
       return changes.map((change, index) => {
         const balanceAfter = balancesAfter[index];
         if (balanceAfter !== undefined) return toWallet(change, balanceAfter);
-        return isBalance((balances.get(walletKey(change))?.balance ?? 0) + change.amount)
-          ? 'wait'
-          : 'unbearable';
+        const balance = balances.get(walletKey(change))?.balance ?? 0;
+        return isBalance(balance + change.amount) ? 'wait' : 'outOfRange';
       });
     } catch (error) {
       return changes.map(({ deadlineMs }) => outcomeOfFailure(error, deadlineMs - clock.nowMs()));

@@ -6,7 +6,7 @@ export class ForbiddenAddress extends Error {}
 /** Keeps webhooks out of the network that Flashgate runs in, except where the operator allows. */
 export class AddressPolicy {
   private readonly allowed: Network[];
-  /** Lookups cannot be cancelled and share a few threads, so a host whose name server hangs gets just one. */
+  /** DNS lookups cannot be cancelled and share a few threads, so each host has at most one in flight. */
   private readonly lookups = new Map<string, Promise<LookupAddress[]>>();
 
   constructor(allowedNetworks: string[]) {
@@ -18,7 +18,7 @@ export class AddressPolicy {
     return isPublic(ip) || isInAny(ip, this.allowed);
   }
 
-  /** A URL's host as addresses, all of them permitted. Connect to these, since a second lookup may differ. */
+  /** Resolves a host, and throws unless every address is permitted. Connect to these: a second lookup may differ. */
   async resolve(hostname: string): Promise<LookupAddress[]> {
     if (!this.lookups.has(hostname)) {
       const lookup = dns.lookup(hostname.replace(/^\[|\]$/g, ''), { all: true });

@@ -2,7 +2,6 @@ import { type Db, Prisma } from '../../infra/postgres/database.js';
 import type { TurnEvent } from '../fair-line/index.js';
 import { eventsIn, type OrderEvent, type OrderEventGroup } from '../orders/index.js';
 
-/** What the outbox holds. */
 export type OutboxEvent = OrderEventGroup | TurnEvent;
 
 export interface Delivery {
@@ -20,14 +19,14 @@ export interface Attempted {
   retryInMs?: number;
 }
 
-/** A delivered row stays this long, so that an outbox row which is relayed twice is still sent once. */
+/** A delivered row is kept this long, so that an event is sent only once even if the outbox relays it twice. */
 const KEEP_DELIVERED = Prisma.raw("interval '10 minutes'");
 
 /** Gives each endpoint its own copy of the events that it wants, so that none waits for another. */
 export async function queueDeliveries(db: Db, announced: OutboxEvent[]): Promise<void> {
   if ((await db.$executeRaw`SELECT FROM webhook_endpoints LIMIT 1`) === 0) return;
-  const events = announced.flatMap<Delivery['event']>((pubSub) =>
-    'orderIds' in pubSub ? eventsIn(pubSub) : pubSub,
+  const events = announced.flatMap<Delivery['event']>((event) =>
+    'orderIds' in event ? eventsIn(event) : event,
   );
   await db.$executeRaw`
     INSERT INTO webhook_deliveries (endpoint_id, event_id, event)
@@ -40,7 +39,7 @@ export async function queueDeliveries(db: Db, announced: OutboxEvent[]): Promise
     ON CONFLICT DO NOTHING`;
 }
 
-/** Takes due deliveries for `leaseMs`. If this process dies, they simply come due again. */
+/** Leases due deliveries for `leaseMs`. If this process dies, they become due again. */
 export function leaseDeliveries(
   db: Db,
   endpointId: string,

@@ -8,7 +8,7 @@ const typeOf = (event: string): string => event.toLowerCase().replace('_', '.');
 
 /**
  * The event, and its order as it was then. The address is left out: it can change
- * until the order is fulfilled, and must not linger in queues once it is erased.
+ * until the order is fulfilled, and must not stay in queues after it is erased.
  */
 function orderData({ event, version, status, actor, paymentId }: OrderEvent, order: Order): object {
   const payment = order.payments.find(({ id }) => id === paymentId);
@@ -44,8 +44,9 @@ function turnData({ saleId, ticket, turn, lines, expiresAtMs }: TurnEvent, buyer
   return { saleId, buyerId, ticket, turn, lines, expiresAt: new Date(expiresAtMs).toISOString() };
 }
 
-/** The body for each event, completed from the rows that it is about. */
-export async function payloadsOf(db: Db, events: Delivery['event'][]): Promise<string[]> {
+/** The body of each webhook: its event, plus data from the order or the fair line's entry. */
+export async function payloadsOf(db: Db, deliveries: Delivery[]): Promise<string[]> {
+  const events = deliveries.map(({ event }) => event);
   const orderIds = events.flatMap((event) => ('orderId' in event ? event.orderId : []));
   const tickets = events.flatMap((event) => ('ticket' in event ? event.ticket : []));
   const orders = orderIds.length > 0 ? await readOrders(db, orderIds) : [];

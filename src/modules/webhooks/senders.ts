@@ -17,16 +17,16 @@ import { guardedAgent, postWebhook } from './post-webhook.js';
 
 const POSTS_AT_ONCE = 32;
 const IDLE_REST_MS = 250;
-/** Replies are gathered for this long, so that they share their calls to Postgres. */
+/** Replies are collected for this long, so that one call to Postgres records them all. */
 const GATHER_MS = 20;
-const ROLL_CALL_MS = 1000;
+const LIST_ENDPOINTS_MS = 1000;
 const LEASE_MARGIN_MS = 5000;
 
 type SenderStores = Pick<Stores, 'backOfficeDb' | 'clock'>;
 
 /**
- * Sends to one endpoint. Each has its own loop and connections, so a dead one holds up only itself.
- * The loop waits for no post, so one that hangs takes only its own place among those in flight.
+ * Sends to one endpoint. Each endpoint has its own loop and connections, so a dead one delays no other.
+ * The loop does not wait for a post, so a post that hangs takes only one of the POSTS_AT_ONCE slots.
  */
 class Sender {
   private readonly loop = new Loop('Sending webhooks', () => this.sendDue());
@@ -53,7 +53,7 @@ class Sender {
     await Promise.all([this.agent.destroy(), this.loop.stop()]);
     await Promise.all(this.inFlight);
     clearTimeout(this.gatherTimer);
-    // If this fails, the leases run out and the events are sent again.
+    // If this fails, the leases expire and the events are sent again.
     await this.record().catch(() => {});
   }
 
@@ -62,13 +62,10 @@ class Sender {
     clearTimeout(this.gatherTimer);
     this.gatherTimer = undefined;
     await this.record();
-    const room = POSTS_AT_ONCE - this.inFlight.size;
-    if (room === 0) return IDLE_REST_MS;
-    const due = await leaseDeliveries(db, this.endpoint.id, room, this.timeoutMs + LEASE_MARGIN_MS);
-    const bodies = await payloadsOf(
-      db,
-      due.map(({ event }) => event),
-    );
+    const freeSlots = POSTS_AT_ONCE - this.inFlight.size;
+    if (freeSlots === 0) return IDLE_REST_MS;
+    const due = await leaseDeliveries(db, this.endpoint.id, freeSlots, this.timeoutMs + LEASE_MARGIN_MS);
+    const bodies = await payloadsOf(db, due);
     for (const [index, delivery] of due.entries()) this.send(delivery, bodies[index] as string);
     return IDLE_REST_MS;
   }
@@ -105,11 +102,11 @@ class Sender {
   }
 }
 
-/** Keeps one sender running for each endpoint. Every node does, and they share the work. */
+/** Keeps one sender running for each endpoint. Every node does this, and the nodes share the work. */
 export function startSenders(stores: SenderStores, policy: AddressPolicy, config: Config): Stoppable {
   const db = stores.backOfficeDb;
   const senders = new Map<string, Sender>();
-  const rollCall = new Loop('Listing webhook endpoints', async () => {
+  const endpointLoop = new Loop('Listing webhook endpoints', async () => {
     const endpoints = await db.webhookEndpoint.findMany();
     for (const endpoint of endpoints) {
       if (!senders.has(endpoint.id)) senders.set(endpoint.id, new Sender(stores, endpoint, policy, config));
@@ -118,11 +115,11 @@ export function startSenders(stores: SenderStores, policy: AddressPolicy, config
       if (!endpoints.some((endpoint) => endpoint.id === id) && senders.delete(id)) await sender.stop();
     }
     if (endpoints.length > 0) await forgetDelivered(db);
-    return ROLL_CALL_MS;
+    return LIST_ENDPOINTS_MS;
   }).wake();
   return {
     async stop() {
-      await rollCall.stop();
+      await endpointLoop.stop();
       await Promise.all([...senders.values()].map((sender) => sender.stop()));
     },
   };

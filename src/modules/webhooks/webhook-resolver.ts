@@ -56,12 +56,8 @@ export class WebhookResolver {
   ): Promise<WebhookEndpoint> {
     const { href: url, hostname } = checked('url', urlRule, given);
     await this.policy.resolve(hostname).catch((error: Error) => {
-      throw badInput(
-        'url',
-        error instanceof ForbiddenAddress
-          ? `is refused: ${error.message}`
-          : 'has a host that cannot be found',
-      );
+      const isForbidden = error instanceof ForbiddenAddress;
+      throw badInput('url', isForbidden ? `is refused: ${error.message}` : 'has a host that cannot be found');
     });
     if ((await this.db.webhookEndpoint.count({ where: { url: { not: url } } })) >= MAX_ENDPOINTS) {
       throw badInput('url', `would be one more than the ${MAX_ENDPOINTS} endpoints allowed`);
@@ -75,14 +71,14 @@ export class WebhookResolver {
   }
 
   @Mutation(() => Boolean, {
-    description: 'Admin. Removes an endpoint and all that waits for it. False if there was none.',
+    description: 'Admin. Removes an endpoint and its unsent webhooks. False if there was no such endpoint.',
   })
   async removeWebhookEndpoint(@EndpointId() id: string): Promise<boolean> {
     return isId(id) && (await this.db.webhookEndpoint.deleteMany({ where: { id } })).count > 0;
   }
 
   @Query(() => FailedWebhookPage, {
-    description: 'Admin. What was given up after its last retry. It stays until it is replayed.',
+    description: 'Admin. Webhooks whose last retry failed. They stay until they are replayed.',
   })
   async failedWebhooks(
     @First(100, MAX_PAGE) first: number,

@@ -4,13 +4,13 @@ import { PageOf } from '../../api/paging.js';
 import { DateTime } from '../../api/scalars.js';
 import { ORDER_EVENTS } from '../orders/index.js';
 
-export const WebhookEvent = defineEnum('WebhookEvent', 'What an endpoint can be told of.', {
+export const WebhookEvent = defineEnum('WebhookEvent', 'The events that an endpoint can receive.', {
   ...ORDER_EVENTS,
   TURN_GRANTED: "A buyer's turn in a fair line has come.",
-  TURN_MISSED: 'A turn ran out unused.',
+  TURN_MISSED: 'A turn expired unused.',
 });
 
-@ObjectType({ description: 'A URL that is told what happens to orders and turns.' })
+@ObjectType({ description: 'A URL that receives events about orders and turns.' })
 export class WebhookEndpoint {
   @Field(() => ID, { description: 'Made by Flashgate.' })
   id!: string;
@@ -23,7 +23,7 @@ export class WebhookEndpoint {
   })
   secret!: string;
 
-  @Field(() => [WebhookEvent], { description: 'What it is told of. Empty for everything.' })
+  @Field(() => [WebhookEvent], { description: 'The events that it receives. Empty for all.' })
   events!: string[];
 }
 
@@ -44,13 +44,13 @@ export class FailedWebhook {
   @Field(() => ID, { nullable: true, description: 'The order that it happened to. Null for a turn.' })
   orderId?: string;
 
-  @Field(() => Int, { description: 'How often it was sent.' })
+  @Field(() => Int, { description: 'How many times it was sent.' })
   attempts!: number;
 
   @Field(() => String, { nullable: true, description: 'What went wrong the last time.' })
   lastError!: string | null;
 
-  @Field(() => DateTime, { description: 'When it was given up.' })
+  @Field(() => DateTime, { description: 'When its last attempt failed.' })
   failedAt!: Date;
 }
 

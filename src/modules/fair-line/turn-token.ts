@@ -5,7 +5,7 @@ import type { FairLineEntry } from './entries.js';
 const signTurn = (key: SaleKey, buyerId: string, turn: number, lines: Line[]): string =>
   key.derive('turn', buyerId, turn, ...lines.map(({ itemId, quantity }) => `${quantity} ${itemId}`).sort());
 
-/** It names the turn and its lines, but no time: a pause moves the turn's end, so that is for Postgres to judge. */
+/** The token names the turn and its lines, but no time. A pause moves the end of a turn, so Postgres checks that. */
 export const turnToken = (
   key: SaleKey,
   buyerId: string,
