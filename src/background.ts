@@ -1,4 +1,4 @@
-import { lead } from './infra/jobs/leadership.js';
+import { runAsLeader } from './infra/jobs/leadership.js';
 import { startRelay } from './infra/jobs/outbox.js';
 import type { OnStop } from './infra/lifetime.js';
 import { startEndingPauses } from './modules/catalog/index.js';
@@ -26,7 +26,7 @@ export function startBackground(
     }),
     startExpiry(backOfficeDb, orderCommands),
     startSenders(stores, addressPolicy, config),
-    lead(db, () => [
+    runAsLeader(db, () => [
       startReconciler(backOfficeDb, gate),
       startClearingRehearsals(backOfficeDb),
       startEndingPauses(backOfficeDb, editor),

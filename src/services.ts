@@ -96,11 +96,11 @@ export async function startServices(config: Config, stores: Stores, onStop: OnSt
   catalog.on('stale', () => sharedReplies.forget());
   catalog.on('edited', () => pubSub.publish('catalogEdited', null));
   pubSub.on('catalogEdited', () => catalog.forget());
-  pubSub.on('lineChanged', (saleId) => accessFeed.lineChanged(saleId));
+  pubSub.on('lineChanged', (saleId) => accessFeed.fairLineChanged(saleId));
   pubSub.on('ordersChanged', (changes) => {
     for (const [saleId, buyerIds, orderIds] of changes) {
       orderFeed.changed(saleId, buyerIds, orderIds);
-      accessFeed.lineChanged(saleId);
+      accessFeed.fairLineChanged(saleId);
     }
   });
   pubSub.onGap(() => {

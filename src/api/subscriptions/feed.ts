@@ -4,13 +4,13 @@ export interface Sink<Event> {
   send(event: Event, slot?: string): void;
   /**
    * Sends an event that many subscribers get. Pass the same object to all of them, so that it is serialised once.
-   * `BLANK` in the event is replaced with this subscriber's `filling`, which must need no JSON escaping.
+   * `PLACEHOLDER` in the event is replaced with this subscriber's `filling`, which must need no JSON escaping.
    */
   share(event: Event, filling?: string): void;
 }
 
 /** A placeholder. A client cannot put it in a reply as an alias, because GraphQL names have no spaces. */
-export const BLANK = 'to be filled';
+export const PLACEHOLDER = 'to be filled';
 
 const DONE: IteratorReturnResult<undefined> = { done: true, value: undefined };
 

@@ -14,7 +14,7 @@ const LEASE = Prisma.raw("interval '3 seconds'");
  * running them until its next renewal. So the lease only avoids duplicate work, and each job must be correct without
  * it.
  */
-export function lead(db: Db, startJobs: () => Stoppable[]): Stoppable {
+export function runAsLeader(db: Db, startJobs: () => Stoppable[]): Stoppable {
   const holder = `${hostname()}:${process.pid}:${randomUUID().slice(0, 8)}`;
   let jobs: Stoppable[] | undefined;
   let stopping: Promise<unknown> | undefined;

@@ -66,7 +66,7 @@ export class DatabaseClient extends pg.Client {
     return this.preface !== undefined;
   }
 
-  async settle(settings: Record<string, string | number>): Promise<void> {
+  async applySettings(settings: Record<string, string | number>): Promise<void> {
     const { rows } = await this.query(
       "SELECT pg_backend_pid() AS pid, current_setting('synchronous_commit') AS commit, current_setting('transaction_isolation') AS isolation",
     );

@@ -99,7 +99,7 @@ export function connectDatabase(url: string, limits: PoolLimits): Db {
     query_timeout: limits.statementMs + 500,
     Client: DatabaseClient,
     stream: limits.sockets?.create,
-    onConnect: (client) => (client as DatabaseClient).settle(settingsFor(limits)),
+    onConnect: (client) => (client as DatabaseClient).applySettings(settingsFor(limits)),
   });
   pool.isDown = limits.isDown;
   const names = new Map<string, string>();

@@ -17,7 +17,7 @@ export class Blocks {
     settings.follow(() => this.reload());
   }
 
-  applyTo(context: Context): boolean {
+  isBlocked(context: Context): boolean {
     if (this.buyerIds.has(context.buyerId)) return true;
     for (const [hostBits, prefixes] of this.networks)
       if (prefixes.has(context.address.bits >> hostBits)) return true;

@@ -1,7 +1,7 @@
 import { setImmediate as nextTick } from 'node:timers/promises';
 import type { Buyer } from '../../api/context.js';
 import type { Sink } from '../../api/subscriptions/feed.js';
-import { BLANK, Feed } from '../../api/subscriptions/feed.js';
+import { Feed, PLACEHOLDER } from '../../api/subscriptions/feed.js';
 import type { Room } from '../../api/subscriptions/hub.js';
 import { Hub } from '../../api/subscriptions/hub.js';
 import type { Catalog, SaleWatch } from '../catalog/index.js';
@@ -79,7 +79,11 @@ class AccessRoom implements Room<Subscriber> {
     if (isSame && !renews) return;
     if (renews) this.renewAtMs = nowMs + this.tokens.lifetimeMs / 2;
     const minter = typeof snapshot.key === 'string' ? undefined : this.tokens.minter(snapshot.key);
-    const granted: PurchaseAccess = { state: 'GRANTED', token: BLANK, expiresAt: minter?.expiresAt ?? null };
+    const granted: PurchaseAccess = {
+      state: 'GRANTED',
+      token: PLACEHOLDER,
+      expiresAt: minter?.expiresAt ?? null,
+    };
     // This loop does not yield. If it did, the first buyers' purchases would delay the last buyers' tokens.
     for (const subscriber of this.subscribers) {
       if (!minter || this.tokens.stateAt(snapshot, subscriber.buyer) !== 'GRANTED')
@@ -150,7 +154,7 @@ export class AccessFeed {
   }
 
   /** Only a hint: each fair line is read again within a second anyway. */
-  lineChanged(saleId: string): void {
+  fairLineChanged(saleId: string): void {
     this.hub.room(saleId)?.hint();
   }
 

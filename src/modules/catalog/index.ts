@@ -4,7 +4,7 @@ export { startEndingPauses } from './end-pauses.js';
 export { presentSale } from './present-sale.js';
 export { ProductResolver } from './product-resolver.js';
 export { createProduct, productRule } from './products.js';
-export { foldAnswer, type QuestionRecord, questionRule, readQuestions } from './questions.js';
+export { normaliseAnswer, type QuestionRecord, questionRule, readQuestions } from './questions.js';
 export { READ_LIFETIME_MS } from './read-cache.js';
 export {
   EXPIRY_CLOCK,
@@ -19,6 +19,7 @@ export {
 export {
   availabilityOf,
   type Counts,
+  type Downtime,
   expiryClockMs,
   freeUnits,
   type ItemRecord,
@@ -29,11 +30,10 @@ export {
   phaseOf,
   type SaleRecord,
   type SaleState,
-  type Standstill,
   type Stock,
 } from './records.js';
 export { SaleAdminResolver } from './sale-admin-resolver.js';
-export { type OnStandstill, SaleEditor } from './sale-editor.js';
+export { type PostponeDeadlines, SaleEditor } from './sale-editor.js';
 export { SaleFeed } from './sale-feed.js';
 export { SaleFilter, SaleId } from './sale-id.js';
 export { QuestionInput, SaleInput } from './sale-inputs.js';

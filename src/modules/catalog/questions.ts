@@ -12,7 +12,7 @@ export interface QuestionRecord {
 const MAX_ANSWER_LENGTH = 200;
 
 /** Normalises an answer, so that case, character width, spacing and invisible characters do not matter. */
-export const foldAnswer = (answer: string): string =>
+export const normaliseAnswer = (answer: string): string =>
   answer
     .normalize('NFKC')
     .replace(/\p{Default_Ignorable_Code_Point}/gu, '')
@@ -21,7 +21,7 @@ export const foldAnswer = (answer: string): string =>
     .toUpperCase()
     .toLowerCase();
 
-const answer = filledText(MAX_ANSWER_LENGTH).refine(foldAnswer, 'must not be blank');
+const answer = filledText(MAX_ANSWER_LENGTH).refine(normaliseAnswer, 'must not be blank');
 
 export const questionRule = z
   .object({
@@ -31,11 +31,11 @@ export const questionRule = z
   })
   .superRefine(({ answers, choices }, context) => {
     if (!choices) return;
-    const offered = new Set(choices.map(foldAnswer));
+    const offered = new Set(choices.map(normaliseAnswer));
     const addIssue = (field: string, message: string): void =>
       context.addIssue({ code: 'custom', path: [field], message });
     if (offered.size < choices.length) addIssue('choices', 'must all differ');
-    if (!answers.some((right) => offered.has(foldAnswer(right))))
+    if (!answers.some((right) => offered.has(normaliseAnswer(right))))
       addIssue('answers', 'must include one of the choices');
   })
   .transform(({ choices, ...rest }): QuestionRecord => ({ ...rest, choices: choices ?? [] }));

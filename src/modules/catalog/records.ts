@@ -91,7 +91,7 @@ export const expiryClockMs = ({ pausedAtMs, servedAtMs }: SaleState): number =>
   Math.min(pausedAtMs ?? servedAtMs, servedAtMs);
 
 /** A pause or an outage, during which the expiry clock of a sale was stopped. */
-export interface Standstill {
+export interface Downtime {
   fromMs: number;
   toMs: number;
   /** The admin for a pause, and Flashgate for an outage. */

@@ -5,7 +5,7 @@ import type { Catalog } from './catalog.js';
 import { createOnce } from './create-once.js';
 import type { QuestionRecord } from './questions.js';
 import { readSale } from './read-sales.js';
-import { outageStartMs, phaseOf, type SaleRecord, type Standstill } from './records.js';
+import { type Downtime, outageStartMs, phaseOf, type SaleRecord } from './records.js';
 import type { SaleChanges, SaleInput } from './sale-inputs.js';
 import { withSaleLock } from './sale-lock.js';
 import {
@@ -21,8 +21,8 @@ import {
   saleRule,
 } from './sale-rules.js';
 
-/** Extends the sale's holds and turns by the length of the standstill. Runs under the sale's lock. */
-export type OnStandstill = (tx: Tx, saleId: string, standstill: Standstill) => Promise<void>;
+/** Extends the sale's holds and turns by the length of the downtime. Runs under the sale's lock. */
+export type PostponeDeadlines = (tx: Tx, saleId: string, downtime: Downtime) => Promise<void>;
 
 interface LockedSale {
   sale: SaleRecord;
@@ -56,7 +56,7 @@ export class SaleEditor {
   constructor(
     private readonly db: Db,
     private readonly catalog: Pick<Catalog, 'edit'>,
-    private readonly onResume: OnStandstill,
+    private readonly onResume: PostponeDeadlines,
     /** The kinds of challenge that this configuration can issue. */
     private readonly challengeKinds: string[],
   ) {}

@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { Worker } from 'node:worker_threads';
-import { foldAnswer, type SaleRecord } from '../catalog/index.js';
+import { normaliseAnswer, type SaleRecord } from '../catalog/index.js';
 import type { ChallengeContent, ChallengeProvider } from './challenge-provider.js';
 import type { ChallengeQuota } from './challenge-quota.js';
 import { FairQueue } from './fair-queue.js';
@@ -33,7 +33,7 @@ export class Captcha implements ChallengeProvider {
   }
 
   async checkAnswer(_sale: SaleRecord, seed: Buffer, answer: string): Promise<boolean> {
-    return foldAnswer(answer).replaceAll(' ', '') === captchaText(seed).toLowerCase();
+    return normaliseAnswer(answer).replaceAll(' ', '') === captchaText(seed).toLowerCase();
   }
 
   async stop(): Promise<void> {

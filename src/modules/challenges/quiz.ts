@@ -2,7 +2,7 @@ import { randomInt } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
 import { Unavailable } from '../../infra/errors.js';
 import type { Db } from '../../infra/postgres/database.js';
-import { foldAnswer, type QuestionRecord, readQuestions, type SaleRecord } from '../catalog/index.js';
+import { normaliseAnswer, type QuestionRecord, readQuestions, type SaleRecord } from '../catalog/index.js';
 import type { ChallengeContent, ChallengeProvider } from './challenge-provider.js';
 
 function shuffled<T>(entries: T[]): T[] {
@@ -22,7 +22,7 @@ export class Quiz implements ChallengeProvider {
       fetchMethod: async (_key, _stale, { context: saleId }) =>
         (await readQuestions(db, saleId)).map((question) => ({
           ...question,
-          answers: question.answers.map(foldAnswer),
+          answers: question.answers.map(normaliseAnswer),
         })),
     });
   }
@@ -34,12 +34,12 @@ export class Quiz implements ChallengeProvider {
   }
 
   async checkAnswer(sale: SaleRecord, seed: Buffer, answer: string): Promise<boolean> {
-    return (await this.draw(sale, seed)).answers.includes(foldAnswer(answer));
+    return (await this.draw(sale, seed)).answers.includes(normaliseAnswer(answer));
   }
 
   async chanceOfGuess(sale: SaleRecord, seed: Buffer): Promise<number> {
     const { answers, choices } = await this.draw(sale, seed);
-    const right = choices.filter((choice) => answers.includes(foldAnswer(choice)));
+    const right = choices.filter((choice) => answers.includes(normaliseAnswer(choice)));
     return choices.length === 0 ? 0 : right.length / choices.length;
   }
 

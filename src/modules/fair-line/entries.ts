@@ -1,7 +1,7 @@
 import { msOf, timeOf } from '../../infra/postgres/clock.js';
 import type { Tx } from '../../infra/postgres/database.js';
 import { PREPARED, Prisma } from '../../infra/postgres/database.js';
-import type { Standstill } from '../catalog/index.js';
+import type { Downtime } from '../catalog/index.js';
 import { bumpStockVersion, type Line } from '../inventory/index.js';
 
 export const MAX_ENTRANTS = 1_000_000;
@@ -24,7 +24,7 @@ export interface FairLineEntry {
   turnEndsAtMs: number | null;
 }
 
-export const isInLine = (entry?: Pick<FairLineEntry, 'state'>): boolean =>
+export const isInFairLine = (entry?: Pick<FairLineEntry, 'state'>): boolean =>
   entry?.state === 'WAITING' || entry?.state === 'GRANTED';
 
 /** A `FairLineEntry`, from a row of `line_entries` named `e`. */
@@ -75,7 +75,7 @@ export async function saveEntries(tx: Tx, saleId: string, entries: FairLineEntry
 }
 
 /** Extends a sale's turns by the length of a pause or an outage. The caller holds the sale's lock. */
-export async function postponeTurns(tx: Tx, saleId: string, { fromMs, toMs }: Standstill): Promise<void> {
+export async function postponeTurns(tx: Tx, saleId: string, { fromMs, toMs }: Downtime): Promise<void> {
   await tx.$executeRaw`
     WITH bump AS (${bumpStockVersion(saleId)})
     UPDATE line_entries SET turn_ends_at = turn_ends_at + ${toMs - fromMs}::float8 * interval '1 ms', version = stock_version

@@ -15,7 +15,7 @@ import {
   unitsOf,
 } from '../inventory/index.js';
 import type { FairLineEntry } from './entries.js';
-import { isInLine, readEntries } from './entries.js';
+import { isInFairLine, readEntries } from './entries.js';
 import { FairLineUnitOfWork } from './fair-line-unit-of-work.js';
 
 /** A buyer's request to join the fair line or, without `lines`, to leave it. */
@@ -43,7 +43,7 @@ function decideJoin(
   const { unitOfWork, entries, allowances } = batch;
   const { buyerId, personId = null } = buyer;
   const entry = entries.get(buyerId);
-  if (entry && isInLine(entry) && sameLines(entry.lines, lines)) return entry;
+  if (entry && isInFairLine(entry) && sameLines(entry.lines, lines)) return entry;
 
   const { sale, nowMs } = unitOfWork;
   if (!sale.published || sale.admission !== 'FAIR_LINE' || nowMs >= sale.endsAtMs)
@@ -54,7 +54,7 @@ function decideJoin(
     return new Refusal('LIMIT_REACHED');
   if (entry?.state === 'WAITING') return unitOfWork.switchTo(entry, lines);
 
-  if (personId && [...entries.values()].some((other) => other.personId === personId && isInLine(other)))
+  if (personId && [...entries.values()].some((other) => other.personId === personId && isInFairLine(other)))
     return new Refusal('LIMIT_REACHED', undefined, 'Another account of this person is in the fair line.');
   // Joining uses up every challenge that was issued before it.
   if (!answer || (entry && (answer.issuedAtMs ?? Number.POSITIVE_INFINITY) < entry.joinedAtMs))
@@ -69,7 +69,7 @@ function decide(command: FairLineCommand, batch: BatchState): Refusal | Error | 
   const entry = entries.get(command.buyer.buyerId);
   const result = command.lines
     ? decideJoin(command, command.lines, batch)
-    : entry && isInLine(entry)
+    : entry && isInFairLine(entry)
       ? unitOfWork.leave(entry)
       : entry;
   if (result instanceof Refusal) return result;

@@ -9,7 +9,7 @@ import type { PurchaseAccess, Tokens } from '../access/index.js';
 import type { Catalog, SaleRecord } from '../catalog/index.js';
 import { answeredRules, type ChallengeVerifier } from '../challenges/index.js';
 import { findItems, linesRule, sameLines, unitsOf } from '../inventory/index.js';
-import { isInLine, MAX_ENTRANTS } from './entries.js';
+import { isInFairLine, MAX_ENTRANTS } from './entries.js';
 import type { FairLineCommand, FairLineCommandQueue } from './fair-line-command-queue.js';
 import type { FairLineViews } from './fair-line-view.js';
 import type { JoinLineInput } from './join-line-input.js';
@@ -42,7 +42,7 @@ export class FairLineService {
 
     const fairLine = await views.fresh(sale.id);
     const entry = fairLine.entryOf(buyer.buyerId);
-    if (entry && isInLine(entry))
+    if (entry && isInFairLine(entry))
       return sameLines(entry.lines, lines)
         ? tokens.accessTo(sale, buyer)
         : this.submit(sale, { buyer, lines, deadlineMs });
@@ -58,7 +58,7 @@ export class FairLineService {
     const deadlineMs = clock.nowMs() + CLAIM_MS;
     const sale = requireFairLine((await catalog.sale(saleId)).value);
     const hasPlace =
-      clock.nowMs() < sale.endsAtMs && isInLine((await views.fresh(sale.id)).entryOf(buyer.buyerId));
+      clock.nowMs() < sale.endsAtMs && isInFairLine((await views.fresh(sale.id)).entryOf(buyer.buyerId));
     return hasPlace ? this.submit(sale, { buyer, deadlineMs }) : tokens.accessTo(sale, buyer);
   }
 

@@ -6,7 +6,7 @@ import type { FairLineAccess, FairLines, PurchaseAccess, SaleKey } from '../acce
 import { awaitSaleLock, freeUnits, SALE_STATE_JSON, type SaleState } from '../catalog/index.js';
 import { type Line, shortageOf } from '../inventory/index.js';
 import type { FairLineEntry } from './entries.js';
-import { ENTRY_JSON, isInLine, MAX_ENTRANTS } from './entries.js';
+import { ENTRY_JSON, isInFairLine, MAX_ENTRANTS } from './entries.js';
 import { Places } from './places.js';
 import { turnToken } from './turn-token.js';
 
@@ -60,7 +60,7 @@ export class FairLineView implements FairLineAccess {
   stateOf(buyerId: string, isOpen: boolean): PurchaseAccess['state'] {
     const entry = this.entries.get(buyerId);
     if (!entry) return 'NOT_IN_LINE';
-    if (isInLine(entry) && !(isOpen && this.isDrawn)) return 'WAITING_FOR_START';
+    if (isInFairLine(entry) && !(isOpen && this.isDrawn)) return 'WAITING_FOR_START';
     if (entry.state !== 'WAITING') return STATES[entry.state];
     return shortageOf(this.sale.stock, entry.lines) === 'SOLD_OUT' ? 'SOLD_OUT' : 'IN_LINE';
   }

@@ -1,6 +1,6 @@
 import type { Tx } from '../../infra/postgres/database.js';
 import { type Counts, expiryClockMs, freeUnits, type SaleState } from '../catalog/index.js';
-import { isInLine, readAwaitedItems, readEntries } from '../fair-line/index.js';
+import { isInFairLine, readAwaitedItems, readEntries } from '../fair-line/index.js';
 import { type Allowance, type HoldingMove, holdersOf, moveStock, unitsOf } from '../inventory/index.js';
 import type { Actor, HistoryEntry } from './order-types.js';
 import { type Revision, saveOrders } from './save-orders.js';
@@ -87,7 +87,7 @@ export class OrderUnitOfWork {
     const awaited = await readAwaitedItems(tx, this.saleId);
     const holders = expired.flatMap(holdersOf);
     const entries = await readEntries(tx, this.saleId, holders, holders);
-    const inLine = new Set([...entries.values()].filter(isInLine).flatMap(holdersOf));
+    const inLine = new Set([...entries.values()].filter(isInFairLine).flatMap(holdersOf));
     const kept = expired.filter(
       (order) =>
         order.lines.some(({ itemId }) => awaited.has(itemId)) ||

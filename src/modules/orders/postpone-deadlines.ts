@@ -1,13 +1,13 @@
 import { NOW_MS, timeOf } from '../../infra/postgres/clock.js';
 import type { Tx } from '../../infra/postgres/database.js';
-import type { Standstill } from '../catalog/index.js';
+import type { Downtime } from '../catalog/index.js';
 import { publishChangesOf } from './order-events.js';
 
 /** Extends a locked sale's holds by the length of a pause or an outage. One statement, because there may be many. */
 export async function postponeDeadlines(
   tx: Tx,
   saleId: string,
-  { fromMs, toMs, actor }: Standstill,
+  { fromMs, toMs, actor }: Downtime,
 ): Promise<void> {
   const [from, to] = [new Date(fromMs), new Date(toMs)];
   await tx.$executeRaw`

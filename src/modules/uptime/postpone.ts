@@ -1,8 +1,8 @@
-import type { OnStandstill } from '../catalog/index.js';
+import type { PostponeDeadlines } from '../catalog/index.js';
 import { postponeTurns } from '../fair-line/index.js';
 import { postponeDeadlines } from '../orders/index.js';
 
-export const postponeHoldsAndTurns: OnStandstill = async (tx, saleId, standstill) => {
-  await postponeDeadlines(tx, saleId, standstill);
-  await postponeTurns(tx, saleId, standstill);
+export const postponeHoldsAndTurns: PostponeDeadlines = async (tx, saleId, downtime) => {
+  await postponeDeadlines(tx, saleId, downtime);
+  await postponeTurns(tx, saleId, downtime);
 };

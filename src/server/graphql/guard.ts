@@ -40,7 +40,7 @@ export function guard(field: RootField, kind: 'Query' | 'Mutation' | 'Subscripti
     if (!shareable || context.isAdmin) context.shareUntil(0);
     authorise(context.viewer, roles, field.name);
     if (context.pass.mayOnlyPay && !pays) return refuse(new Refusal('UNAVAILABLE', retryLaterMs()));
-    if (buys && guards.blocks.applyTo(context)) return new Refusal('BLOCKED');
+    if (buys && guards.blocks.isBlocked(context)) return new Refusal('BLOCKED');
     requireStorable(args);
     return isCounted && !context.isAdmin
       ? guards.rateLimit

@@ -1,6 +1,6 @@
 import type { ExecutionResult } from 'graphql';
 import type { Context } from '../../api/context.js';
-import { BLANK, type Sink } from '../../api/subscriptions/feed.js';
+import { PLACEHOLDER, type Sink } from '../../api/subscriptions/feed.js';
 import { formatError } from '../graphql/format-error.js';
 import { type Operation, resultText, type Variables } from '../graphql/operations.js';
 import { COST_MS, COST_MS_PER_BYTE } from '../overload/costs.js';
@@ -53,7 +53,7 @@ export class SocketSink implements Sink<object> {
     const isOwn = !this.operation.isEstablished && !byVariables.has(this.variablesJson);
     const payload = entryOf(byVariables, this.variablesJson, () => this.render(event));
     const msPerByte = isOwn ? this.operation.msPerByte : COST_MS_PER_BYTE.ready;
-    this.write('', filling ? payload.replaceAll(BLANK, filling) : payload, msPerByte);
+    this.write('', filling ? payload.replaceAll(PLACEHOLDER, filling) : payload, msPerByte);
   }
 
   private write(slot: string, payload: string, msPerByte: number): void {

@@ -193,7 +193,7 @@ it('drops its copy of a list when another Postgres takes over', async () => {
   const sale = await shop.createSale({ presale: {} });
   await changeList('addTo', sale, ['lost']);
   const admits = async () =>
-    (await presales.guestListOf({ id: sale.id, presale: {}, presaleVersion: 2 })).admits({ buyerId: 'lost' });
+    (await presales.allowlistOf({ id: sale.id, presale: {}, presaleVersion: 2 })).admits({ buyerId: 'lost' });
   expect(await admits()).toBe(true);
   await shop.sql('DELETE FROM presale_buyers WHERE sale_id = $1', [sale.id]);
   expect(await admits()).toBe(true);
