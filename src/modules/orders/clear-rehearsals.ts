@@ -18,7 +18,7 @@ export const startClearingRehearsals = (db: Db): Stoppable =>
       withSaleLock(db, saleId, async (tx) => {
         await tx.payment.deleteMany({ where: { order: { saleId } } });
         await tx.order.deleteMany({ where: { saleId } });
-        await tx.sightings.deleteMany({ where: { saleId } });
+        await tx.abuseSignals.deleteMany({ where: { saleId } });
         await resetStock(tx, saleId);
       }),
   });
