@@ -3,7 +3,7 @@ import { basename, join } from 'node:path';
 import { build } from 'esbuild';
 
 const OUT = 'dist/web';
-/** A file of the page's own, as its index.html names it: `src="./main.tsx"`. */
+/** A reference from index.html to a file in the page's folder, such as `src="./main.tsx"`. */
 const LOCAL_FILE = /(?<=\b(?:src|href)=")\.\/[^"]+/g;
 
 async function buildPage(name) {
@@ -33,7 +33,7 @@ async function buildPage(name) {
   writeFileSync(join(OUT, `${name}.html`), linked);
 }
 
-/** Turns each web/NAME/index.html into dist/web/NAME.html, and what it names into assets named by their hash. */
+/** Turns each web/NAME/index.html into dist/web/NAME.html, and the files that it refers to into hashed assets. */
 export async function buildWeb() {
   rmSync(OUT, { recursive: true, force: true });
   mkdirSync(OUT, { recursive: true });

@@ -1,8 +1,7 @@
 import { execFileSync } from 'node:child_process';
-import { chmodSync, cpSync, readFileSync, rmSync } from 'node:fs';
+import { chmodSync, cpSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { build } from 'esbuild';
 import { buildWeb } from './build-web.js';
-import { generateClient } from './generate-client.js';
 import { whenChanged } from './stamp.js';
 
 function run(tool, ...args) {
@@ -37,17 +36,40 @@ async function inlineRateLimiter() {
   });
 }
 
-await whenChanged(['prisma/schema.prisma', 'package.json'], 'src/infra/postgres/prisma/.generated', () =>
-  run('prisma', 'generate', '--no-hints'),
-);
-generateClient();
-await whenChanged(['src', 'load', 'scripts', 'tsconfig.json', 'package.json'], 'dist/.built', async () => {
-  console.error('Building…');
+async function compile(...options) {
   rmSync('dist', { recursive: true, force: true });
-  run('tsc');
-  run('tsc', '--project', 'src/client');
+  run('tsc', ...options);
   cpSync('src', 'dist/src', { recursive: true, filter: (path) => !/\.(?!sql$)\w+$/.test(path) });
   await inlineRateLimiter();
   chmodSync('dist/src/cli/main.js', 0o755);
+}
+
+/** Skips the type check, because the operations' types can be generated only after the new schema is written. */
+async function writeSchema() {
+  await compile('--noCheck');
+  writeFileSync('schema.graphql', execFileSync(process.execPath, ['dist/src/cli/main.js', 'schema']));
+}
+
+function generateOperationsIn(folder, apiModule) {
+  const [source, output] = [`${folder}/operations.graphql`, `${folder}/generated.ts`];
+  return whenChanged(
+    [source, 'schema.graphql', 'scripts', 'package.json'],
+    `${folder}/.generated`,
+    // Imported here, so that an unchanged checkout does not wait for the generator to load.
+    async () => (await import('./generate-operations.js')).generateOperations(source, output, apiModule),
+    [output],
+  );
+}
+
+await whenChanged(['prisma/schema.prisma', 'package.json'], 'src/infra/postgres/prisma/.generated', () =>
+  run('prisma', 'generate', '--no-hints'),
+);
+if (process.argv.includes('--schema')) await writeSchema();
+await generateOperationsIn('src/client', './api.js');
+await generateOperationsIn('web/console', '../../src/client/api.js');
+await whenChanged(['src', 'load', 'scripts', 'tsconfig.json', 'package.json'], 'dist/.built', async () => {
+  console.error('Building…');
+  await compile();
+  run('tsc', '--project', 'src/client');
 });
 await whenChanged(['web', 'src/client', 'scripts', 'package.json'], 'dist/web/.built', buildWeb);

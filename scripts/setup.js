@@ -1,4 +1,4 @@
-// Makes a checkout runnable. It runs before anything is installed, so it imports only Node.
+// Makes a checkout runnable. It runs before anything is installed, so it imports only Node's own modules.
 import { execFileSync } from 'node:child_process';
 import { whenChanged } from './stamp.js';
 

@@ -9,9 +9,9 @@ export interface WatchOptions extends ConnectionOptions {
   saleId: string;
 }
 
-/** Where one buyer stands in one sale. */
+/** Follows one buyer's access to one sale. */
 export class AccessWatch extends Observable<Access | undefined> {
-  /** Why it has stopped. Listeners are called once more when this is set. */
+  /** The reason why the watch stopped. Listeners are called once more when this is set. */
   failure?: Error;
   private readonly feed: Feed<{ purchaseAccess: Access }, Access>;
 
@@ -55,7 +55,7 @@ export class AccessWatch extends Observable<Access | undefined> {
     const result = await mutation();
     if (isRefusal(result)) return result;
     takeReply(result);
-    // What overtook the reply may be from before the change, or from after it.
+    // An update that arrived before the reply may show the state before or after the change.
     if (this.current?.state !== result.state) await this.poll();
     return result;
   }

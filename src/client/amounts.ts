@@ -1,4 +1,4 @@
-// Between the API's minor units and the amounts that people read and type.
+// Converts between the API's minor units and the amounts that people read and type.
 
 // ISO 4217. Intl has other figures for some currencies, such as HUF and IDR, and they vary by browser.
 const NO_DECIMALS = /^(BIF|CLP|DJF|GNF|ISK|JPY|KMF|KRW|PYG|RWF|UGX|UYI|VND|VUV|XAF|XOF|XPF)$/i;
@@ -24,12 +24,12 @@ export function formatMoney(minorUnits: number, currency: string, locale?: strin
   return (minorUnits / 10 ** decimals).toLocaleString(locale, { style: 'currency', currency, ...digits });
 }
 
-/** Its message follows the text that it is about: `"1,299" could be 1299 or 1.299`. */
+/** The message is written to follow the rejected text: `"1,299" could be 1299 or 1.299`. */
 export class NumberError extends Error {}
 
 export type Mark = '.' | ',';
 
-/** Thousands, or the lakhs of India, and then decimals after another mark. */
+/** Digits grouped in thousands or in Indian lakhs, then optional decimals after a different mark. */
 const GROUPED = /^([1-9]\d{0,2}([., '’])(?:(?:\d{3}\2)*|(?<=^\d\d?,)(?:\d\d,)+)\d{3})(?:(?!\2)[.,](\d+))?$/;
 const PLAIN = /^(\d+|(?=[.,]\d))(?:[.,](\d+))?$/;
 

@@ -9,14 +9,14 @@ export interface HttpReply {
 export type Post = (url: string, headers: Record<string, string>, body: string) => Promise<HttpReply>;
 
 export interface ApiOptions {
-  /** Of the `/graphql` endpoint. */
+  /** The URL of the `/graphql` endpoint. */
   url: string;
-  /** A buyer's JWT or the admin token. It is asked for each time, so it can be renewed. */
+  /** Returns a buyer's JWT or the admin token. It is called for each request, so it can renew the token. */
   bearer: () => string | Promise<string>;
   post?: Post;
 }
 
-/** A GraphQL error, or with the code NETWORK, no usable reply. */
+/** A GraphQL error. The code NETWORK means that there was no usable reply. */
 export class RequestError extends Error {
   constructor(
     message: string,
@@ -42,7 +42,7 @@ export interface ErrorJson {
 export const toRequestError = ({ message, extensions }: ErrorJson): RequestError =>
   new RequestError(message, extensions?.code ?? 'UNKNOWN', extensions?.retryAfterMs, extensions?.field);
 
-/** The text of an operation. The types are the compiler's alone. */
+/** The text of an operation. `types` exists only at compile time. */
 export type Operation<Data, Variables> = string & { readonly types?: (variables: Variables) => Data };
 
 async function fetchText(url: string, init?: RequestInit): Promise<HttpReply> {
@@ -70,7 +70,7 @@ async function dataOf<Data>(url: string, pending: Promise<HttpReply>): Promise<D
     // A 503 from Flashgate itself says, in its body, that nothing was done.
     if (status >= 500 && status !== 503) throw new Error(`HTTP ${status}`);
     reply = JSON.parse(text);
-    // A gateway's own JSON, say.
+    // JSON that is not a GraphQL reply, such as a gateway's error.
     if (!reply.data && !reply.errors?.[0]) throw new Error(`HTTP ${status}`);
   } catch (error) {
     throw new RequestError(`No usable reply from ${url}: ${(error as Error).message}`, 'NETWORK');
@@ -97,7 +97,7 @@ export const run: <Data, Variables extends object>(
   variables: NoInfer<Variables>,
 ) => Promise<Data> = request;
 
-/** By GET and with no sign-in, so that a CDN can answer. */
+/** Sends a query by GET and without credentials, so that a CDN can answer it. */
 export function runPublic<Data, Variables>(
   url: string,
   query: Operation<Data, Variables>,
@@ -111,6 +111,6 @@ export function runPublic<Data, Variables>(
 
 export const sleep = (ms: number): Promise<void> => new Promise((resolve) => setTimeout(resolve, ms));
 
-/** Doubles with each try up to 5 s, with jitter so that a crowd does not retry in step. */
+/** Doubles with each try up to 5 s, with jitter so that clients do not all retry at the same moment. */
 export const backOffMs = (tries: number): number =>
   Math.min(200 * 2 ** tries, 5000) * (0.5 + Math.random() / 2);

@@ -1,5 +1,5 @@
 import { AccessWatch, type WatchOptions } from './access-watch.js';
-import { AnswerSheet, NEEDS_NEW_CHALLENGE } from './answer-sheet.js';
+import { ChallengeAnswer, NEEDS_NEW_CHALLENGE } from './challenge-answer.js';
 import { Connection } from './connection.js';
 import {
   type Access,
@@ -12,24 +12,24 @@ import {
   type RefusalCode,
 } from './documents.js';
 import { areSameLines, holdsPlace, isOutOfLine } from './line.js';
+import type { Choice, Hooks, PurchaseRequest } from './purchase-request.js';
 import {
   isPassing,
   isRefusal,
   keepTrying,
   mutate,
-  type Persistence,
+  type RetryPolicy,
   refusal,
   unlessAborted,
 } from './refusals.js';
-import type { Choice, Hooks, Wish } from './wish.js';
 
-export type { Wish };
+export type { PurchaseRequest as Wish };
 
 /** A purchase whose reply was lost can still commit for about this long. */
 const SETTLE_MS = 5000;
 
 export interface BuyerOptions extends WatchOptions {
-  /** Told of a purchase whose outcome is open, and then with nothing once that is known. See `resume`. */
+  /** Called with a purchase when it is sent, and with `undefined` when its outcome is known. See `resume`. */
   onUnsettled?(input: PurchaseInput | undefined): void;
 }
 
@@ -41,8 +41,8 @@ const unknownOutcome = (retryAfterMs?: number): Refusal =>
 /** One buyer in one sale: the socket, the token, the challenge, the purchase and its retries. */
 export class Buyer {
   readonly access: AccessWatch;
-  private readonly sheet: AnswerSheet;
-  /** For each key that may have become an order: when that will be known. */
+  private readonly answer: ChallengeAnswer;
+  /** For each idempotency key that may have created an order: the time when its outcome will be certain. */
   private readonly unsettledUntilMs = new Map<string, number>();
 
   constructor(
@@ -50,27 +50,28 @@ export class Buyer {
     private readonly connection = new Connection(options),
   ) {
     this.access = new AccessWatch(options, connection);
-    this.sheet = new AnswerSheet(options);
+    this.answer = new ChallengeAnswer(options);
   }
 
   /**
    * Waits for the start, or takes a place in a fair line and waits for its turn. Then tries until there
-   * is an order or a no that trying again will not change.
+   * is an order, or a refusal that a retry will not change.
    */
-  async buy(wish: Wish): Promise<Order | Refusal> {
-    const access = await this.until(() => true, wish);
-    const isSwitching = holdsPlace(access) && !areSameLines(access.lines ?? [], wish.lines);
-    // After a turn the buyer is not put back in line unasked, as this may be a repeat of that turn's order.
-    if ((access.state === 'NOT_IN_LINE' || isSwitching) && !this.unsettledUntilMs.has(wish.idempotencyKey)) {
-      const joined = await this.joinLine(wish);
+  async buy(request: PurchaseRequest): Promise<Order | Refusal> {
+    const { lines, idempotencyKey } = request;
+    const access = await this.until(() => true, request);
+    const isSwitching = holdsPlace(access) && !areSameLines(access.lines ?? [], lines);
+    // Do not rejoin the line automatically after a turn: this call may be a retry of that turn's order.
+    if ((access.state === 'NOT_IN_LINE' || isSwitching) && !this.unsettledUntilMs.has(idempotencyKey)) {
+      const joined = await this.joinLine(request);
       if (isRefusal(joined)) return joined;
     }
-    const result = await keepTrying((last) => this.attempt(wish, last), {
-      ...this.persistence(wish),
-      mayPass: (code) =>
+    const result = await keepTrying((last) => this.attempt(request, last), {
+      ...this.retryPolicy(request),
+      shouldRetry: (code) =>
         isWorthWaiting(code) || (code === 'INVALID_TOKEN' && !isOutOfLine(this.access.current)),
     });
-    return this.lastWord(result, wish.idempotencyKey);
+    return this.finalResult(result, idempotencyKey);
   }
 
   /** Takes a place in a fair line. For a buyer who has one, it changes what they are waiting for. */
@@ -78,36 +79,36 @@ export class Buyer {
     return keepTrying(async (last) => {
       const access = await this.until(() => true, choice);
       const needsAnswer = !holdsPlace(access) || last?.code === 'INVALID_CHALLENGE';
-      const refused = needsAnswer && (await this.sheet.fill(choice, last));
+      const refused = needsAnswer && (await this.answer.obtain(choice, last));
       if (refused) return refused;
       choice.onProgress?.({ step: 'SENDING' });
-      const input = { saleId: this.options.saleId, lines: choice.lines, ...this.sheet.solved };
+      const input = { saleId: this.options.saleId, lines: choice.lines, ...this.answer.solved };
       const result = await this.access.change(() =>
         mutate(this.options, JOIN_LINE, { input }, 'UNAVAILABLE'),
       );
-      this.sheet.note(result);
+      this.answer.note(result);
       return result;
-    }, this.persistence(choice));
+    }, this.retryPolicy(choice));
   }
 
   leaveLine(hooks: Hooks = {}): Promise<Access | Refusal> {
     const { saleId } = this.options;
     const leave = (): Promise<Access | Refusal> =>
       mutate(this.options, LEAVE_LINE, { saleId }, 'UNAVAILABLE');
-    return keepTrying(() => this.access.change(leave), this.persistence(hooks));
+    return keepTrying(() => this.access.change(leave), this.retryPolicy(hooks));
   }
 
   /**
-   * Sees through a purchase that was cut off, as by a reload. It is repeated exactly, token and all, so it
+   * Completes a purchase that was interrupted, for example by a reload. It is repeated with the same token, so it
    * can place an order only for the same buyer and only while that token lasts.
    */
   async resume(input: PurchaseInput, hooks: Hooks = {}): Promise<Order | Refusal> {
     this.unsettledUntilMs.set(input.idempotencyKey, performance.now() + SETTLE_MS);
     const result = await keepTrying(
       () => this.send(input),
-      this.persistence({ ...hooks, idempotencyKey: input.idempotencyKey }),
+      this.retryPolicy({ ...hooks, idempotencyKey: input.idempotencyKey }),
     );
-    return this.lastWord(result, input.idempotencyKey);
+    return this.finalResult(result, input.idempotencyKey);
   }
 
   close(): void {
@@ -115,14 +116,15 @@ export class Buyer {
     this.connection.close();
   }
 
-  private persistence({ solve, signal, onProgress, idempotencyKey = '' }: Partial<Wish>): Persistence {
+  private retryPolicy(request: Partial<PurchaseRequest>): RetryPolicy {
+    const { solve, signal, onProgress, idempotencyKey = '' } = request;
     return {
-      mayPass: isWorthWaiting,
+      shouldRetry: isWorthWaiting,
       atOnceAfter: solve && NEEDS_NEW_CHALLENGE,
       signal,
       onWait: ({ code }, waitMs) => {
         const cause = this.unsettledUntilMs.has(idempotencyKey) ? 'OUTCOME_UNKNOWN' : code;
-        onProgress?.({ step: 'WAITING', cause, waitMs, after: this.sheet.after });
+        onProgress?.({ step: 'WAITING', cause, waitMs, after: this.answer.after });
       },
     };
   }
@@ -131,31 +133,26 @@ export class Buyer {
     return unlessAborted(this.access.until(test), signal);
   }
 
-  private async attempt(wish: Wish, last?: Refusal): Promise<Order | Refusal> {
-    const { lines, idempotencyKey } = wish;
+  private async attempt(request: PurchaseRequest, last?: Refusal): Promise<Order | Refusal> {
+    const { lines, idempotencyKey } = request;
     if (last?.code === 'INVALID_TOKEN') await this.access.poll();
     const access = await this.until(
       ({ state }) => state !== 'WAITING_FOR_START' && state !== 'IN_LINE',
-      wish,
+      request,
     );
     const isSettled = !this.unsettledUntilMs.has(idempotencyKey);
     if (access.state === 'SOLD_OUT' && isSettled)
       return refusal('SOLD_OUT', 'Sold out. The place in line is kept, in case units come back.');
-    // A turn takes no challenge. Nor does finding an order that exists, so that goes ahead even if none is dealt.
+    // A turn needs no challenge. Finding an existing order needs none either, so send even if the challenge is refused.
     if (isSettled && !holdsPlace(access) && !isOutOfLine(access)) {
-      const refused = await this.sheet.fill(wish, last);
+      const refused = await this.answer.obtain(request, last);
       if (refused && isPassing(refused.code)) return refused;
     }
-    wish.onProgress?.({ step: 'SENDING' });
+    request.onProgress?.({ step: 'SENDING' });
     const token = this.access.current?.token ?? '';
-    const result = await this.send({
-      saleId: this.options.saleId,
-      token,
-      lines,
-      idempotencyKey,
-      ...this.sheet.solved,
-    });
-    this.sheet.note(result);
+    const { saleId } = this.options;
+    const result = await this.send({ saleId, token, lines, idempotencyKey, ...this.answer.solved });
+    this.answer.note(result);
     return result;
   }
 
@@ -164,14 +161,14 @@ export class Buyer {
     const sentAtMs = performance.now();
     this.options.onUnsettled?.(input);
     try {
-      return this.weigh(await mutate(this.options, PURCHASE, { input }), key, sentAtMs);
+      return this.settle(await mutate(this.options, PURCHASE, { input }), key, sentAtMs);
     } finally {
       if (!this.unsettledUntilMs.has(key)) this.options.onUnsettled?.(undefined);
     }
   }
 
-  /** A no is not the last word while an earlier attempt, whose reply was lost, can still commit. */
-  private weigh(result: Order | Refusal, key: string, sentAtMs: number): Order | Refusal {
+  /** A refusal is not final while an earlier attempt, whose reply was lost, can still commit. */
+  private settle(result: Order | Refusal, key: string, sentAtMs: number): Order | Refusal {
     if (isRefusal(result)) {
       if (result.code === 'OUTCOME_UNKNOWN')
         this.unsettledUntilMs.set(key, performance.now() + (result.retryAfterMs ?? SETTLE_MS));
@@ -183,7 +180,7 @@ export class Buyer {
     return result;
   }
 
-  private lastWord(result: Order | Refusal, key: string): Order | Refusal {
+  private finalResult(result: Order | Refusal, key: string): Order | Refusal {
     return this.unsettledUntilMs.has(key) ? unknownOutcome() : result;
   }
 }

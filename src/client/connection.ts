@@ -25,7 +25,7 @@ export class Connection {
       shouldRetry: () => this.onLost.size > 0,
       retryWait: (tries) => sleep(backOffMs(tries)),
       connectionAckWaitTimeout: SILENCE_MS,
-      // Little is sent during a countdown, so only a ping can tell that the line has gone dead.
+      // Little is sent during a countdown, so only a ping can detect a dead connection.
       keepAlive: PING_MS,
       on: {
         connected: () => {

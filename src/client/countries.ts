@@ -1,6 +1,6 @@
 const COUNTRIES = new Intl.DisplayNames('en', { type: 'region', fallback: 'none' });
 
-/** In any case. Intl also knows groups of countries, and old or informal codes such as UK, which it maps to others. */
+/** Ignores case. Rejects Intl's other region codes: groups of countries, and old or informal codes such as UK. */
 export function isCountry(typed: string): boolean {
   const code = typed.toUpperCase();
   return (

@@ -5,28 +5,28 @@ export interface FeedSource<Data, Value> {
   saleId: string;
   subscription: Operation<Data, { saleId: string }>;
   read(data: Data): Value;
-  /** Gets the same over HTTP. */
+  /** Gets the same value over HTTP. */
   fetch(): Promise<Value>;
-  /** Whether values are changes to be merged, so that none supersedes another and silence is normal. */
+  /** Whether values are changes to merge. If so, no value replaces another, and a quiet subscription is normal. */
   isIncremental?: boolean;
-  /** Between polls, at least. */
-  restMs?: number;
+  /** The minimum time between polls. */
+  minPollMs?: number;
   onValue(value: Value): void;
   onPolled?(): void;
-  /** A fault that trying again will not mend. The feed has stopped. */
+  /** Called with an error that a retry cannot fix. The feed has stopped. */
   onFailure(error: Error): void;
 }
 
 const POLL_MS = 2000;
 
-const isLasting = (error: unknown): boolean =>
+const isFatal = (error: unknown): boolean =>
   !(error instanceof RequestError && (error.isPassing || error.code === 'INTERNAL_SERVER_ERROR'));
 
-/** Follows something over the socket, and polls for as long as the socket does not deliver it. */
+/** Follows a value by subscription, and polls while the socket does not deliver it. */
 export class Feed<Data, Value> {
-  /** Of polls, in a row. */
+  /** The number of consecutive failed polls. */
   failures = 0;
-  private hasHeard = false;
+  private hasData = false;
   private isClosed = false;
   private deliveries = 0;
   private unsubscribe?: () => void;
@@ -38,15 +38,15 @@ export class Feed<Data, Value> {
   ) {
     connection.onLost.add(this.fallBack);
     this.subscribe(true);
-    // The socket usually speaks long before this poll is due.
+    // The socket usually delivers long before this poll is due.
     this.pollIn(POLL_MS);
   }
 
   get isLive(): boolean {
-    return this.hasHeard || Boolean(this.source.isIncremental && this.unsubscribe && this.connection.isOpen);
+    return this.hasData || Boolean(this.source.isIncremental && this.unsubscribe && this.connection.isOpen);
   }
 
-  /** Asks once, now. Resolves to how long the server wants to be left alone, if it says. */
+  /** Polls once, now. Resolves to the server's `retryAfterMs`, if it sent one. */
   async poll(): Promise<number | undefined> {
     if (this.isClosed) return undefined;
     const takeReply = this.expectReply();
@@ -58,14 +58,14 @@ export class Feed<Data, Value> {
       return undefined;
     } catch (error) {
       this.failures++;
-      if (isLasting(error)) this.fail(error as Error);
+      if (isFatal(error)) this.fail(error as Error);
       return (error as RequestError).retryAfterMs;
     } finally {
       this.source.onPolled?.();
     }
   }
 
-  /** Call before asking. What it returns delivers the reply, unless something newer has overtaken that. */
+  /** Call this before a request. The returned function delivers the reply, unless a newer value arrived first. */
   expectReply(): (value: Value) => void {
     const { deliveries } = this;
     return (value) => {
@@ -96,13 +96,13 @@ export class Feed<Data, Value> {
     const ended = (errors?: unknown): void => {
       this.unsubscribe = undefined;
       this.fallBack();
-      // HTTP has the last word: it asks for the bearer anew, where the socket's may have aged.
-      if (isFirst && Array.isArray(errors) && isLasting(toRequestError(errors[0] as ErrorJson))) this.poll();
+      // Confirm the error over HTTP, which gets a fresh bearer token. The socket's token may have expired.
+      if (isFirst && Array.isArray(errors) && isFatal(toRequestError(errors[0] as ErrorJson))) this.poll();
     };
     this.unsubscribe = this.connection.subscribe<Data>(subscription, saleId, {
       next: ({ data }) => {
         if (!data) return this.fallBack();
-        this.hasHeard = true;
+        this.hasData = true;
         this.deliver(read(data));
       },
       error: ended,
@@ -111,7 +111,7 @@ export class Feed<Data, Value> {
   }
 
   private readonly fallBack = (): void => {
-    this.hasHeard = false;
+    this.hasData = false;
     this.pollIn(POLL_MS);
   };
 
@@ -122,7 +122,7 @@ export class Feed<Data, Value> {
         const askedMs = this.isLive ? undefined : await this.poll();
         this.timer = undefined;
         if (!this.isLive)
-          this.pollIn(Math.max(this.source.restMs ?? POLL_MS, askedMs ?? backOffMs(this.failures)));
+          this.pollIn(Math.max(this.source.minPollMs ?? POLL_MS, askedMs ?? backOffMs(this.failures)));
       },
       ms * (1 + Math.random() / 2),
     );

@@ -18,8 +18,8 @@ export type {
 export { holdsPlace } from './line.js';
 export { solveProofOfWork } from './proof-of-work.js';
 export type { KeyValueStore } from './purchase-memory.js';
+export type { Answer, Choice, Progress, Solve } from './purchase-request.js';
 export { isRefusal } from './refusals.js';
 export { SaleClient, type SaleClientOptions } from './sale-client.js';
 export { allowanceOf, type SaleState, stands } from './sale-state.js';
 export type { ServerClock } from './server-clock.js';
-export type { Answer, Choice, Progress, Solve } from './wish.js';

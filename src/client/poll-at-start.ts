@@ -2,10 +2,10 @@ import type { AccessWatch } from './access-watch.js';
 import type { ServerClock } from './server-clock.js';
 
 const WITHOUT_SOCKET_MS = 150;
-/** Well past the time that the largest crowd takes to be sent its tokens. */
+/** Much longer than the server needs to send tokens to the largest crowd. */
 const SOCKET_OVERDUE_MS = 2500;
 
-/** Asks for the token at the start if no socket brings it, so that a blocked or dead one costs little. Returns how to stop. */
+/** Polls for the token at the start if the socket does not deliver it. Returns a function that cancels this. */
 export function pollAtStart(access: AccessWatch, clock: ServerClock, startsAt: string): () => void {
   let timer: ReturnType<typeof setTimeout> | undefined;
   const stopCountdown = clock.countDown(startsAt, (secondsLeft) => {

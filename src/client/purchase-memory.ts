@@ -11,10 +11,10 @@ const numberOf = (key: string): number => Number(/^client-order-(\d{1,9})$/.exec
 
 export const keyAfter = (key: string): string => keyOf(numberOf(key) + 1);
 
-/** What makes a purchase safe to repeat, whether by a retry, a reload or another tab. */
+/** Keeps idempotency keys and the pending purchase, so that a retry, a reload or another tab cannot order twice. */
 export class PurchaseMemory {
   private lastNumber = 0;
-  /** Repeated until its caller has an answer, even if its order has meanwhile been seen by other means. */
+  /** Reused until the caller has a result, even if its order has already arrived by subscription or poll. */
   private unsettledKey?: string;
   private readonly name: string;
 
@@ -52,7 +52,7 @@ export class PurchaseMemory {
     );
   }
 
-  /** Storage can be missing, forbidden, full or garbled, none of which should stop a purchase. */
+  /** Storage can be missing, forbidden, full or corrupt. None of these should stop a purchase. */
   private withStore<Value>(use: (store: KeyValueStore) => Value): Value | undefined {
     try {
       return use(this.store ?? (globalThis as unknown as { localStorage: KeyValueStore }).localStorage);

@@ -3,7 +3,7 @@ import type { Refusal, RefusalCode } from './documents.js';
 
 const MAX_TRIES = 20;
 
-/** These pass by themselves, and say nothing about an earlier attempt. */
+/** These refusals are temporary, and say nothing about an earlier attempt. */
 export const isPassing = (code: RefusalCode): boolean =>
   code === 'UNAVAILABLE' || code === 'RATE_LIMITED' || code === 'OUTCOME_UNKNOWN';
 
@@ -16,7 +16,7 @@ export const refusal = (code: RefusalCode, message: string, retryAfterMs: number
 
 export const isRefusal = (result: object): result is Refusal => 'code' in result;
 
-/** Runs a mutation. Passing errors come back as refusals; `codeIfLost` is the one for a call that got no reply. */
+/** Runs a mutation. Transient errors are returned as refusals. A call that got no reply has the code `codeIfLost`. */
 export async function mutate<Result, Variables extends object>(
   options: ApiOptions,
   mutation: Operation<{ result: Result }, Variables>,
@@ -32,7 +32,7 @@ export async function mutate<Result, Variables extends object>(
   }
 }
 
-/** Rejects as soon as `signal` aborts. What was being waited for is not stopped. */
+/** Rejects as soon as `signal` aborts. This does not cancel `pending`. */
 export function unlessAborted<Value>(pending: Value | Promise<Value>, signal?: AbortSignal): Promise<Value> {
   if (!signal) return Promise.resolve(pending);
   return new Promise((resolve, reject) => {
@@ -45,19 +45,19 @@ export function unlessAborted<Value>(pending: Value | Promise<Value>, signal?: A
   });
 }
 
-export interface Persistence {
-  /** Whether a refusal is worth repeating after a wait. */
-  mayPass?(code: RefusalCode): boolean;
-  /** Refusals to repeat with none. */
+export interface RetryPolicy {
+  /** Whether to wait and retry after this refusal. */
+  shouldRetry?(code: RefusalCode): boolean;
+  /** Refusals that are retried without a wait. */
   atOnceAfter?: readonly RefusalCode[];
   signal?: AbortSignal;
   onWait?(refusal: Refusal, waitMs: number): void;
 }
 
-/** Repeats `attempt`, which is told of the last refusal, until trying again will not help or it has had its tries. */
+/** Calls `attempt` with the last refusal until it succeeds, a retry cannot help, or MAX_TRIES is reached. */
 export async function keepTrying<Result extends object>(
   attempt: (last?: Refusal) => Promise<Result | Refusal>,
-  { mayPass = isPassing, atOnceAfter = [], signal, onWait }: Persistence = {},
+  { shouldRetry = isPassing, atOnceAfter = [], signal, onWait }: RetryPolicy = {},
 ): Promise<Result | Refusal> {
   let last: Refusal | undefined;
   for (let tries = 1; ; tries++) {
@@ -66,7 +66,7 @@ export async function keepTrying<Result extends object>(
     if (!isRefusal(result) || tries === MAX_TRIES) return result;
     last = result;
     if (atOnceAfter.includes(result.code)) continue;
-    if (!mayPass(result.code)) return result;
+    if (!shouldRetry(result.code)) return result;
     const waitMs = result.retryAfterMs ?? backOffMs(tries - 1);
     onWait?.(result, waitMs);
     await unlessAborted(sleep(waitMs), signal);

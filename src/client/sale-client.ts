@@ -17,17 +17,17 @@ import { Feed } from './feed.js';
 import { Observable } from './observable.js';
 import { pollAtStart } from './poll-at-start.js';
 import { type KeyValueStore, keyAfter, PurchaseMemory } from './purchase-memory.js';
+import type { Choice, Hooks } from './purchase-request.js';
 import { isRefusal, keepTrying, mutate } from './refusals.js';
 import { ordersSource, saleSource } from './sale-feeds.js';
 import { mergeOrders, type SaleState, stands } from './sale-state.js';
 import { ServerClock } from './server-clock.js';
-import type { Choice, Hooks } from './wish.js';
 
 export interface SaleClientOptions {
   /** The absolute URL of the `/graphql` endpoint. */
   url: string;
   saleId: string;
-  /** Gives the buyer's JWT, and is asked each time, so it can renew it. Leave out for a visitor who only watches. */
+  /** Returns the buyer's JWT. Called for each request, so it can renew it. Omit it for a visitor who only watches. */
   bearer?: () => string | Promise<string>;
   /** In place of `localStorage`. */
   storage?: KeyValueStore;
@@ -40,7 +40,7 @@ export interface SaleClientOptions {
 /** One sale as one visitor sees it: observable state, the server's clock, and all that a buyer can do. */
 export class SaleClient extends Observable<SaleState> {
   readonly clock = new ServerClock();
-  /** The outcome of a purchase that a reload cut off, if there was one. It is seen through unasked. */
+  /** The outcome of a purchase that a reload interrupted, if there was one. The client completes it automatically. */
   readonly resumed?: Promise<Order | Refusal>;
   private readonly options: BuyerOptions;
   private readonly connection: Connection;
@@ -98,7 +98,7 @@ export class SaleClient extends Observable<SaleState> {
     });
   }
 
-  /** Waits for the start and places one order. While a purchase is under way, calling again gives that one. */
+  /** Waits for the start and places one order. A call during a purchase returns that purchase's promise. */
   buy(choice: Choice): Promise<Order | Refusal> {
     if (this.purchase) return this.purchase;
     const firstKey = this.memory.nextKey;
@@ -111,11 +111,11 @@ export class SaleClient extends Observable<SaleState> {
           onProgress?.(progress);
         },
       };
-      // One key at a time, so as not to step over an order that stands.
+      // Try the keys in order, so that an existing held or paid order is found and not duplicated.
       for (let key = firstKey; ; key = keyAfter(key)) {
         const result = await this.signedIn().buy({ ...this.asNeeded(choice), ...hooks, idempotencyKey: key });
         this.noteResult(key, result);
-        // After a lost reply, a closed order may be this call's own, which its buyer has given up.
+        // After a lost reply, a closed order may be the one that this call placed, so do not order again.
         if (lostReply || !(await this.metClosedOrder(key, result))) return result;
       }
     });
@@ -130,7 +130,7 @@ export class SaleClient extends Observable<SaleState> {
     return this.tracked({}, (hooks) => this.signedIn().leaveLine(hooks));
   }
 
-  /** From the wallet. */
+  /** Pays from the buyer's wallet. */
   pay(orderId: string): Promise<OrderDetails | Refusal> {
     return this.changeOrder(PAY_ORDER, { orderId });
   }
@@ -143,7 +143,7 @@ export class SaleClient extends Observable<SaleState> {
     return this.changeOrder(SET_ORDER_ADDRESS, { orderId, address });
   }
 
-  /** Reads everything again. For when a page wakes or is back online, and its socket may be dead without knowing. */
+  /** Reads everything again. Call it when a page wakes or is back online, since its socket may have died unnoticed. */
   async refresh(): Promise<void> {
     await Promise.all([
       this.saleFeed.poll(),
@@ -167,7 +167,7 @@ export class SaleClient extends Observable<SaleState> {
     return this.buyer;
   }
 
-  /** A sale with no challenge is spared the round trip for one. */
+  /** Skips the challenge request if the sale has no challenge. */
   private asNeeded(choice: Choice): Choice {
     return this.current.sale?.challenge === 'NONE' ? { ...choice, solve: undefined } : choice;
   }
@@ -193,7 +193,7 @@ export class SaleClient extends Observable<SaleState> {
     if (!this.orderWith(key)) this.ordersFeed?.poll();
   }
 
-  /** A client that has not yet heard of an expired or cancelled order repeats its key, which buys nothing. */
+  /** Whether the key belongs to an expired or cancelled order. Repeating such a key buys nothing. */
   private async metClosedOrder(key: string, result: Order | Refusal): Promise<boolean> {
     if (!isRefusal(result)) return !stands(result);
     if (result.code !== 'KEY_REUSED') return false;
@@ -202,7 +202,7 @@ export class SaleClient extends Observable<SaleState> {
     return order !== undefined && !stands(order);
   }
 
-  /** Runs `task` with its progress in the state, until its caller's signal aborts or the client closes. */
+  /** Runs `task` and publishes its progress in the state, until the caller's signal aborts or the client closes. */
   private async tracked<Result>(
     { signal, onProgress }: Hooks,
     task: (hooks: Hooks) => Promise<Result>,
@@ -212,7 +212,7 @@ export class SaleClient extends Observable<SaleState> {
     const abort = (): void => either.abort(signal?.reason);
     for (const source of sources) source.addEventListener('abort', abort);
     if (sources.some((source) => source.aborted)) abort();
-    // Listeners hear of the task only after its promise is handed out, so one that calls `buy` finds it.
+    // Return the promise before notifying listeners, so that a listener which calls `buy` gets this same purchase.
     await undefined;
     this.update({ progress: { step: 'SENDING' } });
     try {
@@ -273,9 +273,9 @@ export class SaleClient extends Observable<SaleState> {
   }
 
   private update(changes: Partial<SaleState>): void {
-    const isNews = Object.entries(changes).some(
+    const hasChanged = Object.entries(changes).some(
       ([name, value]) => this.current[name as keyof SaleState] !== value,
     );
-    if (isNews && !this.closing.signal.aborted) this.set({ ...this.current, ...changes });
+    if (hasChanged && !this.closing.signal.aborted) this.set({ ...this.current, ...changes });
   }
 }

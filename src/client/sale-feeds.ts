@@ -13,7 +13,7 @@ import type { FeedSource } from './feed.js';
 import type { ServerClock } from './server-clock.js';
 
 /** Each such poll is a read in Postgres, and an order seldom changes unless its buyer changes it. */
-const ORDERS_REST_MS = 8000;
+const ORDERS_POLL_MS = 8000;
 
 type Source<Data, Value> = Omit<FeedSource<Data, Value>, 'onValue' | 'onFailure'>;
 
@@ -22,7 +22,7 @@ export function saleSource(
   clock: ServerClock,
 ): Source<{ saleUpdates: { serverTime: string; sale: Sale } }, Sale> {
   const { url, saleId } = options;
-  // A buyer who holds a turn or an order is let in where a visitor is not.
+  // If load shedding rejects the public request, retry signed in: buyers with a turn or an order have priority.
   const ask = <Data, Variables extends object>(
     query: Operation<Data, Variables>,
     variables: NoInfer<Variables>,
@@ -31,7 +31,7 @@ export function saleSource(
       if (error.retryAfterMs === undefined || !(await options.bearer())) throw error;
       return run(options, query, variables);
     });
-  // Apart from the sale, which a CDN can then give even when the server is too busy to tell the time.
+  // The time has its own query, so that a CDN can still serve the sale when the server is too busy.
   const readClock = (): Promise<void> =>
     ask(SERVER_TIME, {}).then(
       ({ serverTime }) => clock.read(serverTime),
@@ -60,6 +60,6 @@ export function ordersSource(options: WatchOptions): Source<{ orderUpdates: Orde
     read: ({ orderUpdates }) => [orderUpdates],
     fetch: async () => (await run(options, POLL_ORDERS, { saleId })).myOrders.nodes,
     isIncremental: true,
-    restMs: ORDERS_REST_MS,
+    minPollMs: ORDERS_POLL_MS,
   };
 }

@@ -1,7 +1,7 @@
 import type { Access, OrderDetails, Sale } from './documents.js';
-import type { Progress } from './wish.js';
+import type { Progress } from './purchase-request.js';
 
-/** Replaced whole at each change, and never altered. */
+/** Immutable: each change creates a new object. */
 export interface SaleState {
   /** Unset until it has loaded. */
   sale?: Sale;
@@ -9,12 +9,12 @@ export interface SaleState {
   access?: Access;
   /** The buyer's orders in this sale, newest first. */
   orders: readonly OrderDetails[];
-  /** The wallet's, in the sale's currency. It is read only once there is something to pay with it. */
+  /** The wallet's balance in the sale's currency. It is read only when there is something to pay for. */
   balance?: number;
   /** Set while a purchase, or a change to the place in line, is under way. */
   progress?: Progress;
   connection: 'CONNECTING' | 'LIVE' | 'POLLING' | 'OFFLINE';
-  /** Why part of the state is no longer followed: NOT_FOUND for the sale, or UNAUTHENTICATED for the buyer. */
+  /** Why part of the state is no longer updated: NOT_FOUND for the sale, or UNAUTHENTICATED for the buyer. */
   error?: Error;
 }
 
@@ -25,7 +25,7 @@ const unitsIn = (lines: { quantity: number }[]): number =>
 export const stands = ({ status }: Pick<OrderDetails, 'status'>): boolean =>
   status === 'HELD' || status === 'PAID';
 
-/** How many more units the sale's limit leaves this account. */
+/** How many more units this account may buy under the sale's limit. */
 export function allowanceOf({ sale, orders }: SaleState): number {
   const standing = orders.filter(stands);
   const ordered = unitsIn(standing.flatMap((order) => order.lines));
@@ -33,7 +33,7 @@ export function allowanceOf({ sale, orders }: SaleState): number {
   return Math.max((sale?.limitPerBuyer ?? 0) - ordered + refunded, 0);
 }
 
-/** Replies and pushes race, so each order keeps its highest version. Gives `known` itself if nothing is new. */
+/** Keeps each order's highest version, since updates can arrive out of order. Returns `known` if nothing is new. */
 export function mergeOrders(
   known: readonly OrderDetails[],
   arrived: OrderDetails[],

@@ -25,7 +25,7 @@ interface Props {
   state: SaleState;
   situation: Situation;
   purchase: Purchase;
-  /** Whether the buyer asked for this panel, and so the keyboard should come here. */
+  /** Whether the buyer opened this panel, in which case it takes the focus. */
   wasAskedFor: boolean;
   onChoose(itemId: string): void;
 }
@@ -46,10 +46,10 @@ export function BuyPanel({ client, state, situation, purchase, wasAskedFor, onCh
   const [mustChoose, setMustChoose] = useState(false);
   const picker = useRef<HTMLFieldSetElement>(null);
   const hasPressed = useRef(wasAskedFor);
-  // The challenge takes the button's place, so the keyboard is brought back when it goes.
+  // The challenge replaces the button, so return the focus to the button when the challenge closes.
   const button = useFocus<HTMLButtonElement>(hasPressed.current && !purchase.question);
 
-  // In a fair line, units that are not free now may be by the buyer's turn.
+  // In a fair line, units that are held now may be free by the buyer's turn.
   const inStock = sale.admission === 'FAIR_LINE' ? item?.stock : item?.remaining;
   const most = Math.max(Math.min(allowanceOf(state), inStock ?? Number.POSITIVE_INFINITY), 1);
   const awaited = place?.lines ?? [];
@@ -62,7 +62,7 @@ export function BuyPanel({ client, state, situation, purchase, wasAskedFor, onCh
     words,
   );
   const isLocked = Boolean(progress);
-  // While an order may exist, there is nothing to call off.
+  // The buyer cannot cancel while an order may already exist.
   const canStop =
     progress?.step === 'ANSWERING' || (progress?.step === 'WAITING' && progress.cause !== 'OUTCOME_UNKNOWN');
 

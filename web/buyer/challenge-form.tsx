@@ -37,7 +37,7 @@ function ProofOfWork({ question }: Props): VNode {
 }
 
 function MultipleChoice({ question: { challenge, answer }, isOpen }: Props): VNode {
-  // The focus goes to the question, so that one Enter too many does not pick the first choice.
+  // Focus the question, so that an extra Enter does not pick the first choice.
   return (
     <fieldset class="choices" tabIndex={-1} ref={useFocus<HTMLFieldSetElement>()}>
       <legend class="prompt">{challenge.prompt}</legend>

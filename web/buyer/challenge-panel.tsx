@@ -16,7 +16,7 @@ interface Props {
   onCancel?: () => void;
 }
 
-/** Takes the place of a challenge that is over, for a wait that may last minutes. */
+/** Replaces a finished challenge during a wait, which may last minutes. */
 function Wait({ clock, wait }: { clock: ServerClock; wait: Waiting }): VNode {
   const { words } = useLanguage();
   return (
@@ -27,7 +27,7 @@ function Wait({ clock, wait }: { clock: ServerClock; wait: Waiting }): VNode {
   );
 }
 
-/** In the page and not over it: a modal dialog would cover hCaptcha's own, and hide the stock as it falls. */
+/** Shown inline: a modal dialog would cover hCaptcha's own dialog and hide the stock count. */
 export function ChallengePanel({ clock, question, progress, allowProofOfWork, onCancel }: Props): VNode {
   const { words } = useLanguage();
   const isOpen = progress?.step === 'ANSWERING';

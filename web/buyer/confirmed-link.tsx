@@ -13,7 +13,7 @@ interface Props {
   children?: ComponentChildren;
 }
 
-/** For what cannot be undone: a link that asks first. */
+/** A link that asks for confirmation, for actions that cannot be undone. */
 export function ConfirmedLink({ label, question, yes, no, onConfirm, children }: Props): VNode {
   const [isAsking, setAsking] = useState<boolean>();
   const noButton = useFocus<HTMLButtonElement>(isAsking === true);

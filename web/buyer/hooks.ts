@@ -20,7 +20,7 @@ export function useEndOfWait(clock: ServerClock, wait?: Waiting): string {
   return useMemo(() => new Date(clock.nowMs() + (wait?.waitMs ?? 0)).toISOString(), [wait]);
 }
 
-/** Moves the keyboard to an element when it appears, or when `cause` changes, unless `cause` is falsy. */
+/** Focuses an element when it appears or when `cause` changes, unless `cause` is falsy. */
 export function useFocus<Target extends HTMLElement>(cause: unknown = true): RefObject<Target | null> {
   const target = useRef<Target>(null);
   useLayoutEffect(() => {

@@ -18,7 +18,7 @@ export const isHosted = (kind: string): kind is HostedKind => kind in PROVIDERS;
 
 const loading = new Map<HostedKind, Promise<Provider>>();
 
-/** Only when it is needed, so that no other sale's page calls a third party. */
+/** Loads the script on demand, so that the pages of other sales do not call a third party. */
 function load(kind: HostedKind): Promise<Provider> {
   const { global, script } = PROVIDERS[kind];
   const globals = window as unknown as Record<string, unknown>;

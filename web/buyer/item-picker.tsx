@@ -2,7 +2,7 @@ import type { Ref, VNode } from 'preact';
 import type { Sale, SaleItem } from '../../src/client/index.js';
 import { useLanguage } from './language.js';
 
-/** What tells an item from the others of its sale. */
+/** The text that distinguishes an item from the others in its sale. */
 function nameIn({ items }: Sale, { product, label, sku }: SaleItem): string {
   const isOneProduct = items.every((item) => item.product.id === product.id);
   return isOneProduct ? (label ?? sku) : [product.name, label].filter(Boolean).join(' · ');
@@ -28,7 +28,7 @@ interface Props {
   onChoose(itemId: string): void;
 }
 
-/** An item that has gone can still be chosen, to wait for one to come back. */
+/** An unavailable item can still be chosen, so that the buyer can wait for a unit to come back. */
 export function ItemPicker({ sale, chosen, isLocked, isSetAside, groupRef, onChoose }: Props): VNode {
   const { words, money } = useLanguage();
   const hasOnePrice = new Set(sale.items.map((item) => item.price)).size === 1;

@@ -16,10 +16,10 @@ export interface Language {
 const wordsFor = (tag?: string | null): Words | undefined =>
   [english, chinese].find(({ code }) => code.split('-')[0] === tag?.toLowerCase().split('-')[0]);
 
-/** The reader's own choice, then the link's, then the browser's. */
+/** In order of priority: the reader's own choice, the link's language, the browser's language. */
 export function preferredWords(): Words {
   const linked = new URLSearchParams(location.search).get('lang') ?? recall('linked-language');
-  // The shop's sign-in and checkout send the buyer back without it.
+  // Store it, because the shop's sign-in and checkout send the buyer back without this parameter.
   keep('linked-language', linked);
   return [recall('language'), linked, ...navigator.languages].map(wordsFor).find(Boolean) ?? english;
 }

@@ -10,7 +10,7 @@ const saleId = new URLSearchParams(location.search).get('sale');
 const session = openSession(saleId);
 const client = saleId && new SaleClient({ url: apiUrl, saleId, bearer: session && (() => session.jwt) });
 
-// A link that differs only in its fragment, as one with a new JWT does, loads nothing by itself.
+// The browser does not reload for a link that differs only in its fragment, such as one with a new JWT.
 addEventListener('hashchange', () => location.reload());
 if (client) {
   addEventListener('online', () => client.refresh());

@@ -1,7 +1,7 @@
 import { type Access, holdsPlace, type Sale, type SaleItem } from '../../src/client/index.js';
 import type { Words } from './english.js';
 
-/** What the main button says and does, and the line under it. With no action, the button is grey. */
+/** The main button's label and action, and the text under it. With no action, the button is disabled. */
 export interface Offer {
   label: string;
   action?: 'SIGN_IN' | 'RELOAD' | 'BUY' | 'JOIN';

@@ -10,7 +10,7 @@ export function OrderCard({ isNew, ...props }: PaymentProps & { isNew: boolean }
   const { client, sale, order } = props;
   const { words, money } = useLanguage();
   const firstStatus = useRef(order.status);
-  // A change of status removes the buttons, so the keyboard and the screen reader go to the news.
+  // A change of status removes the buttons, so move the focus to the new status.
   const heading = useFocus<HTMLHeadingElement>(
     (isNew || order.status !== firstStatus.current) && order.status,
   );

@@ -15,7 +15,7 @@ export interface PaymentProps {
   balance?: number;
 }
 
-/** The ways out of a held order: the wallet, the shop's checkout, or giving it up. */
+/** The choices for a held order: pay from the wallet, use the shop's checkout, or cancel. */
 export function Payment({ client, sale, order, balance }: PaymentProps): VNode {
   const { words, money } = useLanguage();
   const { isBusy, setback, make } = useOrderChange();

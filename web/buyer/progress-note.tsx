@@ -10,7 +10,7 @@ export function setbackText(words: Words, setback: Setback): string {
   return setback === 'NOT_PLACED' ? words.notPlaced : words.refusals[setback];
 }
 
-/** What a purchase that is under way is waiting for. */
+/** Shows what the current purchase is waiting for. */
 export function ProgressNote({ clock, progress }: { clock: ServerClock; progress: Progress }): VNode {
   const { words } = useLanguage();
   const wait = progress.step === 'WAITING' ? progress : undefined;

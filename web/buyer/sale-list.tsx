@@ -20,7 +20,7 @@ async function currentSales(onFailure: () => void): Promise<SaleSummary[]> {
   }
 }
 
-/** For an address that names no sale. With only one to choose from, it goes straight there. */
+/** Shown when the URL names no sale. If there is only one sale, it opens that one. */
 export function SaleList(): VNode {
   const { words } = useLanguage();
   const [sales, setSales] = useState<SaleSummary[]>();

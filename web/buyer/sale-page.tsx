@@ -58,7 +58,7 @@ interface OfferingProps {
 function Offering({ client, state, sale, standing }: OfferingProps): VNode {
   const { words, money } = useLanguage();
   const purchase = usePurchase(client);
-  // Kept, so that the choice outlasts the trip to the sign-in.
+  // Stored, so that the choice survives the redirect to the sign-in page.
   const [chosenId, setChosenId] = useState(() => recall('item'));
   /** The newest order when the buyer asked to buy another. */
   const [wantsMoreAfter, setWantsMoreAfter] = useState<string>();

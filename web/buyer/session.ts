@@ -7,7 +7,7 @@ export interface Session {
   name: string;
 }
 
-/** The page only reads the claims. It is the server that checks them. */
+/** The page only reads the claims. The server verifies them. */
 function sessionOf(jwt: string | undefined): Session | undefined {
   if (!jwt || !/^[\w-]+\.[\w-]+\.[\w-]+$/.test(jwt)) return undefined;
   try {
@@ -21,7 +21,7 @@ function sessionOf(jwt: string | undefined): Session | undefined {
   }
 }
 
-/** Where the shop's sign-in is, with a new `state` for it to send back. */
+/** The URL of the shop's sign-in page, with a new `state` that it must send back. */
 function signInLink(saleId: string): string {
   const state = crypto.getRandomValues(new Uint32Array(4)).join('-');
   keep('state', state);
@@ -37,13 +37,13 @@ export function signOut(): void {
   location.reload();
 }
 
-/** Takes a JWT from the address's fragment, which no server or log sees, and keeps it for this tab alone. */
+/** Takes a JWT from the URL's fragment, which no server or log sees, and stores it for this tab only. */
 export function openSession(saleId: string | null): Session | undefined {
   const fragment = new URLSearchParams(location.hash.slice(1));
   if (location.hash) history.replaceState(null, '', location.pathname + location.search);
   const jwt = fragment.get('jwt');
   if (jwt) {
-    // Otherwise a link could sign its reader in as its author, to pay for the author's order.
+    // Otherwise an attacker's link could sign a buyer in to the attacker's account, to pay for the attacker's order.
     if (fragment.get('state') === recall('state')) {
       keep('state', undefined);
       keep('jwt', jwt);

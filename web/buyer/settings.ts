@@ -1,4 +1,4 @@
-/** From the server's configuration, which writes them into the page. */
+/** The server writes these settings into the page. */
 interface Settings {
   shopName?: string;
   signInUrl?: string;

@@ -5,13 +5,13 @@ import type { Setback } from './use-purchase.js';
 export interface OrderChange {
   isBusy: boolean;
   setback?: Setback;
-  /** The input that the server would not take. */
+  /** The input field that the server rejected. */
   badField?: string;
   /** Resolves to whether the change was made. */
   make(change: () => Promise<OrderDetails | Refusal>): Promise<boolean>;
 }
 
-/** One change to an order at a time, and what came of the last. */
+/** Runs one change to an order at a time, and keeps the outcome of the last one. */
 export function useOrderChange(): OrderChange {
   const [status, setStatus] = useState<Omit<OrderChange, 'make'>>({ isBusy: false });
   const isRunning = useRef(false);

@@ -18,7 +18,7 @@ export interface Question {
   fail(error: unknown): void;
 }
 
-/** Why the last try gave nothing. NOT_PLACED is for one that a reload cut off. */
+/** Why the last attempt placed no order. NOT_PLACED is for an attempt that a reload interrupted. */
 export type Setback = RefusalCode | 'NOT_PLACED' | 'FAULT';
 
 export interface Purchase {
@@ -36,7 +36,7 @@ export interface Purchase {
 
 type Outcome = Pick<Purchase, 'setback' | 'placedId'>;
 
-/** Joins the client's purchase to the screen: it puts challenges to the buyer, and keeps the outcome. */
+/** Connects the client's purchase to the page: shows challenges to the buyer, and keeps the outcome. */
 export function usePurchase(client: SaleClient): Purchase {
   const [question, setQuestion] = useState<Question>();
   const [outcome, setOutcome] = useState<Outcome>({});

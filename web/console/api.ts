@@ -1,9 +1,8 @@
-import { RequestError, request } from '../../src/client/api.js';
+import { type Operation, RequestError, run } from '../../src/client/api.js';
+import { CHECK_TOKEN, type Refusal } from './generated.js';
 
 /** Relative to the page, so that it also works under a proxy's path prefix. */
 const url = new URL('graphql', location.href).href;
-
-export const REFUSAL = '... on Refusal { code message }';
 
 /** The token is in this variable and nowhere else: not in the address, and not in the browser's storage. */
 let token = '';
@@ -15,7 +14,7 @@ const hasCode = (error: unknown, code: string): boolean =>
   error instanceof RequestError && error.code === code;
 
 export async function signIn(given: string): Promise<void> {
-  await request({ url, bearer: () => given }, '{ status { sockets } }').catch((error: unknown) => {
+  await run({ url, bearer: () => given }, CHECK_TOKEN, {}).catch((error: unknown) => {
     if (hasCode(error, 'UNAUTHENTICATED'))
       throw new Error('That is not the admin token, nor a key that works.');
     // A key without this one scope may have others.
@@ -24,20 +23,31 @@ export async function signIn(given: string): Promise<void> {
   token = given;
 }
 
-export async function askAll<Data>(operation: string, variables: object = {}): Promise<Data> {
+export async function askAll<Data, Variables extends object>(
+  operation: Operation<Data, Variables>,
+  variables: NoInfer<Variables>,
+): Promise<Data> {
   try {
-    return await request<Data>({ url, bearer: () => token }, operation, variables);
+    return await run({ url, bearer: () => token }, operation, variables);
   } catch (error) {
     if (hasCode(error, 'UNAUTHENTICATED')) session.dispatchEvent(new Event('rejected'));
     throw error;
   }
 }
 
-/** Runs an operation, and returns the value of its first field. A refusal is thrown. */
-export async function ask<Result>(operation: string, variables?: object): Promise<Result> {
-  const [result] = Object.values(await askAll<object>(operation, variables));
-  if (result?.code) throw new RequestError(result.message, result.code);
-  return result;
+/** An operation whose main field has the alias `result`. */
+export type ResultOperation<Result, Variables> = Operation<{ result: Result }, Variables>;
+
+const isRefusal = (result: unknown): result is Refusal => result instanceof Object && 'code' in result;
+
+/** Runs an operation and returns its `result`. Throws if that is a refusal. */
+export async function ask<Result, Variables extends object>(
+  operation: ResultOperation<Result, Variables>,
+  variables: NoInfer<Variables>,
+): Promise<Exclude<Result, Refusal>> {
+  const { result } = await askAll(operation, variables);
+  if (isRefusal(result)) throw new RequestError(result.message, result.code);
+  return result as Exclude<Result, Refusal>;
 }
 
 /** `crypto.randomUUID` is missing on a page that is served over plain HTTP. */

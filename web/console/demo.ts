@@ -1,4 +1,4 @@
-// What only `flashgate demo` answers.
+// Endpoints that only `flashgate demo` has.
 
 export async function demoToken(): Promise<string | undefined> {
   try {
@@ -9,7 +9,7 @@ export async function demoToken(): Promise<string | undefined> {
   }
 }
 
-/** Returns the id of the new sale that the crowd is on its way to. */
+/** Starts a simulated crowd on a new sale, and returns the sale's id. */
 export async function releaseCrowd(): Promise<string> {
   const response = await fetch('demo/crowd', { method: 'POST' });
   if (!response.ok) throw new Error(`The demo could not start a crowd: HTTP ${response.status}.`);

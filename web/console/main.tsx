@@ -18,6 +18,6 @@ async function start(): Promise<void> {
 }
 
 session.addEventListener('rejected', () => showSignIn('The token or key no longer works.'));
-// The Back button can bring a page to life again, memory and all.
+// The Back button can restore a page from the browser's cache, with the token still in memory.
 addEventListener('pageshow', ({ persisted }) => persisted && location.reload());
 start().catch((error: Error) => showSignIn(error.message));

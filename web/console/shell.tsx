@@ -15,7 +15,7 @@ import { LivePage } from './sales/live-page.js';
 import { EditSalePage, NewSalePage } from './sales/sale-form.js';
 import { SalesPage } from './sales/sales-page.js';
 
-/** Each entry of the menu, and its views. It leads to the first. */
+/** Each menu entry and its views. The entry links to the first view. */
 const MENU: Record<string, [string, ...string[]]> = {
   Sales: ['sales', 'sale', 'new-sale', 'edit-sale', 'clusters'],
   Orders: ['orders', 'order', 'buyer'],

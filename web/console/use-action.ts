@@ -18,7 +18,7 @@ function explain(error: unknown): string {
   return (error as Error).message;
 }
 
-/** The key is kept until the work is known to be done, so trying again after a lost reply cannot do it twice. */
+/** The idempotency key is kept until the work succeeds, so a retry after a lost reply cannot do it twice. */
 export function useAction(): Action {
   const [state, setState] = useState<Omit<Action, 'run'>>({ isBusy: false });
   const attempt = useRef({ key: newKey(), isRunning: false });

@@ -1,8 +1,8 @@
 import { useEffect, useState } from 'preact/hooks';
-import { ask } from './api.js';
+import { ask, type ResultOperation } from './api.js';
 
 export interface Query<Data> {
-  /** The last answer, which stays through a later error. */
+  /** The last successful result. A later error does not clear it. */
   data?: Data;
   error?: Error;
   reload(): void;
@@ -33,18 +33,30 @@ export function useLoad<Data>(subject: string, load: () => Promise<Data>, everyM
   return { ...(state.subject === subject && state), reload: () => setReloads((times) => times + 1) };
 }
 
-export const useQuery = <Data>(operation: string, variables: object = {}, everyMs?: number): Query<Data> =>
-  useLoad(operation + JSON.stringify(variables), () => ask<Data>(operation, variables), everyMs);
+export const useQuery = <Data, Variables extends object>(
+  operation: ResultOperation<Data, Variables>,
+  variables: NoInfer<Variables>,
+  everyMs?: number,
+): Query<Data> => useLoad(operation + JSON.stringify(variables), () => ask(operation, variables), everyMs);
 
-export interface Pages<Node> extends Query<{ nodes: Node[]; nextCursor: string | null }> {
+interface Page<Node> {
+  nodes: Node[];
+  nextCursor: string | null;
+}
+
+export interface Pages<Node> extends Query<Page<Node>> {
   newer?(): void;
   older?(): void;
 }
 
 /** One page at a time, of an operation that takes `$after`. */
-export function usePages<Node>(operation: string, variables: object = {}, everyMs?: number): Pages<Node> {
+export function usePages<Node, Variables extends { after?: string | null }>(
+  operation: ResultOperation<Page<Node>, Variables>,
+  variables: NoInfer<Variables>,
+  everyMs?: number,
+): Pages<Node> {
   const [cursors, setCursors] = useState<string[]>([]);
-  const query: Pages<Node> = useQuery(operation, { ...variables, after: cursors.at(-1) }, everyMs);
+  const query = useQuery(operation, { ...variables, after: cursors.at(-1) }, everyMs);
   const next = query.data?.nextCursor;
   return {
     ...query,

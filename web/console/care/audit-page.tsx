@@ -2,10 +2,9 @@ import type { JSX } from 'preact';
 import { useState } from 'preact/hooks';
 import { ask } from '../api.js';
 import { clock, counted } from '../format.js';
+import { RUN_AUDIT } from '../generated.js';
 import { Badge, Page, Problem } from '../parts/page.js';
 import { useAction } from '../use-action.js';
-
-const AUDIT = 'query ($saleId: ID) { audit(saleId: $saleId) { problems } }';
 
 interface Finding {
   problems: string[];
@@ -32,7 +31,7 @@ export function AuditPage({ saleId }: { saleId?: string }): JSX.Element {
   const { run, isBusy, problem } = useAction();
   async function audit(): Promise<void> {
     setFinding(undefined);
-    setFinding({ ...(await ask<Pick<Finding, 'problems'>>(AUDIT, { saleId })), atMs: Date.now() });
+    setFinding({ ...(await ask(RUN_AUDIT, { saleId })), atMs: Date.now() });
   }
   return (
     <Page

@@ -1,6 +1,7 @@
 import type { JSX } from 'preact';
 import { ask } from '../api.js';
 import { counted } from '../format.js';
+import { BLOCK_BUYERS, BLOCK_NETWORK } from '../generated.js';
 import { ActionButton } from '../parts/action-button.js';
 import { Input, type Values } from '../parts/fields.js';
 
@@ -10,17 +11,14 @@ const Reason = (): JSX.Element => (
 
 export function BlockBuyers({ label, ids }: { label: string; ids: string[] }): JSX.Element {
   async function block({ reason }: Values): Promise<string> {
-    const blocked = await ask<number>(
-      'mutation ($ids: [ID!]!, $reason: String!) { blockBuyers(buyerIds: $ids, reason: $reason) }',
-      { ids, reason },
-    );
+    const blocked = await ask(BLOCK_BUYERS, { ids, reason });
     return blocked > 0 ? `Blocked ${counted(blocked, 'account')}.` : 'Blocked already.';
   }
   return (
     <ActionButton
       label={label}
       question={`Block ${ids.length === 1 ? ids[0] : counted(ids.length, 'account')}?`}
-      isGrave
+      isDestructive
       act={block}
     >
       <p>They can then buy in no sale. Their orders stand.</p>
@@ -32,18 +30,15 @@ export function BlockBuyers({ label, ids }: { label: string; ids: string[] }): J
 /** Without a `network`, it asks for one. */
 export function BlockNetwork({ network, refresh }: { network?: string; refresh?(): void }): JSX.Element {
   async function block(values: Values): Promise<string> {
-    const variables = { network, ...values };
-    await ask(
-      'mutation ($network: String!, $reason: String!) { blockNetwork(network: $network, reason: $reason) }',
-      variables,
-    );
-    return `Blocked ${variables.network}.`;
+    const target = network ?? values.network ?? '';
+    await ask(BLOCK_NETWORK, { network: target, reason: values.reason });
+    return `Blocked ${target}.`;
   }
   return (
     <ActionButton
       label="Block network"
       question={`Block ${network ?? 'a network'}?`}
-      isGrave
+      isDestructive
       act={block}
       refresh={refresh}
     >

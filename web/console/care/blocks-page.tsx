@@ -1,6 +1,7 @@
 import type { JSX } from 'preact';
 import { ask } from '../api.js';
 import { time, words } from '../format.js';
+import { type Block, LIST_BLOCKS, UNBLOCK_BUYER, UNBLOCK_NETWORK } from '../generated.js';
 import { ActionButton } from '../parts/action-button.js';
 import { BuyerLink } from '../parts/links.js';
 import { Page } from '../parts/page.js';
@@ -8,27 +9,13 @@ import { PagedTable } from '../parts/table.js';
 import { usePages } from '../use-query.js';
 import { BlockNetwork } from './block-buttons.js';
 
-const BLOCKS =
-  'query ($after: String) { blocks(after: $after, first: 50) { nextCursor nodes { kind value reason createdAt } } }';
-const UNBLOCK = {
-  BUYER: 'mutation ($value: ID!) { unblockBuyers(buyerIds: [$value]) }',
-  NETWORK: 'mutation ($value: String!) { unblockNetwork(network: $value) }',
-};
-
-interface Block {
-  kind: keyof typeof UNBLOCK;
-  value: string;
-  reason: string;
-  createdAt: string;
-}
-
 async function unblock({ kind, value }: Block): Promise<string> {
-  await ask(UNBLOCK[kind], { value });
+  await ask<unknown, { value: string }>(kind === 'BUYER' ? UNBLOCK_BUYER : UNBLOCK_NETWORK, { value });
   return `Unblocked ${value}.`;
 }
 
 export function BlocksPage(): JSX.Element {
-  const blocks = usePages<Block>(BLOCKS);
+  const blocks = usePages(LIST_BLOCKS, {});
   return (
     <Page
       title="Blocks"

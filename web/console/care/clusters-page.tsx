@@ -1,6 +1,7 @@
 import type { JSX } from 'preact';
 import { ask } from '../api.js';
 import { counted, words } from '../format.js';
+import { CANCEL_CLUSTER_ORDERS, type Cluster, LIST_CLUSTERS } from '../generated.js';
 import { ActionButton } from '../parts/action-button.js';
 import { BuyerLink } from '../parts/links.js';
 import { Loaded, Page } from '../parts/page.js';
@@ -8,20 +9,6 @@ import { Table } from '../parts/table.js';
 import { linkTo } from '../route.js';
 import { useQuery } from '../use-query.js';
 import { BlockBuyers, BlockNetwork } from './block-buttons.js';
-
-const CLUSTERS =
-  'query ($id: ID!) { flaggedClusters(saleId: $id) { kind key score reasons accounts buyerIds } }';
-const CANCEL =
-  'mutation ($id: ID!, $kind: ClusterKind!, $key: String!) { cancelClusterOrders(saleId: $id, kind: $kind, key: $key) }';
-
-interface Cluster {
-  kind: 'ADDRESS' | 'NETWORK' | 'BUYER' | 'DELIVERY_ADDRESS';
-  key: string;
-  score: number;
-  reasons: string[];
-  accounts: number;
-  buyerIds: string[];
-}
 
 const Accounts = ({ accounts, buyerIds }: Cluster): JSX.Element => (
   <details>
@@ -35,7 +22,7 @@ const Accounts = ({ accounts, buyerIds }: Cluster): JSX.Element => (
   </details>
 );
 
-function Remedies({
+function ClusterActions({
   id,
   cluster: { kind, key, accounts, buyerIds },
 }: {
@@ -43,13 +30,13 @@ function Remedies({
   cluster: Cluster;
 }): JSX.Element {
   const cancel = async (): Promise<string> =>
-    `Cancelled ${counted(await ask<number>(CANCEL, { id, kind, key }), 'unpaid order')}.`;
+    `Cancelled ${counted(await ask(CANCEL_CLUSTER_ORDERS, { id, kind, key }), 'unpaid order')}.`;
   return (
     <>
       <ActionButton
         label="Cancel unpaid"
         question={`Cancel the unpaid orders of ${counted(accounts, 'account')}?`}
-        isGrave
+        isDestructive
         act={cancel}
       >
         <p>Their units go back on sale. Paid orders stand.</p>
@@ -64,7 +51,7 @@ function Remedies({
 }
 
 export function ClustersPage({ id }: { id: string }): JSX.Element {
-  const clusters = useQuery<Cluster[]>(CLUSTERS, { id });
+  const clusters = useQuery(LIST_CLUSTERS, { id });
   return (
     <Page
       title="Flagged clusters"
@@ -94,7 +81,7 @@ export function ClustersPage({ id }: { id: string }): JSX.Element {
                 Why: ({ reasons }) => reasons.map((reason) => <p key={reason}>{reason}</p>),
                 Accounts: (cluster) => <Accounts {...cluster} />,
               }}
-              actions={(cluster) => <Remedies id={id} cluster={cluster} />}
+              actions={(cluster) => <ClusterActions id={id} cluster={cluster} />}
             />
           )}
         </Loaded>

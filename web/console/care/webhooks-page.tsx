@@ -1,39 +1,19 @@
 import type { JSX } from 'preact';
 import { ask } from '../api.js';
 import { counted, time, words } from '../format.js';
+import { LIST_FAILED_WEBHOOKS, LIST_WEBHOOK_ENDPOINTS, REPLAY_WEBHOOKS } from '../generated.js';
 import { ActionButton } from '../parts/action-button.js';
 import { OrderLink } from '../parts/links.js';
 import { Card, Loaded, Page } from '../parts/page.js';
 import { PagedTable, Table } from '../parts/table.js';
 import { usePages, useQuery } from '../use-query.js';
 
-const FAILED = `query ($after: String) { failedWebhooks(after: $after, first: 25) {
-  nextCursor nodes { id endpointId event orderId attempts failedAt lastError } } }`;
-const REPLAY =
-  'mutation ($endpointId: ID!, $ids: [ID!]) { replayWebhooks(endpointId: $endpointId, ids: $ids) }';
-
-interface Endpoint {
-  id: string;
-  url: string;
-  events: string[];
-}
-
-interface Failed {
-  id: string;
-  endpointId: string;
-  event: string;
-  orderId: string | null;
-  attempts: number;
-  failedAt: string;
-  lastError: string | null;
-}
-
 const replay = async (endpointId: string, ids?: string[]): Promise<string> =>
-  `Sending ${counted(await ask<number>(REPLAY, { endpointId, ids }), 'webhook')} again.`;
+  `Sending ${counted(await ask(REPLAY_WEBHOOKS, { endpointId, ids }), 'webhook')} again.`;
 
 export function WebhooksPage(): JSX.Element {
-  const endpoints = useQuery<Endpoint[]>('{ webhookEndpoints { id url events } }');
-  const failed = usePages<Failed>(FAILED, {}, 5000);
+  const endpoints = useQuery(LIST_WEBHOOK_ENDPOINTS, {});
+  const failed = usePages(LIST_FAILED_WEBHOOKS, {}, 5000);
   return (
     <Page title="Webhooks">
       <Card title="Failed after every retry">

@@ -1,14 +1,14 @@
 import type { JSX } from 'preact';
 import { BlockBuyers } from '../care/block-buttons.js';
+import { GET_NEWEST_CURRENCY } from '../generated.js';
 import { Card, Page } from '../parts/page.js';
-import type { Sale } from '../sales/sale.js';
 import { useQuery } from '../use-query.js';
 import { OrderTable, useOrders } from './order-table.js';
 import { WalletCard } from './wallet-card.js';
 
 export function BuyerPage({ id }: { id: string }): JSX.Element {
   const orders = useOrders({ buyerId: id });
-  const newestSale = useQuery<{ nodes: Sale[] }>('{ sales(first: 1) { nodes { currency } } }').data?.nodes[0];
+  const newestSale = useQuery(GET_NEWEST_CURRENCY, {}).data?.nodes[0];
   const currency = (orders.data?.nodes[0] ?? newestSale)?.currency;
   return (
     <Page

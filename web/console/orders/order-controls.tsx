@@ -1,20 +1,17 @@
 import type { JSX } from 'preact';
-import { ask, REFUSAL } from '../api.js';
+import { ask } from '../api.js';
 import { money } from '../format.js';
+import { CANCEL_ORDER, FULFILL_ORDER, type Order, REFUND_ORDER } from '../generated.js';
 import { ActionButton } from '../parts/action-button.js';
 import { Check, Input, type Values } from '../parts/fields.js';
-import { linesText, type Order } from './order.js';
-
-const REFUND = `mutation ($id: ID!, $lines: [LineInput!], $restock: Boolean!, $key: String!) {
-  refundOrder(orderId: $id, lines: $lines, restock: $restock, idempotencyKey: $key) {
-    ... on Order { refunds { amount } } ${REFUSAL} } }`;
+import { linesText } from './order.js';
 
 interface Props {
   order: Order;
   refresh(): void;
 }
 
-/** Where the money of a refund goes: in words for beforehand, and for afterwards. */
+/** Says where a refund's money goes: one text for the confirmation dialog, and one for the result. */
 function refundWords({ total, paidFromWallet, buyerId }: Order): [string, (amount: string) => string] {
   if (total === 0) return ['The order was free, so no money moves.', () => 'The units are refunded.'];
   if (!paidFromWallet) {
@@ -39,11 +36,11 @@ function Refund({ order, refresh }: Props): JSX.Element {
       .map(({ itemId }) => ({ itemId, quantity: Number(values[itemId] ?? 0) }))
       .filter(({ quantity }) => quantity > 0);
     if (lines.length === 0) throw new Error('Enter at least one unit to refund.');
-    const { refunds } = await ask<Order>(REFUND, { id: order.id, lines, restock: 'restock' in values, key });
+    const { refunds } = await ask(REFUND_ORDER, { id: order.id, lines, restock: 'restock' in values, key });
     return report(money(refunds.at(-1)?.amount ?? 0, order.currency));
   }
   return (
-    <ActionButton label="Refund" question="Refund this order?" isGrave act={refund} refresh={refresh}>
+    <ActionButton label="Refund" question="Refund this order?" isDestructive act={refund} refresh={refresh}>
       <p>{explanation}</p>
       {order.lines.map((line) => (
         <Input
@@ -63,8 +60,8 @@ function Refund({ order, refresh }: Props): JSX.Element {
 }
 
 export function OrderControls({ order, refresh }: Props): JSX.Element {
-  const change = (mutation: string, done: string) => async (): Promise<string> => {
-    await ask(`mutation ($id: ID!) { ${mutation}(orderId: $id) { ${REFUSAL} } }`, { id: order.id });
+  const change = (mutation: typeof CANCEL_ORDER, done: string) => async (): Promise<string> => {
+    await ask(mutation, { id: order.id });
     return done;
   };
   return (
@@ -73,8 +70,8 @@ export function OrderControls({ order, refresh }: Props): JSX.Element {
         <ActionButton
           label="Cancel order"
           question="Cancel this order?"
-          isGrave
-          act={change('cancelOrder', 'The order is cancelled.')}
+          isDestructive
+          act={change(CANCEL_ORDER, 'The order is cancelled.')}
           refresh={refresh}
         >
           <p>
@@ -88,7 +85,7 @@ export function OrderControls({ order, refresh }: Props): JSX.Element {
         <ActionButton
           label="Mark as sent"
           question="Mark this order as sent?"
-          act={change('fulfillOrder', 'The order is marked as sent.')}
+          act={change(FULFILL_ORDER, 'The order is marked as sent.')}
           refresh={refresh}
         >
           <p>To send: {linesText(order.lines)}.</p>

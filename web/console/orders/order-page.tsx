@@ -1,27 +1,24 @@
 import type { JSX } from 'preact';
 import { count, money, time, words } from '../format.js';
+import { type Actor, GET_ORDER, GET_ORDER_ADDRESS, GET_SALE_TITLE, type Order } from '../generated.js';
 import { BuyerLink } from '../parts/links.js';
 import { Badge, Card, Facts, Loaded, Page } from '../parts/page.js';
 import { Table } from '../parts/table.js';
 import { linkTo } from '../route.js';
 import { useQuery } from '../use-query.js';
-import { ORDER, type Order } from './order.js';
 import { OrderControls } from './order-controls.js';
 
-const ACTORS: Record<string, string> = { ADMIN: 'The shop', BUYER: 'The buyer', SYSTEM: 'Flashgate' };
-
-const ADDRESS = `query ($id: ID!) { order(id: $id) {
-  address { name line1 line2 city region postalCode country phone } } }`;
+const ACTORS: Record<Actor, string> = { ADMIN: 'The shop', BUYER: 'The buyer', SYSTEM: 'Flashgate' };
 
 /** Has a query of its own, since a key may be allowed the order and not its address. */
 function AddressCard({ order }: { order: Order }): JSX.Element {
-  const query = useQuery<{ address: Record<string, string | null> | null }>(ADDRESS, { id: order.id }, 5000);
+  const query = useQuery(GET_ORDER_ADDRESS, { id: order.id }, 5000);
   return (
     <Card title="Address">
       <Loaded query={query}>
-        {({ address }) =>
-          address ? (
-            <p class="lines">{Object.values(address).filter(Boolean).join('\n')}</p>
+        {(found) =>
+          found?.address ? (
+            <p class="lines">{Object.values(found.address).filter(Boolean).join('\n')}</p>
           ) : (
             <p class="quiet">It has none.</p>
           )
@@ -32,9 +29,7 @@ function AddressCard({ order }: { order: Order }): JSX.Element {
 }
 
 function Summary({ order }: { order: Order }): JSX.Element {
-  const title = useQuery<{ title: string } | null>('query ($id: ID!) { sale(id: $id) { title } }', {
-    id: order.saleId,
-  }).data?.title;
+  const title = useQuery(GET_SALE_TITLE, { id: order.saleId }).data?.title;
   return (
     <div class="pair">
       <Card title="Summary">
@@ -120,7 +115,7 @@ const Details = ({ order }: { order: Order }): JSX.Element => (
 );
 
 export function OrderPage({ id }: { id: string }): JSX.Element {
-  const query = useQuery<Order | null>(ORDER, { id }, 5000);
+  const query = useQuery(GET_ORDER, { id }, 5000);
   return (
     <Page
       title="Order"

@@ -1,19 +1,15 @@
 import type { JSX } from 'preact';
 import { money, time } from '../format.js';
+import { LIST_ORDERS, type ListOrdersVariables, type OrderRow } from '../generated.js';
 import { BuyerLink, OrderLink } from '../parts/links.js';
 import { Badge } from '../parts/page.js';
 import { PagedTable } from '../parts/table.js';
 import { type Pages, usePages } from '../use-query.js';
-import { linesText, type Order } from './order.js';
+import { linesText } from './order.js';
 
-const ORDERS = `query ($saleId: ID, $buyerId: ID, $status: OrderStatus, $after: String) {
-  orders(saleId: $saleId, buyerId: $buyerId, status: $status, after: $after, first: 25) {
-    nextCursor nodes { id buyerId status total currency createdAt lines { sku quantity netQuantity } } } }`;
+export const useOrders = (filter: ListOrdersVariables): Pages<OrderRow> => usePages(LIST_ORDERS, filter);
 
-export const useOrders = (filter: { saleId?: string; buyerId?: string; status?: string }): Pages<Order> =>
-  usePages(ORDERS, filter);
-
-export const OrderTable = ({ orders, empty }: { orders: Pages<Order>; empty: string }): JSX.Element => (
+export const OrderTable = ({ orders, empty }: { orders: Pages<OrderRow>; empty: string }): JSX.Element => (
   <PagedTable
     pages={orders}
     keyOf={({ id }) => id}

@@ -2,27 +2,19 @@ import type { JSX } from 'preact';
 import { useState } from 'preact/hooks';
 import { askAll } from '../api.js';
 import { time, words } from '../format.js';
+import { FIND_ORDER, LIST_SALE_TITLES, type ListOrdersVariables, type OrderStatus } from '../generated.js';
 import { Input, Select, submitting } from '../parts/fields.js';
 import { Card, Page, Problem } from '../parts/page.js';
 import { goTo, type Params } from '../route.js';
-import type { Sale } from '../sales/sale.js';
 import { useAction } from '../use-action.js';
 import { useQuery } from '../use-query.js';
 import { OrderTable, useOrders } from './order-table.js';
 
-const STATUSES = ['HELD', 'PAID', 'EXPIRED', 'CANCELLED', 'REFUNDED'];
-const FIND = `query ($id: ID!, $reference: String!) {
-  order(id: $id) { id } orders(paymentReference: $reference) { nodes { id } } }`;
+const STATUSES: OrderStatus[] = ['HELD', 'PAID', 'EXPIRED', 'CANCELLED', 'REFUNDED'];
 
-/** Any text can be a buyer's id, so that is the last thing that it is taken for. */
+/** Any text can be a buyer's id, so try the order id and the payment reference first. */
 async function find(text: string): Promise<void> {
-  const { order, orders } = await askAll<{
-    order: { id: string } | null;
-    orders: { nodes: { id: string }[] };
-  }>(FIND, {
-    id: text.toLowerCase(),
-    reference: text,
-  });
+  const { order, orders } = await askAll(FIND_ORDER, { id: text.toLowerCase(), reference: text });
   const found = order ?? orders.nodes[0];
   goTo(found ? 'order' : 'buyer', { id: found?.id ?? text });
 }
@@ -48,15 +40,14 @@ function Finder(): JSX.Element {
   );
 }
 
-function OrderList(filter: { saleId?: string; status?: string }): JSX.Element {
+function OrderList(filter: ListOrdersVariables): JSX.Element {
   const orders = useOrders(filter);
   return <OrderTable orders={orders} empty="No order matches." />;
 }
 
 export function OrdersPage({ params: { sale, status } }: { params: Params }): JSX.Element {
   const [refreshes, setRefreshes] = useState(0);
-  const sales =
-    useQuery<{ nodes: Sale[] }>('{ sales(first: 100) { nodes { id title startsAt } } }').data?.nodes ?? [];
+  const sales = useQuery(LIST_SALE_TITLES, {}).data?.nodes ?? [];
   const saleOptions = {
     '': 'All sales',
     ...(sale && { [sale]: sale }),
@@ -82,7 +73,11 @@ export function OrdersPage({ params: { sale, status } }: { params: Params }): JS
           <Select label="Sale" options={saleOptions} value={sale ?? ''} onChange={filterBy('sale')} />
           <Select label="Status" options={statusOptions} value={status ?? ''} onChange={filterBy('status')} />
         </div>
-        <OrderList key={`${sale} ${status} ${refreshes}`} saleId={sale} status={status} />
+        <OrderList
+          key={`${sale} ${status} ${refreshes}`}
+          saleId={sale}
+          status={status as OrderStatus | undefined}
+        />
       </Card>
     </Page>
   );

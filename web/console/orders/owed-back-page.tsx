@@ -1,25 +1,23 @@
 import type { JSX } from 'preact';
 import { ask } from '../api.js';
 import { money, time, words } from '../format.js';
+import { LIST_OWED_PAYMENTS, type OwedPayment, SETTLE_PAYMENT } from '../generated.js';
 import { ActionButton } from '../parts/action-button.js';
 import { OrderLink } from '../parts/links.js';
 import { Page } from '../parts/page.js';
 import { PagedTable } from '../parts/table.js';
 import { usePages } from '../use-query.js';
-import { PAYMENT_FIELDS, type Payment } from './order.js';
 
-const OWED = `query ($after: String) { payments(outcome: OWED_BACK, settled: false, after: $after, first: 25) {
-  nextCursor nodes { ${PAYMENT_FIELDS} order { id } } } }`;
+const owedFor = ({ amount, extraAmount, currency }: OwedPayment): string =>
+  money(amount + extraAmount, currency);
 
-const owedFor = ({ amount, extraAmount, currency }: Payment): string => money(amount + extraAmount, currency);
-
-async function settle({ id, reference }: Payment): Promise<string> {
-  await ask('mutation ($id: ID!) { settlePayment(paymentId: $id) { id } }', { id });
+async function settle({ id, reference }: OwedPayment): Promise<string> {
+  await ask(SETTLE_PAYMENT, { id });
   return `${reference} is marked as given back.`;
 }
 
 export function OwedBackPage(): JSX.Element {
-  const payments = usePages<Payment & { order: { id: string } }>(OWED);
+  const payments = usePages(LIST_OWED_PAYMENTS, {});
   return (
     <Page
       title="Owed back"

@@ -1,28 +1,16 @@
 import type { JSX } from 'preact';
 import { useState } from 'preact/hooks';
 import { money, time, words } from '../format.js';
+import { LIST_LEDGER } from '../generated.js';
 import { Select } from '../parts/fields.js';
 import { OrderLink } from '../parts/links.js';
 import { Card } from '../parts/page.js';
 import { PagedTable } from '../parts/table.js';
 import { usePages } from '../use-query.js';
 
-const LEDGER = `query ($buyerId: ID!, $currency: String!, $after: String) {
-  ledger(buyerId: $buyerId, currency: $currency, after: $after, first: 25) {
-    nextCursor nodes { number createdAt kind amount balanceAfter orderId } } }`;
-
-interface Entry {
-  number: number;
-  createdAt: string;
-  kind: 'CREDIT' | 'DEBIT' | 'PAYMENT' | 'REFUND';
-  amount: number;
-  balanceAfter: number;
-  orderId: string | null;
-}
-
 const Ledger = ({ buyerId, currency }: { buyerId: string; currency: string }): JSX.Element => (
   <PagedTable
-    pages={usePages<Entry>(LEDGER, { buyerId, currency })}
+    pages={usePages(LIST_LEDGER, { buyerId, currency })}
     keyOf={({ number }) => number}
     empty={`This buyer's ${currency} wallet has never been used.`}
     figures={['Amount', 'Balance']}
@@ -40,7 +28,7 @@ const Ledger = ({ buyerId, currency }: { buyerId: string; currency: string }): J
   />
 );
 
-/** A buyer has a wallet in every currency. It starts with `likely`. */
+/** A buyer has a wallet in every currency. The card shows the `likely` currency first. */
 export function WalletCard({ buyerId, likely }: { buyerId: string; likely: string }): JSX.Element {
   const [chosen, choose] = useState<string>();
   const currency = chosen ?? likely;

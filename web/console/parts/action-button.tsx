@@ -9,16 +9,16 @@ interface Props {
   label: string;
   /** The dialog's heading. */
   question: string;
-  isGrave?: boolean;
-  /** Returns the words that say what was done. */
+  isDestructive?: boolean;
+  /** Returns the confirmation message. */
   act(values: Values, idempotencyKey: string): Promise<string>;
-  /** Called after a failure too, since its reply may only have been lost. */
+  /** Also called after a failure, because the action may have succeeded and only its reply was lost. */
   refresh?(): void;
   children?: ComponentChildren;
 }
 
-/** A button that asks first, in a dialog that may have fields, and then acts once. */
-export function ActionButton({ label, question, isGrave, act, refresh, children }: Props): JSX.Element {
+/** A button that asks for confirmation in a dialog, which may have fields, and then acts once. */
+export function ActionButton({ label, question, isDestructive, act, refresh, children }: Props): JSX.Element {
   const [isOpen, setOpen] = useState(false);
   const [hasTried, setTried] = useState(false);
   const dialog = useRef<HTMLDialogElement>(null);
@@ -56,7 +56,7 @@ export function ActionButton({ label, question, isGrave, act, refresh, children 
               <button type="button" disabled={isBusy} onClick={() => dialog.current?.close()}>
                 Go back
               </button>
-              <button type="submit" class={isGrave ? 'grave' : 'primary'} aria-disabled={isBusy}>
+              <button type="submit" class={isDestructive ? 'grave' : 'primary'} aria-disabled={isBusy}>
                 {label}
               </button>
             </div>

@@ -3,22 +3,22 @@ import { clock, count } from '../format.js';
 import { Card } from './page.js';
 
 const MIN_SPAN_MS = 30_000;
-/** Across a longer silence, a line would show figures that nobody read. */
+/** A longer gap between samples breaks the line, so that it shows no values that were never read. */
 const MAX_GAP_MS = 10_000;
 
 export interface Sample {
   atMs: number;
-  /** By the name of the line. One that is missing was still 0. */
+  /** By series name. A missing value counts as 0. */
   values: Record<string, number>;
 }
 
-/** The least round number that has room for `value`, and whose half is whole. */
+/** The smallest round number that is at least `value` and whose half is an integer. */
 function roundAbove(value: number): number {
   const power = 10 ** Math.floor(Math.log10(Math.max(value, 10)) - 1);
   return power * ([10, 12, 16, 20, 30, 40, 60, 80].find((step) => step * power >= value) ?? 100);
 }
 
-/** Lines over time. The legend gives the latest figures as text, so the picture adds only their shape. */
+/** A line chart over time. The legend gives the latest values as text, so the picture adds only their trend. */
 export function Chart({
   title,
   samples,

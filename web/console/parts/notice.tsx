@@ -5,7 +5,7 @@ const SHOWN_FOR_MS = 6000;
 
 let show: (notice: { text: string }) => void = () => {};
 
-/** Says that something was done, in a way that outlasts the row that it was done from. */
+/** Shows a confirmation that stays visible even if the row that caused it disappears. */
 export const announce = (text: string): void => show({ text });
 
 export function Notice(): JSX.Element {

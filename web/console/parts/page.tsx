@@ -19,7 +19,7 @@ export function Page({
   useEffect(() => {
     document.title = `${title} · Flashgate console`;
   }, [title]);
-  // No page loads between views, so this is what tells a screen reader of the new one.
+  // The page does not reload between views, so moving the focus is what announces the new view to a screen reader.
   useEffect(() => {
     if (document.activeElement?.matches('body, a')) heading.current?.focus();
   }, []);
@@ -62,7 +62,7 @@ export const Problem = ({ text }: { text?: string }): JSX.Element | null =>
     </p>
   ) : null;
 
-/** Old figures stay on show after an error, but never as if they were fresh. */
+/** After an error the old data stays visible, with a warning that it may be out of date. */
 export function Loaded<Data>(props: {
   query: Query<Data>;
   children(data: Data): ComponentChildren;

@@ -1,12 +1,13 @@
 import type { JSX } from 'preact';
 import { useState } from 'preact/hooks';
 import { counted } from '../format.js';
+import type { ChallengeKind } from '../generated.js';
 import { Check, Input, Select, TextArea } from '../parts/fields.js';
 import { Card } from '../parts/page.js';
 import { type Draft, NEW_QUESTION } from './draft.js';
 import { type Editing, editingEach } from './editing.js';
 
-const CHALLENGES = {
+const CHALLENGES: Record<ChallengeKind, string> = {
   CAPTCHA: 'Characters in a picture',
   QUIZ: 'A quiz question',
   PROOF_OF_WORK: 'A puzzle for the browser',
@@ -14,7 +15,7 @@ const CHALLENGES = {
   HCAPTCHA: 'hCaptcha',
   NONE: 'None',
 };
-/** A bank of 2,000 would bury the rest of the form, and slow its every keystroke. */
+/** Showing 2,000 questions would hide the rest of the form and make typing slow. */
 const MAX_SHOWN_AT_FIRST = 10;
 
 function QuestionFields({ draft }: { draft: Editing<Draft> }): JSX.Element {

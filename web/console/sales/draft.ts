@@ -1,12 +1,21 @@
-// A sale as its form holds it, which is as text, and the way from there to the API's input.
+// A sale as text for the form, and the conversion from that to the API's input.
+
 import { amountText, NumberError, parseAmount } from '../../../src/client/amounts.js';
-import type { Product, Question, Sale } from './sale.js';
+import type {
+  Admission,
+  ChallengeKind,
+  Checkout,
+  ProductInput,
+  Question,
+  SaleInput,
+  SaleSettings,
+} from '../generated.js';
 
 export type ItemDraft = Record<'sku' | 'label' | 'price' | 'stock', string>;
 export type QuestionDraft = Record<keyof Question, string>;
 
 export interface ProductDraft extends Record<'name' | 'description' | 'imageUrl', string> {
-  /** Set for one that exists. */
+  /** Set if the product already exists. */
   id?: string;
   items: ItemDraft[];
 }
@@ -23,13 +32,13 @@ export const NEW_DRAFT = {
   currency: '',
   hideCounts: false,
   limitPerBuyer: '1',
-  checkout: 'HOLD_THEN_PAY',
+  checkout: 'HOLD_THEN_PAY' as Checkout,
   holdSeconds: '900',
   maxAbandonedHolds: '3',
-  admission: 'FIRST_COME',
+  admission: 'FIRST_COME' as Admission,
   turnSeconds: '120',
   turnsPerSecond: '',
-  challenge: 'CAPTCHA',
+  challenge: 'CAPTCHA' as ChallengeKind,
   allowProofOfWork: false,
   minAnswerMs: '2000',
   answerSpreadMs: '3000',
@@ -50,8 +59,8 @@ function localTime(instant: string): string {
     .replace(/:00$/, '');
 }
 
-function productDraftsOf({ items, currency }: Sale): ProductDraft[] {
-  const products = new Map<string, Product>(items.map(({ product }) => [product.id, product]));
+function productDraftsOf({ items, currency }: SaleSettings): ProductDraft[] {
+  const products = new Map(items.map(({ product }) => [product.id, product]));
   return [...products.values()].map((product) => ({
     ...product,
     imageUrl: product.imageUrl ?? '',
@@ -61,12 +70,12 @@ function productDraftsOf({ items, currency }: Sale): ProductDraft[] {
         sku,
         label: label ?? '',
         price: amountText(price, currency),
-        stock: String(stock),
+        stock: String(stock ?? ''),
       })),
   }));
 }
 
-export const draftOf = (sale: Sale, questions: Question[]): Draft => ({
+export const draftOf = (sale: SaleSettings, questions: Question[]): Draft => ({
   ...sale,
   startsAt: localTime(sale.startsAt),
   endsAt: localTime(sale.endsAt),
@@ -96,7 +105,7 @@ function linesOf(text: string): string[] | null {
   return lines.length > 0 ? lines : null;
 }
 
-/** Worded as the API words a bad field, so that the form shows both alike. */
+/** The error has the same format as the API's field errors, so that the form shows both in the same way. */
 function priceOf(text: string, currency: string, index: number): number {
   try {
     return parseAmount(text, currency);
@@ -107,13 +116,14 @@ function priceOf(text: string, currency: string, index: number): number {
   }
 }
 
-export const productInputOf = ({ name, description, imageUrl }: ProductDraft): Omit<Product, 'id'> => ({
+export const productInputOf = ({ name, description, imageUrl }: ProductDraft): ProductInput => ({
   name,
   description,
   imageUrl: imageUrl.trim() || null,
 });
 
-export const saleInputOf = (draft: Draft) => ({
+/** A product that has not been created yet has an empty id. */
+export const saleInputOf = (draft: Draft): SaleInput => ({
   title: draft.title,
   published: draft.published,
   startsAt: new Date(draft.startsAt).toISOString(),
@@ -133,7 +143,7 @@ export const saleInputOf = (draft: Draft) => ({
   answerSpreadMs: Number(draft.answerSpreadMs),
   presale: draft.isPresale ? { claim: draft.claim.trim() || null, values: linesOf(draft.values) } : null,
   items: draft.products
-    .flatMap(({ id, items }) => items.map((item) => ({ ...item, productId: id })))
+    .flatMap(({ id = '', items }) => items.map((item) => ({ ...item, productId: id })))
     .map(({ productId, sku, label, price, stock }, index) => ({
       productId,
       sku,

@@ -10,7 +10,7 @@ export interface Editing<Value> {
   flag(key: Keys<Value, boolean>): { name: string; checked: boolean; onInput: OnInput };
 }
 
-/** `path` makes each control's name the API's own for that field, by which a refusal finds it. */
+/** With `path`, each control has the API's name for its field, so an error can be shown at the right control. */
 export function editing<Value>(value: Value, set: (value: Value) => void, path = ''): Editing<Value> {
   const change = (changes: Partial<Value>): void => set({ ...value, ...changes });
   const follow =

@@ -1,27 +1,19 @@
 import type { JSX } from 'preact';
 import { ask } from '../api.js';
 import { count } from '../format.js';
+import { GET_STATUS, SET_ENTRANCE } from '../generated.js';
 import { ActionButton } from '../parts/action-button.js';
 import { Input, type Values } from '../parts/fields.js';
 import { Badge, Card, Facts, Loaded } from '../parts/page.js';
 import { useQuery } from '../use-query.js';
 
-interface Status {
-  entrancePercent: number;
-  overloaded: boolean;
-  turnedAway: number;
-}
-
 async function setEntrance({ percent, seconds }: Values): Promise<string> {
-  await ask(
-    'mutation ($percent: Int!, $seconds: Int!) { setEntrance(percent: $percent, overSeconds: $seconds) { entrancePercent } }',
-    { percent: Number(percent), seconds: Number(seconds) },
-  );
+  await ask(SET_ENTRANCE, { percent: Number(percent), seconds: Number(seconds) });
   return `The entrance is set to ${percent}%.`;
 }
 
 export function EntranceCard(): JSX.Element {
-  const status = useQuery<Status>('{ status { entrancePercent overloaded turnedAway } }', {}, 2000);
+  const status = useQuery(GET_STATUS, {}, 2000);
   return (
     <Card
       title="Entrance"

@@ -1,19 +1,17 @@
 import type { JSX } from 'preact';
 import { ask } from '../api.js';
 import { count, money } from '../format.js';
+import { ADJUST_STOCK, type LiveItem, type LiveSale } from '../generated.js';
 import { ActionButton } from '../parts/action-button.js';
 import { Input, type Values } from '../parts/fields.js';
 import { Badge, Card } from '../parts/page.js';
 import { Table } from '../parts/table.js';
-import { type Item, nameOf, type Sale } from './sale.js';
+import { nameOf, unitsOf } from './sale.js';
 
-const ADJUST_STOCK = `mutation ($id: ID!, $units: Int!, $key: String!) {
-  adjustStock(itemId: $id, units: $units, idempotencyKey: $key) { stock } }`;
-
-function Restock({ item, refresh }: { item: Item; refresh(): void }): JSX.Element {
+function Restock({ item, refresh }: { item: LiveItem; refresh(): void }): JSX.Element {
   async function restock({ units }: Values, key: string): Promise<string> {
-    const { stock } = await ask<Item>(ADJUST_STOCK, { id: item.id, units: Number(units), key });
-    return `The stock of ${item.sku} is now ${count(stock)}.`;
+    const changed = await ask(ADJUST_STOCK, { id: item.id, units: Number(units), key });
+    return `The stock of ${item.sku} is now ${count(unitsOf(changed, 'stock'))}.`;
   }
   return (
     <ActionButton label="Restock" question={`Restock ${nameOf(item)}`} act={restock} refresh={refresh}>
@@ -28,7 +26,7 @@ function Restock({ item, refresh }: { item: Item; refresh(): void }): JSX.Elemen
   );
 }
 
-export const ItemsCard = ({ sale, refresh }: { sale: Sale; refresh(): void }): JSX.Element => (
+export const ItemsCard = ({ sale, refresh }: { sale: LiveSale; refresh(): void }): JSX.Element => (
   <Card title="Items">
     <Table
       rows={sale.items}
@@ -39,8 +37,8 @@ export const ItemsCard = ({ sale, refresh }: { sale: Sale; refresh(): void }): J
         SKU: ({ sku }) => sku,
         Availability: ({ availability }) => <Badge code={availability} />,
         Price: ({ price }) => money(price, sale.currency),
-        Stock: ({ stock }) => count(stock),
-        Left: ({ remaining }) => count(remaining),
+        Stock: (item) => count(unitsOf(item, 'stock')),
+        Left: (item) => count(unitsOf(item, 'remaining')),
       }}
       actions={(item) => <Restock item={item} refresh={refresh} />}
     />

@@ -1,12 +1,13 @@
 import type { JSX } from 'preact';
 import { count, sum, words } from '../format.js';
+import type { Activity } from '../generated.js';
 import { Chart, type Sample } from '../parts/chart.js';
 import { Facts, Problem } from '../parts/page.js';
-import { unitsOf } from './sale.js';
-import type { Activity, Watched } from './watch-sale.js';
+import { totalUnitsOf } from './sale.js';
+import type { Watched } from './watch-sale.js';
 
 const MAX_STOCK_LINES = 6;
-/** The totals are about a second old, so a rate over less would jump about. */
+/** The totals are about a second old, so a rate over a shorter time would be unstable. */
 const RATE_OVER_MS = 5000;
 
 function Tiles({ sale, now, readings }: Watched): JSX.Element {
@@ -29,7 +30,8 @@ function Tiles({ sale, now, readings }: Watched): JSX.Element {
       facts={{
         'Units left': (
           <>
-            {count(unitsOf(sale.items, 'remaining'))} <small>of {count(unitsOf(sale.items, 'stock'))}</small>
+            {count(totalUnitsOf(sale.items, 'remaining'))}{' '}
+            <small>of {count(totalUnitsOf(sale.items, 'stock'))}</small>
           </>
         ),
         Orders: totalAndRate(({ orders }) => orders),

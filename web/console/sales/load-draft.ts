@@ -1,13 +1,10 @@
 import { ask, askAll } from '../api.js';
+import { GET_QUESTIONS, GET_SALE_SETTINGS } from '../generated.js';
 import { type Draft, draftOf } from './draft.js';
-import { type Question, SALE, type Sale } from './sale.js';
-
-const QUESTIONS = 'query ($id: ID!) { serverTime questions(saleId: $id) { prompt answers choices } }';
 
 export async function loadDraft(id: string): Promise<{ initial: Draft; hasOpened: boolean }> {
-  const { serverTime, questions } = await askAll<{ serverTime: string; questions: Question[] }>(QUESTIONS, {
-    id,
-  });
-  const sale = await ask<Sale>(SALE, { id });
+  const { serverTime, questions } = await askAll(GET_QUESTIONS, { id });
+  const sale = await ask(GET_SALE_SETTINGS, { id });
+  if (!sale) throw new Error('There is no such sale.');
   return { initial: draftOf(sale, questions), hasOpened: sale.published && sale.startsAt <= serverTime };
 }

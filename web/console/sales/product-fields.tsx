@@ -7,7 +7,7 @@ import { type Editing, editingEach } from './editing.js';
 
 interface ItemsProps {
   product: Editing<ProductDraft>;
-  /** Of its first item, among all of the sale's. */
+  /** The index of this product's first item among all of the sale's items. */
   firstIndex: number;
   hasOpened: boolean;
 }

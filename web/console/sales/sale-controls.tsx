@@ -1,14 +1,14 @@
 import type { JSX } from 'preact';
 import { ask } from '../api.js';
 import { time } from '../format.js';
+import { END_SALE, type LiveSale, PAUSE_SALE, RESUME_SALE, UPDATE_SALE } from '../generated.js';
 import { ActionButton } from '../parts/action-button.js';
 import { linkTo } from '../route.js';
-import { type Sale, UPDATE_SALE } from './sale.js';
 
-export function SaleControls({ sale, refresh }: { sale: Sale; refresh(): void }): JSX.Element {
+export function SaleControls({ sale, refresh }: { sale: LiveSale; refresh(): void }): JSX.Element {
   const { id, phase } = sale;
-  const steer = (mutation: string, done: string) => async (): Promise<string> => {
-    await ask(`mutation ($id: ID!) { ${mutation}(saleId: $id) { id } }`, { id });
+  const change = (mutation: typeof PAUSE_SALE, done: string) => async (): Promise<string> => {
+    await ask(mutation, { id });
     return done;
   };
   async function publish(): Promise<string> {
@@ -26,7 +26,7 @@ export function SaleControls({ sale, refresh }: { sale: Sale; refresh(): void })
         <ActionButton
           label="Pause"
           question="Pause this sale?"
-          act={steer('pauseSale', 'The sale is paused.')}
+          act={change(PAUSE_SALE, 'The sale is paused.')}
           refresh={refresh}
         >
           <p>No order is taken until you resume it, and the clocks of unpaid orders and turns stop.</p>
@@ -36,7 +36,7 @@ export function SaleControls({ sale, refresh }: { sale: Sale; refresh(): void })
         <ActionButton
           label="Resume"
           question="Resume this sale?"
-          act={steer('resumeSale', 'The sale goes on.')}
+          act={change(RESUME_SALE, 'The sale goes on.')}
           refresh={refresh}
         >
           <p>Unpaid orders and turns get back the time that the pause took.</p>
@@ -49,8 +49,8 @@ export function SaleControls({ sale, refresh }: { sale: Sale; refresh(): void })
         <ActionButton
           label="End sale"
           question="End this sale for good?"
-          isGrave
-          act={steer('endSale', 'The sale has ended.')}
+          isDestructive
+          act={change(END_SALE, 'The sale has ended.')}
           refresh={refresh}
         >
           <p>It cannot be opened again. Its orders stand.</p>

@@ -21,7 +21,7 @@ interface Props {
   save(draft: Draft, idempotencyKey: string): Promise<string>;
 }
 
-/** Shows a refusal at the control that it names, and in the form's own words. */
+/** Shows an error at the control that it names, using that control's label. */
 function pointAtCause(form: HTMLFormElement, error: Error): never {
   const [, field, problem] = /^input\.(\S+) (.*)/s.exec(error.message) ?? [];
   if (!field) throw error;
@@ -31,7 +31,7 @@ function pointAtCause(form: HTMLFormElement, error: Error): never {
   const message = `${labelOf(control?.name ?? '') ?? `The ${field}`} ${problem?.replace('startsAt', 'the start')}`;
   control?.setCustomValidity(message);
   control?.reportValidity();
-  // The cure may be in another field.
+  // The fix may be in another field.
   form.addEventListener('input', () => control?.setCustomValidity(''), { once: true });
   throw new Error(message);
 }

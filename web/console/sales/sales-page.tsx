@@ -1,15 +1,13 @@
 import type { JSX } from 'preact';
 import { releaseCrowd } from '../demo.js';
 import { count, time } from '../format.js';
+import { LIST_SALES } from '../generated.js';
 import { Badge, Card, Page, Problem } from '../parts/page.js';
 import { PagedTable } from '../parts/table.js';
 import { goTo, linkTo } from '../route.js';
 import { useAction } from '../use-action.js';
 import { usePages } from '../use-query.js';
-import { AS_ADMIN, type Sale, unitsOf } from './sale.js';
-
-const SALES = `query ($after: String) { sales(after: $after) {
-  nextCursor nodes { id title phase startsAt endsAt items { stock remaining } } } ${AS_ADMIN} }`;
+import { totalUnitsOf } from './sale.js';
 
 function CrowdCard(): JSX.Element {
   const { run, isBusy, problem } = useAction();
@@ -32,7 +30,7 @@ function CrowdCard(): JSX.Element {
 }
 
 export function SalesPage({ isDemo }: { isDemo: boolean }): JSX.Element {
-  const sales = usePages<Sale>(SALES, {}, 3000);
+  const sales = usePages(LIST_SALES, {}, 3000);
   return (
     <Page
       title="Sales"
@@ -55,7 +53,7 @@ export function SalesPage({ isDemo }: { isDemo: boolean }): JSX.Element {
             Starts: ({ startsAt }) => time(startsAt),
             Ends: ({ endsAt }) => time(endsAt),
             'Units left': ({ items }) =>
-              `${count(unitsOf(items, 'remaining'))} of ${count(unitsOf(items, 'stock'))}`,
+              `${count(totalUnitsOf(items, 'remaining'))} of ${count(totalUnitsOf(items, 'stock'))}`,
           }}
         />
       </div>

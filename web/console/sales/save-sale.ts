@@ -1,17 +1,9 @@
 import { ask } from '../api.js';
+import { CREATE_PRODUCT, CREATE_SALE, type SaleInput, UPDATE_PRODUCT, UPDATE_SALE } from '../generated.js';
 import { type Draft, type ProductDraft, productInputOf, saleInputOf } from './draft.js';
 import { loadDraft } from './load-draft.js';
-import { type Sale, UPDATE_SALE } from './sale.js';
 
-const CREATE_PRODUCT = 'mutation ($input: ProductInput!) { createProduct(input: $input) { id } }';
-const UPDATE_PRODUCT =
-  'mutation ($id: ID!, $input: ProductChanges!) { updateProduct(productId: $id, input: $input) { id } }';
-const CREATE_SALE =
-  'mutation ($input: SaleInput!, $key: String) { createSale(input: $input, idempotencyKey: $key) { id } }';
-
-type SaleInput = ReturnType<typeof saleInputOf>;
-
-/** So that a second try sends the very same sale, and its key can tell the server so. */
+/** Lets a retry send exactly the same sale, so that the server accepts its idempotency key as a repeat. */
 const madeProducts = new WeakMap<ProductDraft, string>();
 
 function changesTo<Input extends object>(before: Input, after: Input): Partial<Input> {
@@ -20,12 +12,13 @@ function changesTo<Input extends object>(before: Input, after: Input): Partial<I
   return Object.fromEntries(Object.entries(after).filter(isChanged)) as Partial<Input>;
 }
 
-function askAboutProduct(index: number, operation: string, variables: object): Promise<{ id: string }> {
-  return ask<{ id: string }>(operation, variables).catch((error: Error) => {
+/** Makes an error name the field as the form does, with the product's position in the sale. */
+const rethrowForProduct =
+  (index: number) =>
+  (error: Error): never => {
     error.message = error.message.replace(/^input\./, `input.products[${index}].`);
     throw error;
-  });
-}
+  };
 
 async function inputWithProducts(draft: Draft): Promise<SaleInput> {
   // Throws for a bad price, before anything is made.
@@ -35,7 +28,7 @@ async function inputWithProducts(draft: Draft): Promise<SaleInput> {
     const id =
       product.id ??
       madeProducts.get(product) ??
-      (await askAboutProduct(index, CREATE_PRODUCT, { input: productInputOf(product) })).id;
+      (await ask(CREATE_PRODUCT, { input: productInputOf(product) }).catch(rethrowForProduct(index))).id;
     madeProducts.set(product, id);
     products.push({ ...product, id });
   }
@@ -43,10 +36,10 @@ async function inputWithProducts(draft: Draft): Promise<SaleInput> {
 }
 
 export async function createSale(draft: Draft, key: string): Promise<string> {
-  return (await ask<Sale>(CREATE_SALE, { input: await inputWithProducts(draft), key })).id;
+  return (await ask(CREATE_SALE, { input: await inputWithProducts(draft), key })).id;
 }
 
-/** Items and questions go as whole lists, which others may have changed since the form was opened. */
+/** Items and questions are sent as whole lists, which someone else may have changed since the form was opened. */
 function keepOthersWork(input: Partial<SaleInput>, original: SaleInput, current: SaleInput): void {
   for (const list of ['items', 'questions'] as const) {
     const [wanted, was, is] = [input, original, current].map((sale) =>
@@ -64,7 +57,10 @@ function keepOthersWork(input: Partial<SaleInput>, original: SaleInput, current:
   }
 }
 
-/** Sends only what was edited, so that it undoes nobody else's change and voids no challenge for nothing. */
+/**
+ * Sends only the edited fields, so that it neither undoes someone else's change nor invalidates challenges
+ * needlessly.
+ */
 export async function updateSale(id: string, before: Draft, after: Draft): Promise<string> {
   const original = saleInputOf(before);
   const input = changesTo(original, await inputWithProducts(after));
@@ -74,8 +70,8 @@ export async function updateSale(id: string, before: Draft, after: Draft): Promi
   for (const [index, product] of after.products.entries()) {
     const was = before.products.find((other) => other.id === product.id);
     const changes = was ? changesTo(productInputOf(was), productInputOf(product)) : {};
-    if (Object.keys(changes).length > 0)
-      await askAboutProduct(index, UPDATE_PRODUCT, { id: product.id, input: changes });
+    if (product.id && Object.keys(changes).length > 0)
+      await ask(UPDATE_PRODUCT, { id: product.id, input: changes }).catch(rethrowForProduct(index));
   }
   return id;
 }

@@ -1,13 +1,8 @@
 import { ask, askAll } from '../api.js';
-import { AS_ADMIN, type Sale } from './sale.js';
+import { type Activity, GET_ACTIVITY, GET_LIVE_SALE, type LiveSale } from '../generated.js';
+import { unitsOf } from './sale.js';
 
 const KEPT_FOR_MS = 600_000;
-
-export interface Activity {
-  buyersOnline: number;
-  orders: number;
-  refusals: { code: string; count: number }[];
-}
 
 export interface Reading {
   /** By the server's clock. */
@@ -19,28 +14,23 @@ export interface Reading {
 }
 
 export interface Watched {
-  sale: Sale;
+  sale: LiveSale;
   now: Reading;
   /** Oldest first, up to and with `now`. */
   readings: Reading[];
 }
 
-const STATE = `query ($id: ID!) { serverTime ${AS_ADMIN}
-  sale(id: $id) { id title phase startsAt endsAt currency admission
-    items { id sku label price stock remaining availability product { name } } } }`;
-const ACTIVITY = 'query ($id: ID!) { activity(saleId: $id) { buyersOnline orders refusals { code count } } }';
-
-/** Outside any view, so that the charts are still there after a look at an order. */
+/** Kept outside the views, so that the charts survive a visit to another page. */
 const histories = new Map<string, Reading[]>();
 
 export async function watchSale(id: string): Promise<Watched> {
   const [{ serverTime, sale }, activity] = await Promise.all([
-    askAll<{ serverTime: string; sale: Sale | null }>(STATE, { id }),
-    // It comes from Redis, and the sale must be in reach, to be paused, while Redis is not.
-    ask<Activity>(ACTIVITY, { id }).catch(() => undefined),
+    askAll(GET_LIVE_SALE, { id }),
+    // Activity comes from Redis. The page must work while Redis is down, so that the sale can still be paused.
+    ask(GET_ACTIVITY, { id }).catch(() => undefined),
   ]);
   if (!sale) throw new Error('There is no such sale.');
-  const remaining = Object.fromEntries(sale.items.map((item) => [item.sku, item.remaining]));
+  const remaining = Object.fromEntries(sale.items.map((item) => [item.sku, unitsOf(item, 'remaining')]));
   const now = { atMs: Date.parse(serverTime), remaining, activity };
   const earlier = (histories.get(id) ?? []).filter(
     ({ atMs }) => atMs > now.atMs - KEPT_FOR_MS && atMs < now.atMs,

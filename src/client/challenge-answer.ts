@@ -1,23 +1,23 @@
 import type { WatchOptions } from './access-watch.js';
 import { sleep } from './api.js';
 import { REQUEST_CHALLENGE, type Refusal, type RefusalCode } from './documents.js';
+import type { Choice } from './purchase-request.js';
 import { isRefusal, mutate, unlessAborted } from './refusals.js';
-import type { Choice } from './wish.js';
 
 export const NEEDS_NEW_CHALLENGE: readonly RefusalCode[] = ['INVALID_CHALLENGE', 'WRONG_ANSWER'];
 
-/** A buyer's answer, kept until it is spent, so that picking another size needs no second one. */
-export class AnswerSheet {
+/** Gets and keeps the buyer's answer until it is used, so that choosing another size needs no new challenge. */
+export class ChallengeAnswer {
   solved?: { challengeId: string; answer: string };
-  /** Why the last answer did not count, until the buyer has been asked again. */
+  /** Why the last answer was rejected. It is cleared when the buyer is asked again. */
   after?: RefusalCode;
   private proofOfWork = false;
 
   constructor(private readonly options: WatchOptions) {}
 
-  /** Resolves once there is an answer that counts, or with why no challenge was dealt. */
-  async fill({ solve, signal, onProgress }: Choice, last?: Refusal): Promise<Refusal | undefined> {
-    // What the buyer was told and asked for lasts through a wait, but not into a new purchase.
+  /** Resolves when the answer may be sent, or with the refusal if the server gave no challenge. */
+  async obtain({ solve, signal, onProgress }: Choice, last?: Refusal): Promise<Refusal | undefined> {
+    // Both values are kept across retries, and reset for a new purchase.
     if (!last) [this.after, this.proofOfWork] = [undefined, false];
     this.after = NEEDS_NEW_CHALLENGE.find((code) => code === last?.code) ?? this.after;
     while (solve && !this.solved) {
@@ -44,7 +44,7 @@ export class AnswerSheet {
     return undefined;
   }
 
-  /** Takes the result of a call that carried the answer. */
+  /** Forgets the answer if the call that sent it has used it up. */
   note(result: object): void {
     if (!isRefusal(result) || NEEDS_NEW_CHALLENGE.includes(result.code)) this.solved = undefined;
   }

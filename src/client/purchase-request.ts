@@ -8,12 +8,12 @@ export type Solve = (challenge: Challenge, after?: RefusalCode) => Answer | Prom
 
 export type Progress =
   | { step: 'SENDING' | 'ANSWERING' }
-  /** `cause` is TOO_FAST until an answer counts, and OUTCOME_UNKNOWN for as long as an order may exist. */
+  /** `cause` is TOO_FAST until the answer may be sent, and OUTCOME_UNKNOWN while an order may exist. */
   | {
       step: 'WAITING';
       cause: RefusalCode;
       waitMs: number;
-      /** As for `Solve`: why the last answer did not count, while the next challenge is awaited. */
+      /** As for `Solve`: why the last answer was rejected. Set while waiting for the next challenge. */
       after?: RefusalCode;
     };
 
@@ -21,14 +21,14 @@ export interface Choice {
   lines: Line[];
   /** Answers a challenge, and is called again after a wrong answer. Leave out for a sale with none. */
   solve?: Solve;
-  /** Stops waiting and trying. A request that is already on its way is seen to its reply. */
+  /** Stops waits and retries. A request that was already sent still runs to its reply. */
   signal?: AbortSignal;
   onProgress?(progress: Progress): void;
 }
 
 export type Hooks = Pick<Choice, 'signal' | 'onProgress'>;
 
-export interface Wish extends Choice {
+export interface PurchaseRequest extends Choice {
   /** One for each order that the buyer means to place. Keep it through retries and reloads. */
   idempotencyKey: string;
 }
