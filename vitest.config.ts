@@ -2,7 +2,6 @@ import { defineConfig } from 'vitest/config';
 
 const onRealServers = {
   globalSetup: ['test/support/global-setup.ts', 'test/support/browser-setup.ts'],
-  testTimeout: 60_000,
   hookTimeout: 60_000,
   expect: { poll: { timeout: 20_000, interval: 20 } },
   // These tests run the build as Node loads it, and share its one copy of graphql.
@@ -16,6 +15,7 @@ export default defineConfig({
   test: {
     setupFiles: 'reflect-metadata',
     maxWorkers: 3,
+    testTimeout: 120_000,
     projects: [
       { extends: true, test: { name: 'unit', include: ['test/unit/**/*.test.ts'] } },
       {

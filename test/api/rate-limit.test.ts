@@ -1,5 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { countBy, errorOf, newBuyer, outcomeOf, times } from '../support/api.ts';
+import { QUIZ } from '../support/crowd.ts';
 import { canProxyRedis, useShop } from '../support/shop.ts';
 
 const shop = useShop({ FLASHGATE_TRUSTED_PROXIES: '127.0.0.1/32, 10.0.0.0/8' });

@@ -74,7 +74,7 @@ describe('a no is true', () => {
     for (const reply of replies) {
       expect(errorOf(reply)).toEqual({
         code: 'UNAVAILABLE',
-        message: expect.stringMatching(/^Overloaded/),
+        message: expect.stringMatching(/^The server is overloaded/),
         retryAfterMs: expect.any(Number),
       });
     }

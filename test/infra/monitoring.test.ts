@@ -172,7 +172,7 @@ describe('flashgate doctor', () => {
     );
 
     await farm.primaries[0].call('CONFIG', 'SET', 'maxmemory', 1);
-    expect((await doctor(env)).of('fail')).toContain('while it is full');
+    expect((await doctor(env)).of('fail')).toContain('While it is full');
     expect(
       await metricsOf(await shop.addNode({ env: { REDIS_URL: farm.url, FLASHGATE_LOG_LEVEL: 'silent' } })),
     ).toMatchObject({ redis_up: 0 });

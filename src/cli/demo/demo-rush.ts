@@ -1,6 +1,6 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { type ApiOptions, request } from '../../client/api.js';
-import type { Wish } from '../../client/buyer.js';
+import type { PurchaseRequest } from '../../client/buyer.js';
 import type { Order } from '../../client/documents.js';
 import { signBuyerJwt } from '../rehearsal/buyer-jwt.js';
 import { Crowd } from '../rehearsal/crowd.js';
@@ -16,7 +16,7 @@ const PAYS_WITHIN_MS = 15_000;
 const CONFIRM_PAYMENT = 'mutation ($input: PaymentInput!) { confirmPayment(input: $input) { id } }';
 
 /** One buyer in eight gets their first answer wrong. */
-function wishOf(sale: SampleSale, buyerIndex: number): Wish {
+function wishOf(sale: SampleSale, buyerIndex: number): PurchaseRequest {
   const wish = sampleWish(sale, buyerIndex);
   let wrongAnswers = buyerIndex % 8 === 0 ? 1 : 0;
   return { ...wish, solve: (...asked) => (wrongAnswers-- > 0 ? 'no idea' : (wish.solve?.(...asked) ?? '')) };

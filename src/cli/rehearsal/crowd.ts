@@ -1,6 +1,6 @@
 import { WebSocket } from 'ws';
 import type { HttpReply } from '../../client/api.js';
-import { Buyer, type Wish } from '../../client/buyer.js';
+import { Buyer, type PurchaseRequest } from '../../client/buyer.js';
 import type { Order } from '../../client/documents.js';
 import { Tally } from './tally.js';
 import { Transport } from './transport.js';
@@ -15,7 +15,7 @@ export interface CrowdOptions {
   signJwt(buyerId: string): Promise<string>;
   /** HTTP requests in flight at most. */
   connections: number;
-  wishOf(buyerIndex: number): Wish;
+  wishOf(buyerIndex: number): PurchaseRequest;
   /** Called as each order is placed. */
   onOrder?(order: Order, buyerIndex: number): void;
 }

@@ -1,5 +1,5 @@
 import { type ApiOptions, request } from '../../client/api.js';
-import type { Wish } from '../../client/buyer.js';
+import type { PurchaseRequest } from '../../client/buyer.js';
 
 /** Only the demo serves this path. */
 export const SAMPLE_PICTURE_PATH = '/demo/comet-runner.svg';
@@ -68,7 +68,7 @@ export async function createSampleSale(
 }
 
 /** Buyers choose sizes round-robin, and know the quiz's answers. */
-export const sampleWish = (sale: SampleSale, buyerIndex: number): Wish => ({
+export const sampleWish = (sale: SampleSale, buyerIndex: number): PurchaseRequest => ({
   idempotencyKey: 'only-order',
   lines: [{ itemId: sale.items[buyerIndex % sale.items.length]?.id as string, quantity: 1 }],
   solve: ({ prompt }) => QUESTIONS.find((question) => question.prompt === prompt)?.answers[0] ?? '',

@@ -1,6 +1,8 @@
+import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { isIP } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { connect as connectTls } from 'node:tls';
 import { Cluster, type RedisOptions, Redis as Server } from 'ioredis';
 import { SetupError, Unavailable } from '../errors.js';
 import type { OnStop } from '../lifetime.js';
@@ -90,8 +92,22 @@ async function connect(redis: Redis, target: RedisTarget): Promise<Error | undef
     await Promise.race([redis.connect(), timeout]);
     if (target.mode === 'standalone') await requireStandalone(redis, Number(target.path));
   } catch (error) {
-    return error instanceof SetupError ? error : (firstError ?? (error as Error));
+    if (error instanceof SetupError) return error;
+    return (await tlsFailureOf(target)) ?? firstError ?? (error as Error);
   }
+}
+
+/** For Sentinel and Cluster, ioredis reports a certificate that it does not trust only as a closed connection. */
+async function tlsFailureOf({ mode, usesTls, hosts }: RedisTarget): Promise<Error | undefined> {
+  if (!usesTls || mode === 'standalone') return undefined;
+  const socket = connectTls({ ...hosts[0] });
+  const signal = AbortSignal.timeout(COMMAND_TIMEOUT_MS);
+  const error = await once(socket, 'secureConnect', { signal }).then(
+    () => undefined,
+    (cause: Error) => cause,
+  );
+  socket.destroy();
+  return socket.authorizationError ? error : undefined;
 }
 
 const describe = ({ message, code }: NodeJS.ErrnoException): string =>

@@ -19,6 +19,7 @@ interface Candidate {
   kind: ClusterKind;
   key: string;
   accounts: number;
+  addresses: number;
   answers: number;
   wrong: number;
   timed: number;
@@ -90,7 +91,7 @@ export async function flagClusters(db: Db, saleId: string, first: number): Promi
         row_number() OVER (PARTITION BY buyer_id, kind, key) = 1 AS is_first
       FROM members WINDOW buyer AS (PARTITION BY buyer_id))
     SELECT * FROM (
-      SELECT kind, key, count(DISTINCT buyer_id)::int AS accounts, count(DISTINCT line) AS addresses, count(nonce)::int AS answers,
+      SELECT kind, key, count(DISTINCT buyer_id)::int AS accounts, count(DISTINCT line)::int AS addresses, count(nonce)::int AS answers,
         (count(*) FILTER (WHERE is_wrong))::int AS wrong, count(think_ms)::int AS timed,
         (count(*) FILTER (WHERE think_ms < ${FAST_MS}))::int AS fast,
         coalesce(sum(buyers_orders) FILTER (WHERE is_first), 0)::int AS orders,

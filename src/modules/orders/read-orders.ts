@@ -1,8 +1,8 @@
 import { msOf } from '../../infra/postgres/clock.js';
 import { PREPARED, Prisma, type Tx } from '../../infra/postgres/database.js';
-import { type StoredOrder, toOrder } from './stored-order.js';
+import { type OrderRow, type StoredOrder, toOrder } from './stored-order.js';
 
-/** A `StoredOrder`, from a row of `orders` named `o`. */
+/** An `OrderRow`, from a row of `orders` named `o`. */
 const ORDER_JSON = Prisma.sql`json_build_object(
   'id', o.id, 'version', o.version, 'saleId', o.sale_id, 'buyerId', o.buyer_id, 'personId', o.person_id,
   'idempotencyKey', o.idempotency_key, 'challengeNonce', o.challenge_nonce, 'lines', o.lines,
@@ -19,7 +19,7 @@ const ORDER_JSON = Prisma.sql`json_build_object(
 
 /** One result for each id, in order. */
 export async function readOrders(tx: Tx, ids: string[]): Promise<(StoredOrder | null)[]> {
-  const rows = await tx.$queryRaw<{ order: StoredOrder | null }[]>`${PREPARED}
+  const rows = await tx.$queryRaw<{ order: OrderRow | null }[]>`${PREPARED}
     SELECT (SELECT ${ORDER_JSON} FROM orders o WHERE o.id = wanted.id) AS order
     FROM unnest(${ids}::uuid[]) WITH ORDINALITY wanted(id, n) ORDER BY n`;
   return rows.map(({ order }) => order && toOrder(order));
@@ -32,7 +32,7 @@ export async function readOverdueOrders(
   atMs: number,
   limit: number,
 ): Promise<StoredOrder[]> {
-  const rows = await tx.$queryRaw<{ order: StoredOrder }[]>`${PREPARED}
+  const rows = await tx.$queryRaw<{ order: OrderRow }[]>`${PREPARED}
     SELECT ${ORDER_JSON} AS order FROM (
       SELECT * FROM orders WHERE sale_id = ${saleId}::uuid AND pay_by <= ${new Date(atMs)}::timestamptz
       ORDER BY pay_by LIMIT ${limit}) o`;
@@ -52,7 +52,7 @@ export interface BuyerQuery {
 export async function readBuyersOrders(tx: Tx, queries: BuyerQuery[]): Promise<StoredOrder[][]> {
   // OFFSET 0 makes the planner use the buyer index. Its statistics are older than the rush, so it would otherwise scan
   // all of a sale's orders.
-  const rows = await tx.$queryRaw<{ orders: StoredOrder[] | null }[]>`${PREPARED}
+  const rows = await tx.$queryRaw<{ orders: OrderRow[] | null }[]>`${PREPARED}
     SELECT (
       SELECT json_agg(${ORDER_JSON} ORDER BY o.seq DESC) FROM (
         SELECT * FROM (SELECT * FROM orders WHERE buyer_id = q.buyer_id OFFSET 0) theirs

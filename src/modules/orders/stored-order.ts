@@ -1,5 +1,5 @@
 import type { Address } from './address.js';
-import { Order } from './order-types.js';
+import { Order, type PricedLine } from './order-types.js';
 import { withNetQuantities } from './stock-usage.js';
 
 /** An order with the columns that the API does not show. */
@@ -12,6 +12,9 @@ export interface StoredOrder extends Order {
   address: Address | null;
 }
 
+/** An order as Postgres returns it. `toOrder` adds the net quantities. */
+export type OrderRow = Omit<StoredOrder, 'lines'> & { lines: PricedLine[] };
+
 // A GraphQL union identifies its members by class.
-export const toOrder = (fields: StoredOrder): StoredOrder =>
+export const toOrder = (fields: OrderRow): StoredOrder =>
   Object.assign(new Order(), fields, { lines: withNetQuantities(fields.lines, fields.refunds) });

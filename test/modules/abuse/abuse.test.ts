@@ -76,7 +76,7 @@ describe('clusters', () => {
   });
 
   it('count abandoned orders in a sale with no challenge, but not those paid late or cancelled by the shop', async () => {
-    const sale = await shop.createSale({ stock: 50, limitPerBuyer: 5 });
+    const sale = await shop.createSale({ maxAbandonedHolds: 10, stock: 50, limitPerBuyer: 5 });
     const endings = {
       cancel: (order, buyer) => shop.money.cancel(order, buyer),
       expire: (order) => expire(shop, order),

@@ -108,7 +108,7 @@ describe('orderUpdates', () => {
     await expect.poll(() => feed.events.slice(100)).toMatchObject([{ id: ids[0], status: 'CANCELLED' }]);
   });
 
-  it('catches up on what it missed while cut off from Redis', async () => {
+  it('goes on while cut off from Redis, and sends nothing twice afterwards', async () => {
     const cutOff = await shop.addNode({ proxied: true });
     const sale = await shop.createSale({ limitPerBuyer: 2 });
     const buyer = await shop.node.enter(sale);
@@ -117,9 +117,11 @@ describe('orderUpdates', () => {
     await expect.poll(() => feed.events).toEqual([first]);
     cutOff.redis.down();
     const second = await shop.node.purchase(buyer, { idempotencyKey: 'second' });
-    await expect.poll(outboxSize).toBe(0);
-    expect(feed.events).toEqual([first]);
-    cutOff.redis.up();
     await expect.poll(() => feed.events).toEqual([first, second]);
+    cutOff.redis.up();
+    await shop.money.cancel(second);
+    await expect
+      .poll(() => feed.events)
+      .toMatchObject([first, second, { id: second.id, status: 'CANCELLED' }]);
   });
 });
