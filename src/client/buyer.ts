@@ -23,8 +23,6 @@ import {
   unlessAborted,
 } from './refusals.js';
 
-export type { PurchaseRequest };
-
 /** A purchase whose reply was lost can still commit for about this long. */
 const SETTLE_MS = 5000;
 

@@ -1,6 +1,6 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { type ApiOptions, request } from '../../client/api.js';
-import type { PurchaseRequest } from '../../client/buyer.js';
+import type { PurchaseRequest } from '../../client/purchase-request.js';
 import type { Order } from '../../client/documents.js';
 import { signBuyerJwt } from '../rehearsal/buyer-jwt.js';
 import { Crowd } from '../rehearsal/crowd.js';

@@ -1,5 +1,5 @@
 import { type ApiOptions, request } from '../../client/api.js';
-import type { PurchaseRequest } from '../../client/buyer.js';
+import type { PurchaseRequest } from '../../client/purchase-request.js';
 
 /** Only the demo serves this path. */
 export const SAMPLE_PICTURE_PATH = '/demo/comet-runner.svg';
