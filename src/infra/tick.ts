@@ -1,6 +1,6 @@
 import { log } from './telemetry/log.js';
 
-/** A turn also ends after this many requests, so that clients and stores have work while the rest are read. Under a flood that can take seconds. */
+/** Tasks also run after this many requests. Reading a whole flood can take seconds, and clients and stores would sit idle. */
 const MAX_REQUESTS_PER_TICK = 48;
 
 let due: (() => void)[] = [];

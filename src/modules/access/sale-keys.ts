@@ -92,7 +92,7 @@ export class SaleKeys {
       this.keys.set(saleId, key);
       return key;
     }
-    // The start was postponed, and this process missed the news.
+    // The start was postponed, and this process has not heard of it.
     this.catalog.forget();
     return undefined;
   }

@@ -39,7 +39,7 @@ export class PurchaseBatcher {
     ...ROW_LIMITS,
     run: async (attempts) => {
       const { db } = this.services.stores;
-      // A twin of one of these attempts may be committing.
+      // Another request with one of these idempotency keys may be committing.
       await awaitSaleLock(db, this.saleId);
       return (await this.learnFrom(() => checkPurchases(db, this.saleId, attempts))).rejections;
     },

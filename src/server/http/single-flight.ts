@@ -11,8 +11,8 @@ export class SingleFlight<Request, Answer> {
   ) {}
 
   answer(sender: string, request: Request): MaybePromise<Answer> {
-    const twin = this.latest.get(sender);
-    if (twin?.answer && this.areSame(twin.request as Request, request)) return twin.answer;
+    const running = this.latest.get(sender);
+    if (running?.answer && this.areSame(running.request as Request, request)) return running.answer;
     const answer = this.work(request);
     if (!(answer instanceof Promise)) return answer;
     const entry: { request?: Request; answer?: Promise<Answer> } = { request, answer };
