@@ -142,7 +142,7 @@ export const chinese: Words = {
     TOO_FAST: '操作太快了，请重试。',
     ALL_HELD: '最后几件刚被别人抢走。',
     SOLD_OUT: '很遗憾，库存不足，没有扣款。',
-    LIMIT_REACHED: '已超出每人限购数量。',
+    LIMIT_REACHED: '已达到本场每人限购数量或未付款订单次数上限。',
     INSUFFICIENT_BALANCE: '钱包余额不足，请到商城充值后重试。',
     TURN_UNDER_WAY: '已轮到您购买之前所选的规格。',
     KEY_REUSED: '您刚在其他窗口下过单，本次没有重复购买。',

@@ -143,7 +143,7 @@ export const english = {
     TOO_FAST: 'That was too quick. Please try again.',
     ALL_HELD: 'Others have just reserved the last ones.',
     SOLD_OUT: 'Sorry, there are not enough left. Nothing was charged.',
-    LIMIT_REACHED: 'That would take you past the limit per customer.',
+    LIMIT_REACHED: 'You have reached this sale’s limit per customer, on items or on unpaid orders.',
     INSUFFICIENT_BALANCE: 'There is not enough in your wallet. Top it up at the shop, and try again.',
     TURN_UNDER_WAY: 'Your turn has just come, for what you chose before.',
     KEY_REUSED: 'You have just ordered in another window, so nothing more was bought.',

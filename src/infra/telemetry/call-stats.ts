@@ -11,7 +11,7 @@ interface Sample {
 
 const byField = new Map<string, CallStats>();
 
-/** One root field's calls, in plain numbers. prom-client's own counters hash their labels at each call, which a refusal would feel. */
+/** One root field's calls, in plain numbers. prom-client's own counters hash their labels at each call, which slows down refusals. */
 export class CallStats {
   readonly outcomes = new Map<string, number>();
   readonly buckets = BUCKET_SECONDS.map(() => 0);

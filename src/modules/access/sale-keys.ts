@@ -72,7 +72,7 @@ export class SaleKeys {
     return this.fairLineKeys.forceFetch(sale.id);
   }
 
-  /** For when Postgres may have gone back to before an opening. */
+  /** Call it after a failover, which may have lost a sale's secret. */
   forget(): void {
     this.keys.clear();
   }

@@ -12,14 +12,14 @@ import type { Attempt } from './attempt.js';
 export type Rejection = Refusal | 'wait' | 'repeat';
 
 /** From `refusal` in check-purchases.sql. */
-interface Verdict {
+interface SqlRefusal {
   code: RefusalCode | 'REPEAT' | 'OUT_OF_STOCK' | 'WAIT';
   message?: string;
   retryAfterMs?: number;
 }
 
 interface Checked {
-  verdicts: (Verdict | null)[];
+  verdicts: (SqlRefusal | null)[];
   stock: Stock;
 }
 

@@ -115,7 +115,7 @@ export class PurchaseBatcher {
     }
   }
 
-  /** Counts that were read after the known ones replace them whatever their version, since Postgres can go back. */
+  /** Counts that were read after the known ones replace them whatever their version, because a failover can lose versions. */
   private async learnFrom<Result extends { stock: Stock }>(read: () => Promise<Result>): Promise<Result> {
     const known = this.stock;
     const result = await read();
@@ -145,7 +145,7 @@ export class PurchaseBatchers {
     return batcher;
   }
 
-  /** For when Postgres may have gone back. */
+  /** Call it after a failover, which may have lost what the batchers know. */
   forget(): void {
     this.bySale.clear();
   }

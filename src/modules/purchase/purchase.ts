@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Context } from '../../api/context.js';
+import type { Buyer, Context } from '../../api/context.js';
 import { ApiError, notFound } from '../../api/errors.js';
 import type { RateLimit } from '../../api/rate-limit/rate-limit.js';
 import { Refusal, retrySoonMs } from '../../api/refusal.js';
@@ -33,7 +33,7 @@ export interface PurchaseServices {
 
 /**
  * One purchase, from its input to its order. The rules that need the database are in check-purchases.sql.
- * A repeat must return its first order, so every refusal here comes only after a search for that order.
+ * A repeat must return its first order. So no final refusal is given before that order has been ruled out.
  */
 export async function purchase(
   services: PurchaseServices,
@@ -67,44 +67,49 @@ export async function purchase(
   const batcher = batchers.of(sale);
 
   // 2. Check in memory that the sale is open to this buyer, and that their token is good.
-  const key = await tokens.keyIfOpen(sale, buyer);
-  const denial = key instanceof Refusal ? key : checkToken(tokens, attempt, input.token, key);
+  const access = await checkAccess(tokens, attempt, buyer, input.token);
+  if (access instanceof Refusal) {
+    const limited = await rateLimit.refusal(context, 'purchase');
+    if (limited) return limited;
+    return (await batcher.check(attempt)) === 'repeat' ? ((await findRepeat()) ?? access) : access;
+  }
+  attempt.turn = access.turn;
 
-  // 3. Answer the losers from memory. This comes before the rate limit, so that they cost the stores nothing.
-  const soldOut = !denial && (await batcher.soldOut(attempt));
+  // 3. If the units are known to be gone, refuse from memory. This comes before the rate limit, so it calls no store.
+  const soldOut = await batcher.soldOut(attempt);
   if (soldOut) return soldOut;
 
   // 4. Count the call against the rate limit.
   const limited = await rateLimit.refusal(context, 'purchase');
   if (limited) return limited;
-  if (denial) return ((await batcher.check(attempt)) === 'repeat' && (await findRepeat())) || denial;
 
   // 5. Verify the answer to the challenge. In a fair line, that was done when the buyer joined.
-  const answer = attempt.turn
-    ? undefined
-    : await verifier.verify({ sale, key: key as SaleKey, buyerId }, context.address, input);
+  const answer = attempt.turn ? undefined : await verifier.verify({ sale, key: access.key, buyerId }, context.address, input);
   if (!(answer instanceof Refusal)) attempt.challengeNonce = answer?.nonce;
 
   // 6. Claim the units in Redis, and commit the order in Postgres.
-  const result =
-    answer instanceof Refusal
-      ? await explain(batcher, attempt, answer)
-      : await commit(services, batcher, attempt);
+  const result = answer instanceof Refusal ? await explain(batcher, attempt, answer) : await submitWithRetries(services, batcher, attempt);
   return result === 'repeat' ? ((await findRepeat()) ?? new Refusal('UNAVAILABLE', retrySoonMs())) : result;
 }
 
-/** Also gives the attempt its turn, if the token is for one. */
-function checkToken(tokens: Tokens, attempt: Attempt, token: string, key: SaleKey): Refusal | undefined {
-  const { sale, buyerId, price } = attempt;
-  if (sale.admission === 'FAIR_LINE') attempt.turn = turnOf(token, key, buyerId, price.lines);
-  const isValid = sale.admission === 'FAIR_LINE' ? attempt.turn : tokens.isValid(token, key, buyerId);
-  if (!isValid) return new Refusal('INVALID_TOKEN');
-  // Postgres would refuse this too, but its claim would hold up other buyers first.
-  return price.units > sale.limitPerBuyer ? new Refusal('LIMIT_REACHED') : undefined;
+/** Gives the sale's key and, in a fair line, the turn that the token is for. */
+async function checkAccess(
+  tokens: Tokens,
+  { sale, buyerId, price }: Attempt,
+  buyer: Buyer,
+  token: string,
+): Promise<{ key: SaleKey; turn?: number } | Refusal> {
+  const key = await tokens.keyIfOpen(sale, buyer);
+  if (key instanceof Refusal) return key;
+  const hasFairLine = sale.admission === 'FAIR_LINE';
+  const turn = hasFairLine ? turnOf(token, key, buyerId, price.lines) : undefined;
+  if (hasFairLine ? !turn : !tokens.isValid(token, key, buyerId)) return new Refusal('INVALID_TOKEN');
+  // Postgres would refuse this too, but its claim would delay other buyers first.
+  return price.units > sale.limitPerBuyer ? new Refusal('LIMIT_REACHED') : { key, turn };
 }
 
 /** Tries again for about a second while the answer is not known yet. */
-async function commit(
+async function submitWithRetries(
   services: PurchaseServices,
   batcher: PurchaseBatcher,
   attempt: Attempt,
@@ -113,7 +118,7 @@ async function commit(
     const outcome = await submit(services, batcher, attempt);
     if (typeof outcome !== 'string' || outcome === 'repeat') return outcome;
     if (outcome === 'next') continue;
-    // Only Postgres says no, so the gate's "too few" needs its confirmation.
+    // The gate's counts may be old, so Postgres must confirm that units or money are short.
     const confirmed = outcome === 'short' && (await explain(batcher, attempt, undefined));
     if (confirmed) return confirmed;
     await sleep(WAITS_MS[waits++]);

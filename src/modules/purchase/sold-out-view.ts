@@ -12,7 +12,7 @@ const MAX_ORDERS_PER_READ = 20_000;
 
 /**
  * A recent reading of one sale's counts, and of who has an order in it. Someone with no order cannot
- * be repeating a success, so the crowd that lost is told so without a call to either store.
+ * be repeating a success, so they can be refused without a call to either store.
  */
 export class SoldOutView {
   private readonly buyersWithOrders = new Set<string>();
@@ -44,7 +44,7 @@ export class SoldOutView {
       : this.refreshes.add(askedAtMs).then(() => this.judge(attempt));
   }
 
-  /** Lets a buyer who has just bought here hear KEY_REUSED or LIMIT_REACHED without waiting for a refresh. */
+  /** Lets a buyer who has just bought here get KEY_REUSED or LIMIT_REACHED without waiting for a refresh. */
   noteOrder(buyerId: string): void {
     if (this.isInUse) this.buyersWithOrders.add(buyerId);
   }
