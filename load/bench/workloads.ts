@@ -30,9 +30,12 @@ async function purchasesIn(
   const sale = await driver.openSale(units, {});
   const halves = await Promise.all(
     jwts.map(async (_, buyer) => {
-      const { token } = JSON.parse(
-        (await pool.post(harness.requestOf(buyer, bodyOf(POLL_ACCESS, { saleId: sale.id })))).text,
-      ).data.purchaseAccess;
+      const request = harness.requestOf(buyer, bodyOf(POLL_ACCESS, { saleId: sale.id }));
+      // A busy node may ask for a retry.
+      const token = await until(
+        'the buyer has a token',
+        async () => JSON.parse((await pool.post(request)).text).data?.purchaseAccess.token,
+      );
       const input = {
         saleId: sale.id,
         token,

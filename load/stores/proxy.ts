@@ -26,6 +26,8 @@ interface Link {
 /** A TCP proxy between one node and one store, which can cut, stall or drop their traffic. */
 export class StoreProxy {
   url = '';
+  /** Each reply is held back for this long. */
+  replyDelayMs = 0;
   private readonly links = new Set<Link>();
   private traps: Trap[] = [];
   private sent?: Buffer[];
@@ -161,7 +163,9 @@ export class StoreProxy {
       triggered?.resolve({ cut, release });
     });
     store.on('data', (chunk) => {
-      if (triggered?.kind !== 'reply') return void (client.writable && client.write(chunk));
+      const pass = (): unknown => client.writable && client.write(chunk);
+      if (triggered?.kind !== 'reply')
+        return void (this.replyDelayMs ? setTimeout(pass, this.replyDelayMs) : pass());
       triggered.resolve({ cut, release });
       cut();
     });

@@ -53,6 +53,28 @@ describe.runIf(canProxyRedis)('without Redis', () => {
     redis.close();
   });
 
+  it('a Redis that is slow is treated as one that is down', async () => {
+    const node = await shop.addNode({ proxied: true });
+    const sale = await shop.createSale(QUIZ);
+    const buyer = await node.enter(sale);
+    const { id: challengeId } = await node.challenge(buyer, sale);
+    node.redis.replyDelayMs = 1500;
+    expect(outcomeOf(await node.purchase(buyer, { challengeId, answer: '42' }))).toBe('ORDER');
+    expect(await readiness(node)).toEqual({ status: 200, postgres: true, redis: false });
+  });
+
+  it('a wrong answer still counts once Redis is back', async () => {
+    const node = await shop.addNode({ proxied: true });
+    const sale = await shop.createSale(QUIZ);
+    const buyer = await node.enter(sale);
+    const { id: challengeId } = await node.challenge(buyer, sale);
+    node.redis.down();
+    expect(outcomeOf(await node.purchase(buyer, { challengeId, answer: 'wrong' }))).toBe('WRONG_ANSWER');
+    node.redis.up();
+    await expect.poll(() => readiness(node)).toMatchObject({ redis: true });
+    expect(outcomeOf(await node.purchase(buyer, { challengeId, answer: '42' }))).toBe('INVALID_CHALLENGE');
+  });
+
   it('a fair line moves, and subscribers hear of their turn and their order', async () => {
     const {
       redis,

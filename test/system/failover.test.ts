@@ -1,4 +1,4 @@
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it, onTestFinished } from 'vitest';
 import { ADMIN_TOKEN, newBuyer, outcomeOf, PURCHASE, times } from '../support/api.ts';
 import { entrantOf, lineUp } from '../support/line.ts';
 import { metricsOf } from '../support/metrics.ts';
@@ -43,6 +43,18 @@ describe('a yes survives a failover', () => {
     });
     expect(await writes.counts()).toEqual(writes.allAre(1));
     await expectLostAndRepeatable(writes);
+  });
+
+  it('waits for the standby even if the server has synchronous_commit set to local', async () => {
+    await shop.postgres.configure('synchronous_commit', 'local');
+    onTestFinished(() => shop.postgres.configure('synchronous_commit', 'on'));
+    // So that every connection is a new one.
+    await shop.postgres.crashPrimary();
+    await shop.postgres.startPrimary();
+    await onBothNodes((node) => expect.poll(() => readinessOf(node)).toBe(200));
+    const writes = await prepareWrites(shop);
+    shop.postgres.stallReplication();
+    expect(await writes.sendAll()).toEqual(inDoubt(writes));
   });
 
   it('says no yes to a repeat after the primary restarts with commits that the standby lacks', async () => {

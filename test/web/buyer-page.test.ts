@@ -574,6 +574,23 @@ describe("with the shop's sign-in and checkout", () => {
     await inspect(page, 'checkout');
   });
 
+  it('offers the sign-in while the entrance is closed, for a buyer who has a turn', async () => {
+    const node = await shop.addNode({ env });
+    const [sale, page] = await Promise.all([shoeSale(), browser.newPage()]);
+    await page.route('**/shop/sign-in?*', (route) => route.fulfill({ body: "The shop's sign-in" }));
+    const setEntrance = (percent) =>
+      node.admin(`mutation { setEntrance(percent: ${percent}) { entrancePercent } }`);
+    await setEntrance(0);
+    onTestFinished(() => setEntrance(100));
+    await expect
+      .poll(async () => (await node.send(`{ sale(id: "${sale.id}") { id } }`)).errors)
+      .toBeDefined();
+    await page.goto(`${node.origin}/?sale=${sale.id}`);
+    await press(page, 'Sign in to buy');
+    await see(page, "The shop's sign-in");
+    expect(new URL(page.url()).searchParams.get('sale')).toBe(sale.id);
+  });
+
   it.each(['javascript:alert(1)', '//elsewhere.example', 'http://shop.example/pay'])(
     'does not start with the link %s',
     async (url) => {

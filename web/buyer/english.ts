@@ -53,7 +53,7 @@ export const english = {
   working: 'One moment…',
   holdOn: (seconds: number) => `Sending your answer in ${seconds} s…`,
   busy: 'It is very busy. Still trying for you…',
-  slowDown: (seconds: number) => `Too many tries. Trying again in ${seconds} s…`,
+  slowDown: (seconds: number) => `You need to wait a little. Trying again in ${seconds} s…`,
   notRight: 'That was not right.',
   nextCheckIn: 'You can try again in',
   checking: 'Checking whether your order went through…',
@@ -110,7 +110,8 @@ export const english = {
   payFromWallet: (money: string) => `Pay ${money} from wallet`,
   goToCheckout: 'Go to checkout',
   cancelOrder: 'Cancel order',
-  reallyCancel: 'Give it up? It goes back on sale at once.',
+  reallyCancel:
+    'Give it up? It goes back on sale at once. If you give up several orders, you may not be able to order again.',
   yesCancel: 'Yes, cancel it',
   keepOrder: 'Keep it',
 
@@ -148,7 +149,7 @@ export const english = {
     TURN_UNDER_WAY: 'Your turn has just come, for what you chose before.',
     KEY_REUSED: 'You have just ordered in another window, so nothing more was bought.',
     ORDER_CLOSED: 'This order can no longer be changed.',
-    RATE_LIMITED: 'Too many tries. Please wait a little.',
+    RATE_LIMITED: 'You need to wait a little before you try again.',
     BLOCKED: 'The shop cannot take this order. Please contact its support.',
     UNAVAILABLE: 'It is too busy just now. Please try again.',
     OUTCOME_UNKNOWN:

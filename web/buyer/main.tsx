@@ -19,7 +19,7 @@ if (client) {
 
 render(
   <Shell session={session}>
-    {client ? <SalePage client={client} hasSession={Boolean(session)} /> : <SaleList />}
+    {client ? <SalePage client={client} saleId={saleId} hasSession={Boolean(session)} /> : <SaleList />}
   </Shell>,
   document.getElementById('page') as HTMLElement,
 );

@@ -19,7 +19,7 @@ import { placeOf, type Situation } from './offer.js';
 import { OrderCard } from './order-card.js';
 import { ProductPicture } from './product-picture.js';
 import { setbackText } from './progress-note.js';
-import { forgetSession } from './session.js';
+import { forgetSession, signIn } from './session.js';
 import { settings } from './settings.js';
 import { Message } from './shell.js';
 import { keep, recall } from './tab-storage.js';
@@ -27,6 +27,7 @@ import { usePurchase } from './use-purchase.js';
 
 interface Props {
   client: SaleClient;
+  saleId: string;
   hasSession: boolean;
 }
 
@@ -35,7 +36,7 @@ function standingOf({ error }: SaleState, hasSession: boolean): Situation['stand
   return error instanceof RequestError && error.code === 'UNAUTHENTICATED' ? 'LAPSED' : 'BROKEN';
 }
 
-export function SalePage({ client, hasSession }: Props): VNode {
+export function SalePage({ client, saleId, hasSession }: Props): VNode {
   const { words } = useLanguage();
   const state = useSaleState(client);
   const standing = standingOf(state, hasSession);
@@ -45,7 +46,17 @@ export function SalePage({ client, hasSession }: Props): VNode {
 
   if (state.sale) return <Offering client={client} state={state} sale={state.sale} standing={standing} />;
   if (standing === 'BROKEN') return <Message title={words.noSuchSale} text={words.checkTheLink} />;
-  return <Message title={words.loading} text={state.connection === 'OFFLINE' ? words.offline : undefined} />;
+  if (state.connection !== 'OFFLINE') return <Message title={words.loading} />;
+  return (
+    <Message title={words.loading} text={words.offline}>
+      {/* A closed entrance lets in a buyer who has a turn or an order, but only once they have signed in. */}
+      {standing !== 'SIGNED_IN' && settings.signInUrl && (
+        <Button look="primary" onPress={() => signIn(saleId)}>
+          {words.signInToBuy}
+        </Button>
+      )}
+    </Message>
+  );
 }
 
 interface OfferingProps {

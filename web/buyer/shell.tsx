@@ -41,12 +41,21 @@ export function Shell({ session, children }: { session?: Session; children: Comp
 }
 
 /** A page with nothing to buy on it. */
-export function Message({ title, text }: { title: string; text?: string }): VNode {
+export function Message({
+  title,
+  text,
+  children,
+}: {
+  title: string;
+  text?: string;
+  children?: ComponentChildren;
+}): VNode {
   useTitle(title);
   return (
     <div class="message" role="status">
       <h1>{title}</h1>
       {text && <p>{text}</p>}
+      {children}
     </div>
   );
 }

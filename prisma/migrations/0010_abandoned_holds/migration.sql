@@ -2,6 +2,7 @@ ALTER TABLE sales ADD max_abandoned_holds integer NOT NULL DEFAULT 3 CHECK (max_
 
 ALTER TABLE holdings
   ADD abandoned integer NOT NULL DEFAULT 0,
+  ADD abandoned_item_ids uuid[],
   ADD others_first_until timestamptz(3);
 
 ALTER TABLE sale_items

@@ -1,7 +1,7 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { type ApiOptions, request } from '../../client/api.js';
-import type { PurchaseRequest } from '../../client/purchase-request.js';
 import type { Order } from '../../client/documents.js';
+import type { PurchaseRequest } from '../../client/purchase-request.js';
 import { signBuyerJwt } from '../rehearsal/buyer-jwt.js';
 import { Crowd } from '../rehearsal/crowd.js';
 import { createSampleSale, type SampleSale, sampleWish } from '../rehearsal/sample-sale.js';

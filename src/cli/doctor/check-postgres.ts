@@ -25,11 +25,11 @@ interface Facts {
 }
 
 function replicationOf({ settings, standbys, syncStandbys }: Facts): Finding {
-  if (!settings.synchronous_standby_names || settings.synchronous_commit === 'local') {
-    const advice = settings.synchronous_standby_names
-      ? 'Set synchronous_commit to on.'
-      : 'Set synchronous_standby_names, or never fail over.';
-    return ['warn', `No standby confirms commits, so a failover can lose acknowledged orders. ${advice}`];
+  if (!settings.synchronous_standby_names) {
+    return [
+      'warn',
+      'No standby confirms commits, so a failover can lose acknowledged orders. Set synchronous_standby_names, or never fail over.',
+    ];
   }
   const confirming = syncStandbys ?? standbys;
   return finding(
@@ -85,7 +85,7 @@ export async function checkPostgres(url: string, workers: number): Promise<Findi
       ),
       [
         'ok',
-        `synchronous_commit is ${settings.synchronous_commit}${settings.synchronous_commit === 'off' ? ', and Flashgate turns it on for itself' : ''}.`,
+        `synchronous_commit is ${settings.synchronous_commit}${['off', 'local'].includes(settings.synchronous_commit) ? ', and Flashgate turns it on for itself' : ''}.`,
       ],
       replicationOf(facts),
       finding(

@@ -1,8 +1,8 @@
 import { WebSocket } from 'ws';
 import type { HttpReply } from '../../client/api.js';
 import { Buyer } from '../../client/buyer.js';
-import type { PurchaseRequest } from '../../client/purchase-request.js';
 import type { Order } from '../../client/documents.js';
+import type { PurchaseRequest } from '../../client/purchase-request.js';
 import { Tally } from './tally.js';
 import { Transport } from './transport.js';
 

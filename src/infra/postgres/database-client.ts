@@ -71,7 +71,9 @@ export class DatabaseClient extends pg.Client {
       "SELECT pg_backend_pid() AS pid, current_setting('synchronous_commit') AS commit, current_setting('transaction_isolation') AS isolation",
     );
     const [{ pid, commit, isolation }] = rows;
-    const all = Object.entries({ ...settings, ...(commit === 'off' && { synchronous_commit: 'on' }) });
+    const skipsStandby = commit === 'off' || commit === 'local';
+    // Always set, so that a later change to the server's setting does not reach this connection.
+    const all = Object.entries({ ...settings, synchronous_commit: skipsStandby ? 'on' : commit });
     const statements = (verb: string): string =>
       all.map(([name, value]) => `${verb} ${name} = '${value}';`).join(' ');
     if (pid === this.processID) {

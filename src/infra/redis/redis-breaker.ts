@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { log, warnSparingly } from '../telemetry/log.js';
-import { pingRedis, type Redis } from './redis.js';
+import { pingRedis, type Redis, unlessSlow } from './redis.js';
 
 const PING_MS = 200;
 
-/** A circuit breaker. Once a call has failed, no request waits for Redis until a ping in the background succeeds. */
+/** A circuit breaker. Once a call has failed or been slow, no request waits for Redis until a background ping succeeds. */
 export class RedisBreaker {
   isOpen = false;
 
@@ -18,7 +18,7 @@ export class RedisBreaker {
   ): Promise<Result> {
     if (this.isOpen) return without();
     try {
-      return await withRedis();
+      return await unlessSlow(withRedis());
     } catch (error) {
       warnSparingly('Redis failed, so this process counts limits and wrong answers by itself', error);
       void this.openUntilBack(hashTag);

@@ -144,9 +144,23 @@ export async function* scanKeys(redis: Redis, match: string): AsyncGenerator<str
   for (const primary of primariesOf(redis)) yield* primary.scanStream({ match, count: 1000 });
 }
 
+/** A purchase makes up to three calls in a row, each after the batch before it, and has 4 s in all. */
+const SLOW_MS = 400;
+/** If it was this process that stalled, the reply is already waiting, and is read in this time. */
+const READ_MS = 100;
+
+/** Fails if Redis is slow to reply. The command may still run. */
+export function unlessSlow<Result>(reply: Promise<Result>): Promise<Result> {
+  return new Promise((resolve, reject) => {
+    const fail = (): void => reject(new Error(`No reply in ${SLOW_MS + READ_MS} ms.`));
+    let timer = setTimeout(() => (timer = setTimeout(fail, READ_MS)), SLOW_MS);
+    reply.then(resolve, reject).finally(() => clearTimeout(timer));
+  });
+}
+
 /** A write, since a Redis that is full or a cluster that lacks a slot still answers PING. */
 export const pingRedis = (redis: Redis, hashTag = 'rate'): Promise<boolean> =>
-  redis.set(`{${hashTag}}:ping`, 1, 'PX', 1).then(
+  unlessSlow(redis.set(`{${hashTag}}:ping`, 1, 'PX', 1)).then(
     () => true,
     () => false,
   );

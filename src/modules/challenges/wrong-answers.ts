@@ -45,7 +45,9 @@ export class WrongAnswers {
     );
     return entries.map(({ buyerId, wrongCount = -1 }, index) => {
       const key = saleId + buyerId;
-      const before = stored ? parse(stored[index]) : (this.lastSeen.get(key) ?? NONE);
+      const [shared, local] = [parse(stored?.[index]), this.lastSeen.get(key) ?? NONE];
+      // Redis lacks the wrong answers that were given while it was away.
+      const before = local.count > shared.count ? local : shared;
       const after = wrongCount < before.count ? before : { count: wrongCount + 1, lastAtMs: nowMs };
       this.lastSeen.set(key, after === NONE ? undefined : after);
       return before;

@@ -54,6 +54,10 @@ function decideJoin(
     return new Refusal('LIMIT_REACHED');
   if (entry?.state === 'WAITING') return unitOfWork.switchTo(entry, lines);
 
+  // A turn holds units too. Each turn that led to an order which still stands accounts for at least one unit.
+  const unitsOrdered = sale.limitPerBuyer - (theirs[0] as Allowance).unitsLeft;
+  if ((entry?.turn ?? 0) - unitsOrdered >= unitOfWork.terms.maxAbandonedHolds)
+    return new Refusal('LIMIT_REACHED', undefined, 'The buyer has left too many turns unused in this sale.');
   if (personId && [...entries.values()].some((other) => other.personId === personId && isInFairLine(other)))
     return new Refusal('LIMIT_REACHED', undefined, 'Another account of this person is in the fair line.');
   // Joining uses up every challenge that was issued before it.

@@ -22,6 +22,7 @@ export interface TurnEvent {
 export interface FairLineTerms {
   drawSeed: string;
   turnSeconds: number;
+  maxAbandonedHolds: number;
   turnsPerSecond: number | null;
   nextTurnMs: number;
 }
@@ -52,6 +53,7 @@ export class FairLineUnitOfWork {
     return withSaleLock(db, saleId, async (tx, nowMs) => {
       const [{ sale, ...terms }] = await tx.$queryRaw<[FairLineTerms & { sale: SaleState }]>`${PREPARED}
         SELECT ${SALE_STATE_JSON} AS sale, draw_seed AS "drawSeed", turn_seconds AS "turnSeconds",
+          max_abandoned_holds AS "maxAbandonedHolds",
           turns_per_second AS "turnsPerSecond", next_turn_ms AS "nextTurnMs"
         FROM sales s WHERE id = ${saleId}::uuid`;
       const unitOfWork = new FairLineUnitOfWork(saleId, sale, terms, nowMs);

@@ -2,11 +2,13 @@
 
 -- What a buyer may still do in a sale, given their own holding and their person's. `person` may be null.
 CREATE FUNCTION allowance_of(sale sales, buyer text, person text)
-RETURNS TABLE (has_ordered boolean, units_left int, abandons_left int, others_first_until timestamptz) LANGUAGE sql STABLE AS $$
+RETURNS TABLE (has_ordered boolean, units_left int, abandons_left int, others_first_until timestamptz, abandoned_item_ids uuid[])
+LANGUAGE sql STABLE AS $$
   SELECT b.units IS NOT NULL,
     sale.limit_per_buyer - greatest(b.units, p.units, 0),
     sale.max_abandoned_holds - greatest(b.abandoned, p.abandoned, 0),
-    greatest(b.others_first_until, p.others_first_until)
+    greatest(b.others_first_until, p.others_first_until),
+    b.abandoned_item_ids || p.abandoned_item_ids
   FROM (SELECT) one_row
     -- LIMIT makes each an index look-up, whatever the planner's statistics say.
     LEFT JOIN LATERAL (SELECT * FROM holdings WHERE sale_id = sale.id AND buyer_id = buyer LIMIT 1) b ON true
@@ -14,7 +16,7 @@ RETURNS TABLE (has_ordered boolean, units_left int, abandons_left int, others_fi
 $$;
 
 -- By how much a holder's units, and their count of abandoned orders, change.
-CREATE TYPE holding_move AS (holder_id text, units int, abandoned int);
+CREATE TYPE holding_move AS (holder_id text, units int, abandoned int, abandoned_item_ids uuid[]);
 
 -- For new orders. The caller holds the sale's lock, and names each holder once.
 CREATE FUNCTION add_holdings(sale sales, moves holding_move[]) RETURNS void LANGUAGE plpgsql AS $$
@@ -36,6 +38,7 @@ BEGIN
       max_units = sale.limit_per_buyer,
       -- Never below 0: an order that expired before this column existed can still be paid late.
       abandoned = greatest(abandoned + m.abandoned, 0),
+      abandoned_item_ids = CASE WHEN others_first_until > instant THEN abandoned_item_ids END || m.abandoned_item_ids,
       others_first_until = CASE WHEN m.abandoned > 0 THEN others_first_deadline(sale, instant) ELSE others_first_until END
     WHERE sale_id = sale.id AND buyer_id = m.holder_id;
   END LOOP;

@@ -15,6 +15,7 @@ export interface HoldingMove {
   holderId: string;
   units: number;
   abandoned: number;
+  abandonedItemIds: string[];
 }
 
 const NO_MOVE = { stock: 0, held: 0, sold: 0, abandoned: 0 };
@@ -29,7 +30,11 @@ export async function moveStock(
 ): Promise<void> {
   if (items.length === 0 && holdings.length === 0) return;
   const itemRows = items.map(({ itemId, ...move }) => ({ item_id: itemId, ...NO_MOVE, ...move }));
-  const holdingRows = holdings.map(({ holderId, ...move }) => ({ holder_id: holderId, ...move }));
+  const holdingRows = holdings.map(({ holderId, abandonedItemIds, ...move }) => ({
+    holder_id: holderId,
+    abandoned_item_ids: abandonedItemIds,
+    ...move,
+  }));
   await tx.$executeRaw`${PREPARED}
     SELECT ${sqlName('move_stock')}(sales, instant, ${sqlArray('item_move', itemRows)}),
       ${sqlName('move_holdings')}(sales, instant, ${sqlArray('holding_move', holdingRows)})

@@ -37,8 +37,9 @@ BEGIN
     sold = i.sold + m.sold,
     cooling = CASE WHEN m.stock - m.held - m.sold <= 0 THEN i.cooling ELSE pending_releases(i.cooling, instant)
       || jsonb_build_object('units', m.stock - m.held - m.sold, 'untilMs', epoch_ms(instant) + release_delay_ms()) END,
+    -- New orders take the abandoned units first.
     abandoned_units = greatest(m.abandoned, 0)
-      + CASE WHEN i.others_first_until > instant THEN least(i.abandoned_units, i.stock - i.held - i.sold) ELSE 0 END,
+      + CASE WHEN i.others_first_until > instant THEN greatest(i.abandoned_units - greatest(m.held + m.sold, 0), 0) ELSE 0 END,
     others_first_until = CASE WHEN m.abandoned > 0 THEN others_first_deadline(sale, instant) ELSE i.others_first_until END
   FROM unnest(moves) m
   WHERE i.id = m.item_id AND i.sale_id = sale.id;

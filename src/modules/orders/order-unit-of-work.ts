@@ -118,7 +118,14 @@ export class OrderUnitOfWork {
       this.itemMoves.set(itemId, move);
     }
     for (const holderId of holdersOf(order)) {
-      const move = this.holdingMoves.get(holderId) ?? { holderId, units: 0, abandoned: 0 };
+      const move = this.holdingMoves.get(holderId) ?? {
+        holderId,
+        units: 0,
+        abandoned: 0,
+        abandonedItemIds: [],
+      };
+      if (sign > 0 && isAbandoned(order))
+        move.abandonedItemIds.push(...order.lines.map(({ itemId }) => itemId));
       move.units += sign * allowanceUsedBy(order);
       move.abandoned += sign * Number(isAbandoned(order));
       this.holdingMoves.set(holderId, move);

@@ -63,7 +63,7 @@ BEGIN
       item := array_position(item_ids, a.lines -> i ->> 'itemId');
       quantity := a.lines -> i ->> 'quantity';
       is_short := is_short OR item IS NULL OR quantity > free[item];
-      needs_abandoned := needs_abandoned OR quantity > free[item] - abandoned[item];
+      needs_abandoned := needs_abandoned OR (quantity > free[item] - abandoned[item] AND item_ids[item]::uuid = ANY (a.abandoned_item_ids));
       needs_delayed := needs_delayed OR quantity > free[item] - delayed[item];
     END LOOP;
 

@@ -41,7 +41,7 @@ BEGIN
       FROM unnest(accepted) a, jsonb_to_recordset(a.lines) l("itemId" uuid, quantity int) GROUP BY l."itemId"));
 
     PERFORM add_holdings(sale, ARRAY(
-      SELECT ROW(holder_id, a.units, 0)::holding_move
+      SELECT ROW(holder_id, a.units, 0, NULL)::holding_move
       FROM unnest(accepted) a, LATERAL (VALUES (a.buyer_id), (a.person_id)) holders(holder_id) WHERE holder_id IS NOT NULL));
 
     IF sale.admission = 'FAIR_LINE' THEN

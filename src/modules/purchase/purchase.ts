@@ -84,11 +84,16 @@ export async function purchase(
   if (limited) return limited;
 
   // 5. Verify the answer to the challenge. In a fair line, that was done when the buyer joined.
-  const answer = attempt.turn ? undefined : await verifier.verify({ sale, key: access.key, buyerId }, context.address, input);
+  const answer = attempt.turn
+    ? undefined
+    : await verifier.verify({ sale, key: access.key, buyerId }, context.address, input);
   if (!(answer instanceof Refusal)) attempt.challengeNonce = answer?.nonce;
 
   // 6. Claim the units in Redis, and commit the order in Postgres.
-  const result = answer instanceof Refusal ? await explain(batcher, attempt, answer) : await submitWithRetries(services, batcher, attempt);
+  const result =
+    answer instanceof Refusal
+      ? await explain(batcher, attempt, answer)
+      : await submitWithRetries(services, batcher, attempt);
   return result === 'repeat' ? ((await findRepeat()) ?? new Refusal('UNAVAILABLE', retrySoonMs())) : result;
 }
 

@@ -117,8 +117,9 @@ export class Operations {
   }
 
   /** Counts one use of a cached operation, and establishes it if the admin or enough callers have used it. */
-  noteUse(operation: Operation, { isAdmin, pass }: Context): void {
-    if (operation.isEstablished || !(isAdmin || this.isPopular(operation, pass.caller.id))) return;
+  noteUse(operation: Operation, context: Context): void {
+    const { isAdmin } = context;
+    if (operation.isEstablished || !(isAdmin || this.isPopular(operation, context))) return;
     const elapsedMs = startStopwatch();
     operation.compile();
     if (!isAdmin) this.compiling.add(elapsedMs(), performance.now());
@@ -127,10 +128,11 @@ export class Operations {
     this.established.set(operation.key, operation);
   }
 
-  private isPopular({ key }: Operation, callerId: string | undefined): boolean {
-    const users = this.users.memo(hash('sha1', key));
+  private isPopular({ key }: Operation, { viewer, pass }: Context): boolean {
+    // Accounts and networks are counted apart, or each client could count twice.
+    const users = this.users.memo(viewer.role + hash('sha1', key));
     // Each call from the shop's own machines counts as a new caller, because it is probably for another visitor.
-    if (users.size < CALLERS_TO_ESTABLISH) users.add(callerId ?? users.size);
+    if (users.size < CALLERS_TO_ESTABLISH) users.add(pass.caller.id ?? users.size);
     return (
       users.size === CALLERS_TO_ESTABLISH && this.compiling.levelAt(performance.now()) < COMPILE_BURST_MS
     );

@@ -12,7 +12,7 @@ import { resultText } from '../graphql/operations.js';
 import type { Callers } from '../overload/callers.js';
 import { COST_MS, COST_MS_PER_BYTE } from '../overload/costs.js';
 import type { Entrance } from '../overload/entrance.js';
-import { type LoadShedder, SMALL_REQUEST_BYTES } from '../overload/load-shedder.js';
+import { type LoadShedder, PURCHASE_BYTES, SMALL_REQUEST_BYTES } from '../overload/load-shedder.js';
 import { type Meter, tooBusy } from '../overload/meter.js';
 import { JSON_TYPE, type Response, readBody, sendError, sendPrivate, sendRefusal } from './http-io.js';
 import { hasMoreValuesThan, paramsOfBody, paramsOfSearch, parseJson } from './request-params.js';
@@ -128,7 +128,10 @@ export class GraphqlHttp {
     if (viewer instanceof Refusal) return this.refuse(response, viewer);
     const received: Received = { request, search, hasJson, key, type };
     // A large one is parsed only once it has been let in.
-    const parsed = key.length <= SMALL_REQUEST_BYTES ? this.parse(received) : undefined;
+    const parsed =
+      key.length <= (viewer.role === 'buyer' ? PURCHASE_BYTES : SMALL_REQUEST_BYTES)
+        ? this.parse(received)
+        : undefined;
     const caller = callers.budgets.callerOf(viewer, payingAddress);
     const meter = shedder.operationMeter(caller, key.length, parsed?.operation);
     const refusal = shedder.admit(viewer, meter, key, parsed?.operation);
@@ -196,8 +199,6 @@ export class GraphqlHttp {
       this.runApollo(asked).then((reply) => meter.refusal ?? finish(reply, COST_MS_PER_BYTE.interpreted));
     if (!(operation?.kind === 'query' || (operation?.kind === 'mutation' && hasJson))) return throughApollo();
     operations.noteUse(operation, context);
-    // It may be a purchase with a hosted captcha's long token.
-    if (operation.isEstablished) meter.isLarge = false;
     if (!meter.reserve(operation.reserveMs)) return meter.refusal as Refusal;
     return andThen(operation.run(undefined, context, variables), (result) =>
       // Only a request of which nothing ran may go on to Apollo: any other would run twice.

@@ -8,6 +8,8 @@ import { Meter, Pool, tooBusy } from './meter.js';
 
 /** A larger request may take long to parse, whoever sends it. */
 export const SMALL_REQUEST_BYTES = 4000;
+/** Room for a purchase with the answer of a hosted captcha, which can be long. */
+export const PURCHASE_BYTES = 16_000;
 /** A larger request with a new document may take long to validate. */
 const SMALL_NEW_REQUEST_BYTES = 1500;
 
@@ -32,9 +34,10 @@ export class LoadShedder {
 
   /** For a request of this many bytes. `operation` is what it runs, if that is known. */
   operationMeter(caller: Caller, bytes: number, operation: Operation | undefined): Meter {
-    const pool = operation?.isEstablished ? this.routinePool : this.unusualPool;
+    if (operation?.isEstablished)
+      return new Meter(caller, this.routinePool, this.entrance, bytes > PURCHASE_BYTES);
     const smallBytes = operation ? SMALL_REQUEST_BYTES : SMALL_NEW_REQUEST_BYTES;
-    return new Meter(caller, pool, this.entrance, bytes > smallBytes);
+    return new Meter(caller, this.unusualPool, this.entrance, bytes > smallBytes);
   }
 
   /** For a query, a mutation or a new socket. `text` is the request, and `operation` what it runs, if that is known. */

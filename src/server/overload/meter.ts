@@ -9,8 +9,8 @@ const SMALL_RUN_MS = 5;
 
 /** The rate of each pool. There is one pool for established operations, and one for the rest. */
 const POOL_MS_PER_SECOND = 150;
-/** How full a pool may be. Ordinary callers' large requests get higher limits, so heavy callers cannot block them. */
-const POOL_LIMITS_MS = { heavy: { usual: 500, rationed: 0 }, large: { usual: 1000, rationed: 200 } };
+/** How full each part of a pool may be. */
+const POOL_LIMITS_MS = { heavy: { idle: 500, busy: 0 }, large: { idle: 500, busy: 200 } };
 const POOL_MAX_MS = 2000;
 const MAX_RESERVED_MS = 250;
 
@@ -24,14 +24,14 @@ const overBudget = (waitMs: number): Refusal =>
     "This caller has used its share of the server's time, and nothing was done. Try again after retryAfterMs.",
   );
 
-/** The time that heavy callers share. */
-export class Pool extends LeakyBucket {
+/** Time that many callers share. It has two parts, so that heavy callers cannot block ordinary callers' large requests. */
+export class Pool {
+  readonly heavy = new LeakyBucket(POOL_MS_PER_SECOND, POOL_MAX_MS);
+  readonly large = new LeakyBucket(POOL_MS_PER_SECOND, POOL_MAX_MS);
   /** For large operations that are running, and have yet to be charged. */
   reservedMs = 0;
 
-  constructor(readonly isRoutine: boolean) {
-    super(POOL_MS_PER_SECOND, POOL_MAX_MS);
-  }
+  constructor(readonly isRoutine: boolean) {}
 }
 
 /** Charges one request, subscription or socket to its caller, and a heavy caller's to a pool as well. */
@@ -46,7 +46,7 @@ export class Meter implements Pass {
     private readonly pool: Pool,
     private readonly entrance: Entrance,
     /** A large request draws on the pool, whoever sends it. */
-    public isLarge: boolean,
+    private isLarge: boolean,
   ) {}
 
   /** Returns a refusal if the caller has used up their budget, or the pool that they use is full. */
@@ -55,20 +55,20 @@ export class Meter implements Pass {
     const nowMs = performance.now();
     const waitMs = caller.waitMs(nowMs);
     if (waitMs > 0) return overBudget(waitMs);
-    const isHeavy = caller.isHeavyAt(nowMs);
-    if (!this.drawsOnPool(isHeavy)) return undefined;
+    const part = this.partOfPool(nowMs);
+    if (!part) return undefined;
     // A large office is also a heavy caller, so routine work is not limited while the node has spare time.
     if (pool.isRoutine && !entrance.isBusy) return undefined;
     // The event loop's delay is reliable even when work costs more than its estimate, as on a slow machine.
-    const isRationed = !pool.isRoutine && entrance.isBusy;
-    const limitMs = POOL_LIMITS_MS[isHeavy ? 'heavy' : 'large'][isRationed ? 'rationed' : 'usual'];
-    return pool.levelAt(nowMs) < limitMs ? undefined : tooBusy();
+    const limitMs = POOL_LIMITS_MS[part][!pool.isRoutine && entrance.isBusy ? 'busy' : 'idle'];
+    return pool[part].levelAt(nowMs) < limitMs ? undefined : tooBusy();
   }
 
   charge(ms: number): void {
     const nowMs = performance.now();
     this.caller.charge(ms, nowMs);
-    if (this.drawsOnPool(this.caller.isHeavyAt(nowMs))) this.pool.add(ms, nowMs);
+    const part = this.partOfPool(nowMs);
+    if (part) this.pool[part].add(ms, nowMs);
   }
 
   /** Prevents many callers with unused budgets from all starting a large operation at once. */
@@ -90,7 +90,8 @@ export class Meter implements Pass {
     this.reservedMs = 0;
   }
 
-  private drawsOnPool(isHeavy: boolean): boolean {
-    return isHeavy || (this.isLarge && this.caller.id !== undefined);
+  private partOfPool(nowMs: number): 'heavy' | 'large' | undefined {
+    if (this.caller.isHeavyAt(nowMs)) return 'heavy';
+    return this.isLarge && this.caller.id !== undefined ? 'large' : undefined;
   }
 }

@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { errorOf, outcomeOf, times } from '../../support/api.ts';
 import { QUIZ } from '../../support/crowd.ts';
-import { lineUp } from '../../support/line.ts';
+import { entrantOf, lineUp } from '../../support/line.ts';
 import { expire, heldOrder } from '../../support/money.ts';
 import { CREATE_SALE, useShop } from '../../support/shop.ts';
 
@@ -47,7 +47,7 @@ describe('units that a buyer lets go', () => {
     await expect.poll(async () => outcomeOf(await buyAgain(buyer)), { interval: 100 }).toBe('ORDER');
   });
 
-  it("are kept from the person's other accounts, and from a buyer who has let another unit go", async () => {
+  it("are kept from the person's other accounts, but not from a buyer who changes to that size", async () => {
     const sale = await shop.createSale({ stock: [1, 1] });
     const [first, twin] = await times(2, () => shop.node.enter(sale, undefined, { claims: { phone: '1' } }));
     const partner = await shop.node.enter(sale);
@@ -56,8 +56,15 @@ describe('units that a buyer lets go', () => {
       await buyAgain(partner, { lines: [{ itemId: sale.items[1].id }] }),
     ];
     await Promise.all([shop.money.cancel(orders[0], first), shop.money.cancel(orders[1], partner)]);
-    for (const buyer of [twin, partner])
-      await expect.poll(async () => outcomeOf(await buyAgain(buyer)), { interval: 100 }).toBe('RATE_LIMITED');
+    await expect.poll(async () => outcomeOf(await buyAgain(twin)), { interval: 100 }).toBe('RATE_LIMITED');
+    expect(outcomeOf(await buyAgain(partner))).toBe('ORDER');
+  });
+
+  it('do not add up: after others have ordered and cancelled, ample stock is still ample', async () => {
+    const sale = await shop.createSale({ stock: 3 });
+    const buyers = await times(4, () => shop.node.enter(sale));
+    for (const buyer of buyers) await shop.money.cancel(await buyAgain(buyer), buyer);
+    expect(outcomeOf(await buyAgain(buyers[3]))).toBe('ORDER');
   });
 
   it('do not hold back a buyer who changes size, finds ample stock, or whose order the shop cancelled', async () => {
@@ -116,6 +123,17 @@ describe('maxAbandonedHolds', () => {
     await next.reach('GRANTED');
     expect((await quitter.access()).state).toBe('NOT_IN_LINE');
     expect((await quitter.join()).code).toBe('LIMIT_REACHED');
+  });
+
+  it('also limits the turns that a buyer may leave unused', async () => {
+    const sale = await shop.createSale({ admission: 'FAIR_LINE', stock: 1, maxAbandonedHolds: 2 });
+    const entrant = await entrantOf(shop.node, sale);
+    for (let turn = 0; turn < 2; turn++) {
+      await entrant.join();
+      await entrant.reach('GRANTED');
+      await entrant.leave();
+    }
+    expect((await entrant.join()).code).toBe('LIMIT_REACHED');
   });
 
   it('must be at least 1', async () => {
