@@ -579,7 +579,7 @@ describe("with the shop's sign-in and checkout", () => {
     const [sale, page] = await Promise.all([shoeSale(), browser.newPage()]);
     await page.route('**/shop/sign-in?*', (route) => route.fulfill({ body: "The shop's sign-in" }));
     const setEntrance = (percent) =>
-      node.admin(`mutation { setEntrance(percent: ${percent}) { entrancePercent } }`);
+      shop.node.admin(`mutation { setEntrance(percent: ${percent}) { entrancePercent } }`);
     await setEntrance(0);
     onTestFinished(() => setEntrance(100));
     await expect
