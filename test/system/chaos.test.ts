@@ -25,6 +25,7 @@ describe('npm run chaos', { timeout: 200_000 }, () => {
 
   it.each([
     ['ignored-warning', 'commits cancelled, then a failover', /P2: .* which Postgres lacks/],
+    ['unnoticed-outage', 'every API frozen', /P7: /],
     ['holders-shut-out', 'entrance shut', /P7: .* the entrance turned its buyer away/],
   ])('control: catches %s under the fault "%s"', async (plant, fault, problem) => {
     const { code, output } = await runWith(fault, plant);
@@ -32,7 +33,7 @@ describe('npm run chaos', { timeout: 200_000 }, () => {
     expect(code).toBe(1);
   });
 
-  it('control: catches a planted breach of each promise', async () => {
+  it('control: catches a planted breach of each of the first six promises', async () => {
     const plants = [
       'no-gate',
       'no-stock-check',
@@ -41,7 +42,6 @@ describe('npm run chaos', { timeout: 200_000 }, () => {
       'forgotten-key',
       'stuck-line',
       'early-key',
-      'unnoticed-outage',
     ];
     const { code, output } = await runWith('every API frozen', ...plants);
     expect([...new Set(output.match(/P\d(?=:)/g))].sort(), output).toEqual([
@@ -51,7 +51,6 @@ describe('npm run chaos', { timeout: 200_000 }, () => {
       'P4',
       'P5',
       'P6',
-      'P7',
     ]);
     expect(code).toBe(1);
   });

@@ -1,4 +1,4 @@
-import { describe, expect, it, onTestFinished } from 'vitest';
+import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { ADMIN_TOKEN, newBuyer, outcomeOf, PURCHASE, times } from '../support/api.ts';
 import { entrantOf, lineUp } from '../support/line.ts';
 import { metricsOf } from '../support/metrics.ts';
@@ -51,8 +51,7 @@ describe('a yes survives a failover', () => {
     // So that every connection is a new one.
     await shop.postgres.crashPrimary();
     await shop.postgres.startPrimary();
-    await onBothNodes((node) => expect.poll(() => readinessOf(node)).toBe(200));
-    const writes = await prepareWrites(shop);
+    const writes = await vi.waitFor(() => prepareWrites(shop), 30_000);
     shop.postgres.stallReplication();
     expect(await writes.sendAll()).toEqual(inDoubt(writes));
   });
