@@ -13,6 +13,7 @@ import { ClientAddresses } from './auth/client-address.js';
 import { loadJwtKeys } from './auth/jwt-keys.js';
 import { SignIn } from './auth/sign-in.js';
 import { startApollo } from './graphql/apollo.js';
+import { Executor } from './graphql/executor.js';
 import { Operations } from './graphql/operations.js';
 import { declineUpgrade } from './http/decline-upgrade.js';
 import { GraphqlHttp } from './http/graphql-http.js';
@@ -29,8 +30,8 @@ import { Holders } from './overload/holders.js';
 import { LoadShedder } from './overload/load-shedder.js';
 import { tooBusy } from './overload/meter.js';
 import { Quota, type SocketQuota } from './overload/socket-quota.js';
+import { protocolServer } from './websocket/protocol.js';
 import { Sockets } from './websocket/sockets.js';
-import { subscriptionServer } from './websocket/subscriptions.js';
 
 /** Past the deadline of any purchase that is in flight. */
 const DRAIN_MS = 10_000;
@@ -108,8 +109,10 @@ export async function listen(
   onStop(() => holders.stop());
   const shedder = new LoadShedder(entrance, holders);
   const callers = new Callers(config, addresses, signIn, entrance, shedder);
+  const executor = new Executor(operations, entrance);
   const graphql = new GraphqlHttp({
     apollo,
+    executor,
     operations,
     sharedReplies,
     signIn,
@@ -119,7 +122,7 @@ export async function listen(
     shedder,
   });
   const socketParts = { signIn, origins, addresses, entrance, quota, callers, shedder };
-  const sockets = new Sockets(subscriptionServer(schema, operations, socketParts), socketParts);
+  const sockets = new Sockets(protocolServer({ schema, operations, executor, shedder }), socketParts);
   const isApi = config.FLASHGATE_ROLE !== 'background';
   const routes: Map<string, Route> = new Map(
     Object.entries({

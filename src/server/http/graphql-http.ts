@@ -7,6 +7,7 @@ import { andThen, type MaybePromise } from '../../infra/maybe-promise.js';
 import { atEndOfTick } from '../../infra/tick.js';
 import type { ClientAddresses } from '../auth/client-address.js';
 import type { SignIn } from '../auth/sign-in.js';
+import { type Executor, hasTooManyValues, TOO_MANY_VALUES } from '../graphql/executor.js';
 import type { Operation, Operations, Variables } from '../graphql/operations.js';
 import { resultText } from '../graphql/operations.js';
 import type { Callers } from '../overload/callers.js';
@@ -15,15 +16,13 @@ import type { Entrance } from '../overload/entrance.js';
 import { type LoadShedder, PURCHASE_BYTES, SMALL_REQUEST_BYTES } from '../overload/load-shedder.js';
 import { type Meter, tooBusy } from '../overload/meter.js';
 import { JSON_TYPE, type Response, readBody, sendError, sendPrivate, sendRefusal } from './http-io.js';
-import { hasMoreValuesThan, paramsOfBody, paramsOfSearch, parseJson } from './request-params.js';
+import { paramsOfBody, paramsOfSearch, parseJson } from './request-params.js';
 import type { SharedReplies, SharedReply } from './shared-replies.js';
 import { SingleFlight } from './single-flight.js';
 
 const MAX_BODY_BYTES = 100_000;
 /** Room for a large question bank. */
 const MAX_ADMIN_BODY_BYTES = 4_000_000;
-/** Each one that is wrong costs an error object. */
-const MAX_JSON_VALUES = 1000;
 /** Bodies are read before the entrance, so only so many of visitors' large ones may be arriving at once. */
 const MAX_LARGE_BODIES = 500;
 /** Sending a ready reply of this size costs about as much as refusing it. */
@@ -33,6 +32,7 @@ const IS_JSON = /^application\/json\s*(;|$)/i;
 export interface HttpParts {
   apollo: ApolloServer<Context>;
   operations: Operations;
+  executor: Executor;
   sharedReplies: SharedReplies;
   signIn: SignIn;
   addresses: ClientAddresses;
@@ -101,7 +101,7 @@ export class GraphqlHttp {
   constructor(private readonly parts: HttpParts) {}
 
   async handle(request: IncomingMessage, response: Response, search: string): Promise<void> {
-    const { signIn, sharedReplies, entrance, callers, shedder, addresses } = this.parts;
+    const { signIn, sharedReplies, entrance, callers, shedder, addresses, executor } = this.parts;
     const { method, headers } = request;
     const admin = signIn.adminOf(headers.authorization);
     if (method === 'POST' && !admin && !this.hasRoomForBody(request)) return this.refuse(response, tooBusy());
@@ -136,23 +136,19 @@ export class GraphqlHttp {
     const meter = shedder.operationMeter(caller, key.length, parsed?.operation);
     const refusal = shedder.admit(viewer, meter, key, parsed?.operation);
     if (refusal) return this.refuse(response, refusal);
-    const readyMs = (shared?.body.length ?? 0) * COST_MS_PER_BYTE.ready;
-    meter.charge(COST_MS.request + key.length * COST_MS_PER_BYTE.received + readyMs);
-    if (ready) return send(request, response, ready);
-
-    if (!admin) entrance.inFlight++;
-    try {
-      const context = new Context(viewer, () => addresses.of(request), response.requestId, meter);
-      const asked: Asked = { received, parsed: parsed ?? this.parse(received), context, meter };
-      const answer =
-        viewer.role === 'buyer' ? this.singleFlight.answer(viewer.buyerId, asked) : this.execute(asked);
-      const reply = answer instanceof Promise ? await answer : answer;
-      if (reply instanceof Refusal) this.refuse(response, reply);
-      else send(request, response, reply);
-    } finally {
-      meter.release();
-      if (!admin) entrance.inFlight--;
+    meter.charge(key.length * COST_MS_PER_BYTE.received);
+    if (ready) {
+      meter.charge(COST_MS.request + shared.body.length * COST_MS_PER_BYTE.ready);
+      return send(request, response, ready);
     }
+
+    const context = new Context(viewer, () => addresses.of(request), response.requestId, meter);
+    const asked: Asked = { received, parsed: parsed ?? this.parse(received), context, meter };
+    const reply = await executor.inFlight(context, meter, () =>
+      viewer.role === 'buyer' ? this.singleFlight.answer(viewer.buyerId, asked) : this.execute(asked),
+    );
+    if (reply instanceof Refusal) this.refuse(response, reply);
+    else send(request, response, reply);
   }
 
   private hasRoomForBody(request: IncomingMessage): boolean {
@@ -176,14 +172,12 @@ export class GraphqlHttp {
   }
 
   private execute(asked: Asked): MaybePromise<Reply | Refusal> {
-    const { sharedReplies, operations } = this.parts;
+    const { sharedReplies, executor } = this.parts;
     const { received, parsed, context, meter } = asked;
     const { hasJson, type, key } = received;
     const { body, operation, variables } = parsed;
     if (hasJson && body === undefined) return badRequest('BAD_REQUEST', 'The body is not JSON.');
-    if (!context.isAdmin && key.length > MAX_JSON_VALUES && hasMoreValuesThan(MAX_JSON_VALUES, body)) {
-      return badRequest('BAD_USER_INPUT', `The body has more than ${MAX_JSON_VALUES} JSON values.`);
-    }
+    if (hasTooManyValues(context, key.length, body)) return badRequest('BAD_USER_INPUT', TOO_MANY_VALUES);
     const { generation } = sharedReplies;
     const finish = (reply: Reply, msPerByte: number): Reply => {
       const { text } = reply;
@@ -198,9 +192,9 @@ export class GraphqlHttp {
     const throughApollo = (): Promise<Reply | Refusal> =>
       this.runApollo(asked).then((reply) => meter.refusal ?? finish(reply, COST_MS_PER_BYTE.interpreted));
     if (!(operation?.kind === 'query' || (operation?.kind === 'mutation' && hasJson))) return throughApollo();
-    operations.noteUse(operation, context);
-    if (!meter.reserve(operation.reserveMs)) return meter.refusal as Refusal;
-    return andThen(operation.run(undefined, context, variables), (result) =>
+    const ran = executor.run(operation, variables, context, meter);
+    if (ran instanceof Refusal) return ran;
+    return andThen(ran, (result) =>
       // Only a request of which nothing ran may go on to Apollo: any other would run twice.
       'data' in result
         ? finish({ status: 200, type: type as string, text: resultText(result) }, operation.msPerByte)

@@ -35,17 +35,6 @@ export function paramsOfSearch(search: string): Params | undefined {
   return paramsOfBody(Object.fromEntries(body));
 }
 
-/** Whether a JSON value has more than `most` values in it, at any depth. It stops counting there. */
-export function hasMoreValuesThan(most: number, root: unknown): boolean {
-  const values = [root];
-  for (const value of values) {
-    const inner = typeof value === 'object' && value !== null ? Object.values(value) : [];
-    if (values.length + inner.length > most) return true;
-    values.push(...inner);
-  }
-  return false;
-}
-
 export function parseJson(text: string): unknown {
   try {
     return JSON.parse(text);

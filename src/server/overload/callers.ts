@@ -78,8 +78,8 @@ export class Callers {
     authorization: string,
     addressOf: () => ClientAddress,
   ): Promise<Viewer> {
-    this.entrance.inFlight++;
-    const viewer = await check.finally(() => this.entrance.inFlight--);
+    const enteredAtMs = this.entrance.enter();
+    const viewer = await check.finally(() => this.entrance.leave(enteredAtMs));
     if (viewer.role === 'buyer') this.goodJwts.set(authorization, true);
     else {
       this.goodJwts.delete(authorization);

@@ -9,6 +9,10 @@ const SAMPLE_MS = 20;
 const TARGET_DELAY_MS = 4;
 /** Enough for full batches. Many more would live long enough to slow every garbage collection. */
 const MIN_IN_FLIGHT = 256;
+/** Above this, only purchases and the callers of higher priority are let in. */
+const FULL_LOAD_IN_FLIGHT = 1500;
+/** Half of the time that a purchase has. */
+const SLOW_REQUEST_MS = 2000;
 const CALM_AFTER_MS = 1000;
 /** A node is busy when its mean delay, or that of the current tick, exceeds this share of the overload limit. */
 const BUSY_MEAN_SHARE = 0.02;
@@ -47,8 +51,10 @@ export class Entrance {
   loopDelayMs = 0;
   private sampledAtMs = performance.now();
   private readonly sampler = setInterval(() => this.sampleDelay(), SAMPLE_MS).unref();
-  /** Below the configured limit only while load is being shed. */
+  /** Below `fullLoad` only while load is being shed. */
   private inFlightLimit: number;
+  private readonly fullLoad: number;
+  private slowAtMs = Number.NEGATIVE_INFINITY;
   private overloadedAtMs = Number.NEGATIVE_INFINITY;
   /** A moving average of the delay, with each sample weighted by how long it took. */
   private meanDelayMs = 0;
@@ -59,7 +65,8 @@ export class Entrance {
     private readonly clock: Clock,
     private readonly config: Config,
   ) {
-    this.inFlightLimit = config.FLASHGATE_MAX_IN_FLIGHT;
+    this.fullLoad = Math.min(config.FLASHGATE_MAX_IN_FLIGHT, FULL_LOAD_IN_FLIGHT);
+    this.inFlightLimit = this.fullLoad;
     settings.follow(async () => {
       this.opening =
         ((await settings.db.deployment.findFirstOrThrow()).entrance as Opening | null) ?? FULLY_OPEN;
@@ -101,10 +108,23 @@ export class Entrance {
 
   hasRoomFor(priority: Priority): boolean {
     const share = LOAD_LIMITS[priority];
-    if (share > 1) return this.inFlight < share * this.config.FLASHGATE_MAX_IN_FLIGHT;
+    // Refusing a purchase costs nearly as much as serving it, and its buyer comes back. So purchases queue while that is quick.
+    const mayQueue = priority === 'purchase' && this.sampledAtMs - this.slowAtMs > CALM_AFTER_MS;
+    if (share > 1 || mayQueue) return this.inFlight < share * this.config.FLASHGATE_MAX_IN_FLIGHT;
     if (!this.isLoadedTo(share)) return true;
     if (this.isOverloaded) this.overloadedAtMs = this.sampledAtMs;
     return false;
+  }
+
+  /** Counts a request as in flight. Pass the result to `leave`. */
+  enter(): number {
+    this.inFlight++;
+    return this.sampledAtMs;
+  }
+
+  leave(enteredAtMs: number): void {
+    this.inFlight--;
+    if (this.sampledAtMs - enteredAtMs > SLOW_REQUEST_MS) this.slowAtMs = this.sampledAtMs;
   }
 
   /** Takes effect on every node within a second. */
@@ -137,12 +157,11 @@ export class Entrance {
     this.sampledAtMs = nowMs;
     const weight = Math.min((this.loopDelayMs + SAMPLE_MS) / DELAY_WINDOW_MS, 1);
     this.meanDelayMs += weight * (this.loopDelayMs - this.meanDelayMs);
-    const maxInFlight = this.config.FLASHGATE_MAX_IN_FLIGHT;
     // Refusing also takes time, so admitted requests are limited to the time that is left.
     const wanted =
       this.loopDelayMs > TARGET_DELAY_MS
         ? Math.max(this.inFlightLimit * 0.8, MIN_IN_FLIGHT)
         : this.inFlightLimit + 16;
-    this.inFlightLimit = this.isShedding ? Math.min(wanted, maxInFlight) : maxInFlight;
+    this.inFlightLimit = this.isShedding ? Math.min(wanted, this.fullLoad) : this.fullLoad;
   }
 }

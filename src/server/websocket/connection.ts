@@ -1,10 +1,13 @@
 import type { Duplex } from 'node:stream';
+import type { GraphQLError } from 'graphql';
 import { CloseCode } from 'graphql-ws';
 import type { WebSocket } from 'ws';
 import type { ClientAddress, Viewer } from '../../api/context.js';
 import { Refusal } from '../../api/refusal.js';
+import { atEndOfTick } from '../../infra/tick.js';
 import type { ClientAddresses } from '../auth/client-address.js';
 import type { SignIn } from '../auth/sign-in.js';
+import { errorOf } from '../graphql/format-error.js';
 import type { Origins } from '../http/origins.js';
 import type { Callers } from '../overload/callers.js';
 import { COST_MS, COST_MS_PER_BYTE } from '../overload/costs.js';
@@ -16,6 +19,7 @@ import type { SocketQuota } from '../overload/socket-quota.js';
 const TRY_AGAIN_LATER = 1013;
 const ANONYMOUS: Viewer = { role: 'public' };
 const MAX_SHORT_FRAME = 65_535;
+export const MAX_UNREAD_BYTES = 4_000_000;
 const SUBSCRIPTION_BURST = 40;
 const SUBSCRIPTIONS_PER_BEAT = 3;
 
@@ -43,6 +47,11 @@ export class Connection {
   /** Anonymous until the client has said who it is. */
   viewer = ANONYMOUS;
   meter: Meter;
+  private authorization?: string;
+  /** Queries and mutations that have not been answered yet. */
+  private running = 0;
+  /** Set while the socket waits for those answers before it closes. */
+  private closing?: [code: number, reason: string];
   private leaveQuota?: () => void;
   answeredPing = true;
   /** Of the heartbeat, counted up each second. It starts anywhere, which spreads the pings. */
@@ -66,7 +75,7 @@ export class Connection {
   }
 
   get isOpen(): boolean {
-    return this.socket.readyState === this.socket.OPEN;
+    return this.socket.readyState === this.socket.OPEN && !this.closing;
   }
 
   /** Signs the client in, and closes the socket unless there is room for them. */
@@ -78,6 +87,7 @@ export class Connection {
     const meter = shedder.routineMeter(callers.budgets.callerOf(viewer, addressOf));
     if (!this.canAfford(meter)) return;
     this.viewer = viewer;
+    this.authorization = authorization;
     this.meter = meter;
     const refusal = shedder.admit(viewer, meter);
     meter.charge(COST_MS.socket);
@@ -100,7 +110,7 @@ export class Connection {
     // The first says who the caller is, and is paid for with the socket.
     if (this.framesReceived++ === 0) return true;
     meter.charge(COST_MS.message + length * COST_MS_PER_BYTE.received);
-    if (this.isOpen) return this.canAfford(meter);
+    if (this.isOpen) return !this.closeIfExpired() && this.canAfford(meter);
     // A closing socket is still read, for as long as the client cares to send.
     if (meter.check()) this.socket.terminate();
     return false;
@@ -114,7 +124,33 @@ export class Connection {
 
   turnAway(reason: string): void {
     this.parts.entrance.turnedAway++;
-    this.socket.close(TRY_AGAIN_LATER, reason);
+    this.close(TRY_AGAIN_LATER, reason);
+  }
+
+  /** The errors for one operation that was shed. */
+  refuse(refusal: Refusal): GraphQLError[] {
+    this.parts.entrance.turnedAway++;
+    return [errorOf(refusal)];
+  }
+
+  /** Waits for the answers that the client is owed, because a purchase with no answer has an unknown outcome. */
+  close(code: number, reason: string): void {
+    if (this.running === 0) this.socket.close(code, reason);
+    else this.closing ??= [code, reason];
+  }
+
+  async keepOpenFor<Answer>(answer: Promise<Answer>): Promise<Answer> {
+    this.running++;
+    try {
+      return await answer;
+    } finally {
+      // The answer and its `complete` message are sent during this tick, and leave in one write.
+      this.stream.cork();
+      atEndOfTick(() => {
+        this.stream.uncork();
+        if (--this.running === 0 && this.closing) this.socket.close(...this.closing);
+      });
+    }
   }
 
   /** Each subscription is validated, and may read a store, so a socket cannot churn through them. */
@@ -127,11 +163,30 @@ export class Connection {
     return true;
   }
 
-  /** Closes the socket of a buyer whose JWT has expired. graphql-ws clients then connect again. */
+  /** Closes the socket if its JWT has expired, or its API key is revoked. graphql-ws clients then connect again. */
   closeIfExpired(): boolean {
-    const expired = this.parts.signIn.hasExpired(this.viewer);
-    if (expired) this.socket.close(CloseCode.Forbidden, 'The JWT has expired');
+    const { signIn } = this.parts;
+    const expired =
+      this.viewer.role === 'admin' ? !signIn.adminOf(this.authorization) : signIn.hasExpired(this.viewer);
+    if (expired) this.close(CloseCode.Forbidden, 'The credentials have expired');
     return expired;
+  }
+
+  /** Closes the socket once HTTP would reject its JWT, as when the signing key has been withdrawn. */
+  async verifyAgain(): Promise<void> {
+    if (this.viewer.role !== 'buyer') return;
+    const viewer = await Promise.resolve(this.parts.signIn.visitorOf(this.authorization)).catch(() => this.viewer);
+    if (viewer.role !== 'buyer') this.close(CloseCode.Forbidden, 'The JWT is no longer valid');
+  }
+
+  /** Events do not accumulate, but replies would if a client kept sending requests and never read. */
+  send(text: string): void {
+    if (this.socket.bufferedAmount > MAX_UNREAD_BYTES) this.socket.terminate();
+    else this.write(text);
+  }
+
+  sendReply(id: string, payload: string): void {
+    this.send(`${framePrefix(id)}${payload}}`);
   }
 
   sendLatest(prefix: string, slot: string, payload: string): void {
@@ -158,7 +213,7 @@ export class Connection {
   /** One write for the usual short frame, where ws would make a buffer for its header, and then two. */
   private write(text: string): void {
     const { length } = text;
-    if (!this.isOpen) return;
+    if (this.socket.readyState !== this.socket.OPEN) return;
     if (length > MAX_SHORT_FRAME || Buffer.byteLength(text) !== length) return void this.socket.send(text);
     const size =
       length < 126 ? String.fromCharCode(length) : String.fromCharCode(126, length >> 8, length & 255);

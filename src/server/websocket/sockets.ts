@@ -10,11 +10,9 @@ import { countRequest } from '../../infra/tick.js';
 import { retryAfterOf, statusOf } from '../http/http-io.js';
 import { requestIdOf } from '../http/request-id.js';
 import { tooBusy } from '../overload/meter.js';
-import { Connection, type Peer, type SocketParts } from './connection.js';
+import { Connection, MAX_UNREAD_BYTES, type Peer, type SocketParts } from './connection.js';
 
 const MAX_FRAME_BYTES = 32_000;
-/** Events do not accumulate, but replies would if a client kept sending requests and never read. */
-const MAX_UNREAD_BYTES = 4_000_000;
 const BEAT_MS = 1000;
 const BEATS_PER_PING = 30;
 const GOING_AWAY = 1001;
@@ -78,7 +76,7 @@ export class Sockets {
   close(): void {
     clearInterval(this.heartbeat);
     this.webSocketServer.close();
-    for (const { socket } of this.connections) socket.close(GOING_AWAY, 'The server is stopping');
+    for (const connection of this.connections) connection.close(GOING_AWAY, 'The server is stopping');
   }
 
   terminate(): void {
@@ -91,7 +89,7 @@ export class Sockets {
     const closed = this.protocol.opened(
       {
         protocol: socket.protocol,
-        send: (text) => (socket.bufferedAmount > MAX_UNREAD_BYTES ? socket.terminate() : socket.send(text)),
+        send: (text) => connection.send(text),
         close: (code, reason) => socket.close(code, reason?.slice(0, 30)),
         onMessage: (receive) =>
           socket.on('message', (data: Buffer) => {
@@ -123,6 +121,7 @@ export class Sockets {
     for (const connection of this.connections) {
       connection.closeIfExpired();
       if (++connection.beats % BEATS_PER_PING !== 0) continue;
+      void connection.verifyAgain();
       if (connection.answeredPing) connection.socket.ping();
       else connection.socket.terminate();
       connection.answeredPing = false;
