@@ -11,7 +11,7 @@ import { DEBIT } from './shop.js';
 /** A buyer waits at most this long for a reply before their next action. */
 const MAX_WAIT_MS = 700;
 
-/** One buyer, who sends each call to a random node. */
+/** One buyer, who sends each call to a random node, over HTTP or on a socket. */
 export class Buyer {
   private readonly orders: { id: string; isHeld: boolean }[] = [];
   private readonly repeatable: ApiRequest[] = [];
@@ -137,7 +137,8 @@ export class Buyer {
   }
 
   private async send(ask: ApiRequest): Promise<Reply> {
-    const reply = await this.shop.history.ask(this.random.pick(this.shop.rig.urls), ask);
+    const { shop, random } = this;
+    const reply = await shop.history.ask(random.pick(shop.rig.urls), ask, random.pick(['http', 'socket']));
     if (reply.id && !this.orders.some(({ id }) => id === reply.id))
       this.orders.push({ id: reply.id, isHeld: reply.status === 'HELD' });
     return reply;

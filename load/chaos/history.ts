@@ -1,6 +1,6 @@
-import { type Post, type RequestError, request } from '../../src/client/api.js';
+import type { RequestError } from '../../src/client/api.js';
+import { overHttp, overSockets } from './transports.js';
 
-const TIMEOUT_MS = 15_000;
 const REFUSAL = '... on Refusal { code retryAfterMs }';
 const ORDER = `{ ... on Order { id status version } ${REFUSAL} }`;
 const ACCESS = 'state token';
@@ -41,7 +41,7 @@ export interface Reply {
 
 export interface Call extends ApiRequest {
   url: string;
-  /** True if the reply was a 503, sent before anything ran. */
+  /** True if the node refused the call before anything ran. */
   wasTurnedAway: boolean;
   sentAtMs: number;
   doneAtMs: number;
@@ -67,6 +67,7 @@ export class History {
   /** When no node could have served anyone. The real outages began no later, and ended no sooner. */
   readonly outages: Span[] = [];
   readonly shutEntrances: Span[] = [];
+  private readonly transports = { http: overHttp, socket: overSockets() };
 
   /** Records the time that `work` takes. */
   async during(spans: 'outages' | 'shutEntrances', work: () => Promise<unknown>): Promise<void> {
@@ -75,21 +76,19 @@ export class History {
     this[spans].push({ fromMs, toMs: Date.now() });
   }
 
-  async ask(url: string, ask: ApiRequest): Promise<Reply> {
+  async ask(url: string, ask: ApiRequest, transport: 'http' | 'socket' = 'http'): Promise<Reply> {
     const sentAtMs = Date.now();
     let wasTurnedAway = false;
-    const post: Post = async (_url, headers, body) => {
-      const signal = AbortSignal.timeout(TIMEOUT_MS);
-      const response = await fetch(url, { method: 'POST', headers, body, signal });
-      wasTurnedAway = response.status === 503;
-      return { status: response.status, text: await response.text() };
+    const onTurnedAway = (): void => {
+      wasTurnedAway = true;
     };
-    const reply = await request<{ result: Reply }>(
-      { url, bearer: () => ask.bearer, post },
-      DOCUMENTS[ask.op],
-      ask.variables,
-    ).then(
-      ({ result }) => result,
+    const reply = await this.transports[transport]({
+      ...ask,
+      url,
+      query: DOCUMENTS[ask.op],
+      onTurnedAway,
+    }).then(
+      (data) => (data as { result: Reply }).result,
       ({ code, retryAfterMs }: RequestError): Reply => ({ code, retryAfterMs }),
     );
     this.calls.push({ ...ask, url, wasTurnedAway, sentAtMs, doneAtMs: Date.now(), reply });

@@ -4,7 +4,7 @@ import { connect as connectTls } from 'node:tls';
 import { program } from 'commander';
 import { Tally } from '../../src/cli/rehearsal/tally.js';
 import { wholeNumber } from '../../src/cli/run.js';
-import type { Post } from '../../src/client/api.js';
+import { httpRunner, type Post } from '../../src/client/api.js';
 import { PURCHASE, SERVER_TIME } from '../../src/client/documents.js';
 import { isRefusal, keepTrying, mutate } from '../../src/client/refusals.js';
 import { compareOrders } from '../support/compare-orders.js';
@@ -83,7 +83,9 @@ async function runOverload(stage: Stage): Promise<string[]> {
     const api = { url: nginx.url, bearer: () => jwt, post: posts[++purchases % CONNECTIONS] };
     const lines = [{ itemId: sale.items[0]?.id as string }];
     const input = { saleId: sale.id, token, lines, idempotencyKey: String(purchases) };
-    const result = await keepTrying(() => mutate(api, PURCHASE, { input }), { onWait: () => retries++ });
+    const result = await keepTrying(() => mutate(httpRunner(api), PURCHASE, { input }), {
+      onWait: () => retries++,
+    });
     if (!isRefusal(result)) orderIds.push(result.id);
     return !isRefusal(result);
   }

@@ -36,7 +36,7 @@ export interface Shopper {
 
 /** Plain HTTP calls with no sockets and no retries. A refusal is a failure, so only work that was done is counted. */
 export class Driver {
-  private readonly transport = new Transport(CONNECTIONS, () => {});
+  private readonly transport = new Transport(CONNECTIONS);
   private calls = 0;
 
   constructor(private readonly stage: Stage) {

@@ -49,7 +49,7 @@ program
   .argument('<urls...>', 'GraphQL endpoints, among which the buyers are divided')
   .option('--buyers <n>', 'each holds a socket, so check `ulimit -n`', wholeNumber(1, 50_000), 2000)
   .option('--units <n>', 'stock', wholeNumber(1, 50_000), 1000)
-  .option('--connections <n>', 'HTTP requests in flight', wholeNumber(1, 2000), 128)
+  .option('--connections <n>', 'payments in flight, each on an HTTP connection', wholeNumber(1, 2000), 128)
   .option('--timeout <seconds>', 'stop after this long', wholeNumber(1, 900), 120)
   .action(async (urls: string[], options: RehearsalOptions) =>
     (await import('./rehearsal/rehearse.js')).rehearse(urls, options),

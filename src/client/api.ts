@@ -97,6 +97,18 @@ export const run: <Data, Variables extends object>(
   variables: NoInfer<Variables>,
 ) => Promise<Data> = request;
 
+/** Sends generated operations by one transport or another. */
+export interface Runner {
+  run<Data, Variables extends object>(
+    operation: Operation<Data, Variables>,
+    variables: NoInfer<Variables>,
+  ): Promise<Data>;
+}
+
+export const httpRunner = (options: ApiOptions): Runner => ({
+  run: (operation, variables) => run(options, operation, variables),
+});
+
 /** Sends a query by GET and without credentials, so that a CDN can answer it. */
 export function runPublic<Data, Variables>(
   url: string,

@@ -48,7 +48,7 @@ export class Buyer {
     private readonly connection = new Connection(options),
   ) {
     this.access = new AccessWatch(options, connection);
-    this.answer = new ChallengeAnswer(options);
+    this.answer = new ChallengeAnswer(options.saleId, connection);
   }
 
   /**
@@ -82,7 +82,7 @@ export class Buyer {
       choice.onProgress?.({ step: 'SENDING' });
       const input = { saleId: this.options.saleId, lines: choice.lines, ...this.answer.solved };
       const result = await this.access.change(() =>
-        mutate(this.options, JOIN_LINE, { input }, 'UNAVAILABLE'),
+        mutate(this.connection, JOIN_LINE, { input }, 'UNAVAILABLE'),
       );
       this.answer.note(result);
       return result;
@@ -92,7 +92,7 @@ export class Buyer {
   leaveLine(hooks: Hooks = {}): Promise<Access | Refusal> {
     const { saleId } = this.options;
     const leave = (): Promise<Access | Refusal> =>
-      mutate(this.options, LEAVE_LINE, { saleId }, 'UNAVAILABLE');
+      mutate(this.connection, LEAVE_LINE, { saleId }, 'UNAVAILABLE');
     return keepTrying(() => this.access.change(leave), this.retryPolicy(hooks));
   }
 
@@ -146,6 +146,8 @@ export class Buyer {
       const refused = await this.answer.obtain(request, last);
       if (refused && isPassing(refused.code)) return refused;
     }
+    const shortage = isSettled && access.state === 'GRANTED' && !access.lines && request.knownShortage?.();
+    if (shortage) return refusal(shortage, 'Too few units are left.');
     request.onProgress?.({ step: 'SENDING' });
     const token = this.access.current?.token ?? '';
     const { saleId } = this.options;
@@ -159,7 +161,7 @@ export class Buyer {
     const sentAtMs = performance.now();
     this.options.onUnsettled?.(input);
     try {
-      return this.settle(await mutate(this.options, PURCHASE, { input }), key, sentAtMs);
+      return this.settle(await mutate(this.connection, PURCHASE, { input }), key, sentAtMs);
     } finally {
       if (!this.unsettledUntilMs.has(key)) this.options.onUnsettled?.(undefined);
     }

@@ -1,5 +1,4 @@
-import type { WatchOptions } from './access-watch.js';
-import { sleep } from './api.js';
+import { type Runner, sleep } from './api.js';
 import { REQUEST_CHALLENGE, type Refusal, type RefusalCode } from './documents.js';
 import type { Choice } from './purchase-request.js';
 import { isRefusal, mutate, unlessAborted } from './refusals.js';
@@ -13,7 +12,10 @@ export class ChallengeAnswer {
   after?: RefusalCode;
   private proofOfWork = false;
 
-  constructor(private readonly options: WatchOptions) {}
+  constructor(
+    private readonly saleId: string,
+    private readonly runner: Runner,
+  ) {}
 
   /** Resolves when the answer may be sent, or with the refusal if the server gave no challenge. */
   async obtain({ solve, signal, onProgress }: Choice, last?: Refusal): Promise<Refusal | undefined> {
@@ -22,8 +24,8 @@ export class ChallengeAnswer {
     this.after = NEEDS_NEW_CHALLENGE.find((code) => code === last?.code) ?? this.after;
     while (solve && !this.solved) {
       onProgress?.({ step: 'SENDING' });
-      const variables = { saleId: this.options.saleId, proofOfWork: this.proofOfWork };
-      const challenge = await mutate(this.options, REQUEST_CHALLENGE, variables, 'UNAVAILABLE');
+      const variables = { saleId: this.saleId, proofOfWork: this.proofOfWork };
+      const challenge = await mutate(this.runner, REQUEST_CHALLENGE, variables, 'UNAVAILABLE');
       if (isRefusal(challenge)) return challenge;
       const { after } = this;
       [this.after, this.proofOfWork] = [undefined, false];

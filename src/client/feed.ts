@@ -5,7 +5,7 @@ export interface FeedSource<Data, Value> {
   saleId: string;
   subscription: Operation<Data, { saleId: string }>;
   read(data: Data): Value;
-  /** Gets the same value over HTTP. */
+  /** Gets the same value with a query. */
   fetch(): Promise<Value>;
   /** Whether values are changes to merge. If so, no value replaces another, and a quiet subscription is normal. */
   isIncremental?: boolean;

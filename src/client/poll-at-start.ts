@@ -1,4 +1,5 @@
 import type { AccessWatch } from './access-watch.js';
+import type { Connection } from './connection.js';
 import type { ServerClock } from './server-clock.js';
 
 const WITHOUT_SOCKET_MS = 150;
@@ -6,13 +7,22 @@ const WITHOUT_SOCKET_MS = 150;
 const SOCKET_OVERDUE_MS = 2500;
 
 /** Polls for the token at the start if the socket does not deliver it. Returns a function that cancels this. */
-export function pollAtStart(access: AccessWatch, clock: ServerClock, startsAt: string): () => void {
+export function pollAtStart(
+  access: AccessWatch,
+  connection: Connection,
+  clock: ServerClock,
+  startsAt: string,
+): () => void {
   let timer: ReturnType<typeof setTimeout> | undefined;
   const stopCountdown = clock.countDown(startsAt, (secondsLeft) => {
     clearTimeout(timer);
     if (secondsLeft > 0) return;
     const delayMs = (access.isLive ? SOCKET_OVERDUE_MS : WITHOUT_SOCKET_MS) * (1 + Math.random());
-    timer = setTimeout(() => access.current?.state === 'WAITING_FOR_START' && access.poll(), delayMs);
+    timer = setTimeout(() => {
+      if (access.current?.state !== 'WAITING_FOR_START') return;
+      connection.isInDoubt = true;
+      access.poll();
+    }, delayMs);
   });
   return () => {
     stopCountdown();

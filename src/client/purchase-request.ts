@@ -31,4 +31,6 @@ export type Hooks = Pick<Choice, 'signal' | 'onProgress'>;
 export interface PurchaseRequest extends Choice {
   /** One for each order that the buyer means to place. Keep it through retries and reloads. */
   idempotencyKey: string;
+  /** Why the lines cannot be bought, if the server has said so since the purchase began. It is then not asked. */
+  knownShortage?(): 'ALL_HELD' | 'SOLD_OUT' | undefined;
 }

@@ -1,4 +1,4 @@
-import { type ApiOptions, backOffMs, type Operation, RequestError, run, sleep } from './api.js';
+import { backOffMs, type Operation, RequestError, type Runner, sleep } from './api.js';
 import type { Refusal, RefusalCode } from './documents.js';
 
 const MAX_TRIES = 20;
@@ -18,13 +18,13 @@ export const isRefusal = (result: object): result is Refusal => 'code' in result
 
 /** Runs a mutation. Transient errors are returned as refusals. A call that got no reply has the code `codeIfLost`. */
 export async function mutate<Result, Variables extends object>(
-  options: ApiOptions,
+  runner: Runner,
   mutation: Operation<{ result: Result }, Variables>,
   variables: NoInfer<Variables>,
   codeIfLost: RefusalCode = 'OUTCOME_UNKNOWN',
 ): Promise<Result | Refusal> {
   try {
-    return (await run(options, mutation, variables)).result;
+    return (await runner.run(mutation, variables)).result;
   } catch (error) {
     if (!(error instanceof RequestError && error.isPassing)) throw error;
     const code = error.code === 'NETWORK' ? codeIfLost : (error.code as RefusalCode);

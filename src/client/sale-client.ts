@@ -1,4 +1,4 @@
-import { type Operation, type Post, RequestError, run } from './api.js';
+import { type Operation, type Post, RequestError } from './api.js';
 import { Buyer, type BuyerOptions } from './buyer.js';
 import { Connection } from './connection.js';
 import {
@@ -20,7 +20,7 @@ import { type KeyValueStore, keyAfter, PurchaseMemory } from './purchase-memory.
 import type { Choice, Hooks } from './purchase-request.js';
 import { isRefusal, keepTrying, mutate } from './refusals.js';
 import { ordersSource, saleSource } from './sale-feeds.js';
-import { mergeOrders, type SaleState, stands } from './sale-state.js';
+import { mergeOrders, type SaleState, shortageOf, stands } from './sale-state.js';
 import { ServerClock } from './server-clock.js';
 
 export interface SaleClientOptions {
@@ -33,8 +33,10 @@ export interface SaleClientOptions {
   storage?: KeyValueStore;
   /** For runtimes with no global WebSocket. */
   webSocketImpl?: unknown;
-  /** In place of `fetch`, for the buyer's own calls. */
+  /** In place of `fetch`, for the buyer's own calls over HTTP. */
   post?: Post;
+  /** Sends the buyer's calls over HTTP, even while the socket is open. */
+  httpOnly?: boolean;
 }
 
 /** One sale as one visitor sees it: observable state, the server's clock, and all that a buyer can do. */
@@ -82,7 +84,7 @@ export class SaleClient extends Observable<SaleState> {
       else this.update({ access });
     });
     this.ordersFeed = new Feed(this.connection, {
-      ...ordersSource(this.options),
+      ...ordersSource(this.options.saleId, this.connection),
       onValue: (orders) => this.takeOrders(orders),
       onFailure,
     });
@@ -102,6 +104,7 @@ export class SaleClient extends Observable<SaleState> {
   buy(choice: Choice): Promise<Order | Refusal> {
     if (this.purchase) return this.purchase;
     const firstKey = this.memory.nextKey;
+    const saleBefore = this.current.sale;
     return this.place(choice, async ({ signal, onProgress }) => {
       let lostReply = false;
       const hooks: Hooks = {
@@ -113,7 +116,14 @@ export class SaleClient extends Observable<SaleState> {
       };
       // Try the keys in order, so that an existing held or paid order is found and not duplicated.
       for (let key = firstKey; ; key = keyAfter(key)) {
-        const result = await this.signedIn().buy({ ...this.asNeeded(choice), ...hooks, idempotencyKey: key });
+        const knownShortage = (): ReturnType<typeof shortageOf> => {
+          const { sale } = this.current;
+          // The sale as it was before this call may be older than the buyer's own cancellation.
+          const isFresh = sale && saleBefore && sale !== saleBefore && this.saleFeed.isLive;
+          return isFresh && !this.orderWith(key) ? shortageOf(sale, choice.lines) : undefined;
+        };
+        const request = { ...this.asNeeded(choice), ...hooks, idempotencyKey: key, knownShortage };
+        const result = await this.signedIn().buy(request);
         this.noteResult(key, result);
         // After a lost reply, a closed order may be the one that this call placed, so do not order again.
         if (lostReply || !(await this.metClosedOrder(key, result))) return result;
@@ -145,6 +155,7 @@ export class SaleClient extends Observable<SaleState> {
 
   /** Reads everything again. Call it when a page wakes or is back online, since its socket may have died unnoticed. */
   async refresh(): Promise<void> {
+    this.connection.isInDoubt = true;
     await Promise.all([
       this.saleFeed.poll(),
       this.ordersFeed?.poll(),
@@ -234,7 +245,7 @@ export class SaleClient extends Observable<SaleState> {
     variables: NoInfer<Variables>,
   ): Promise<OrderDetails | Refusal> {
     const { signal } = this.closing;
-    const result = await keepTrying(() => mutate(this.options, mutation, variables), { signal });
+    const result = await keepTrying(() => mutate(this.connection, mutation, variables), { signal });
     if (isRefusal(result)) this.refresh();
     else this.takeOrders([result]);
     return result;
@@ -247,7 +258,7 @@ export class SaleClient extends Observable<SaleState> {
     if (!this.buyer || sale.startsAt === before?.startsAt) return;
     this.stopCountdown?.();
     if (!this.closing.signal.aborted)
-      this.stopCountdown = pollAtStart(this.buyer.access, this.clock, sale.startsAt);
+      this.stopCountdown = pollAtStart(this.buyer.access, this.connection, this.clock, sale.startsAt);
   }
 
   private takeOrders(arrived: OrderDetails[]): void {
@@ -263,7 +274,7 @@ export class SaleClient extends Observable<SaleState> {
     if (!this.buyer || !sale || (sale.checkout !== 'PAY_FROM_WALLET' && orders.length === 0)) return;
     const read = ++this.balanceReads;
     // The balance is only shown: a payment does not depend on having read it.
-    const data = await run(this.options, BALANCE, { currency: sale.currency }).catch(() => undefined);
+    const data = await this.connection.run(BALANCE, { currency: sale.currency }).catch(() => undefined);
     if (data && read === this.balanceReads) this.update({ balance: data.myWallet.balance });
   }
 

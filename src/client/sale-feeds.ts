@@ -1,5 +1,5 @@
 import type { WatchOptions } from './access-watch.js';
-import { type Operation, RequestError, run, runPublic } from './api.js';
+import { type Operation, RequestError, type Runner, run, runPublic } from './api.js';
 import {
   type OrderDetails,
   POLL_ORDERS,
@@ -52,13 +52,15 @@ export function saleSource(
   };
 }
 
-export function ordersSource(options: WatchOptions): Source<{ orderUpdates: OrderDetails }, OrderDetails[]> {
-  const { saleId } = options;
+export function ordersSource(
+  saleId: string,
+  runner: Runner,
+): Source<{ orderUpdates: OrderDetails }, OrderDetails[]> {
   return {
     saleId,
     subscription: WATCH_ORDERS,
     read: ({ orderUpdates }) => [orderUpdates],
-    fetch: async () => (await run(options, POLL_ORDERS, { saleId })).myOrders.nodes,
+    fetch: async () => (await runner.run(POLL_ORDERS, { saleId })).myOrders.nodes,
     isIncremental: true,
     minPollMs: ORDERS_POLL_MS,
   };

@@ -1,4 +1,4 @@
-import type { Access, OrderDetails, Sale } from './documents.js';
+import type { Access, Line, OrderDetails, Sale } from './documents.js';
 import type { Progress } from './purchase-request.js';
 
 /** Immutable: each change creates a new object. */
@@ -31,6 +31,14 @@ export function allowanceOf({ sale, orders }: SaleState): number {
   const ordered = unitsIn(standing.flatMap((order) => order.lines));
   const refunded = unitsIn(standing.flatMap((order) => order.refunds).flatMap((refund) => refund.lines));
   return Math.max((sale?.limitPerBuyer ?? 0) - ordered + refunded, 0);
+}
+
+/** Why these lines cannot be bought, if one of their items has no free unit. */
+export function shortageOf({ items }: Sale, lines: Line[]): 'ALL_HELD' | 'SOLD_OUT' | undefined {
+  const wanted = items.filter(({ id }) => lines.some(({ itemId }) => itemId === id));
+  return (['SOLD_OUT', 'ALL_HELD'] as const).find((code) =>
+    wanted.some((item) => item.availability === code),
+  );
 }
 
 /** Keeps each order's highest version, since updates can arrive out of order. Returns `known` if nothing is new. */

@@ -31,7 +31,7 @@ describe('flashgate rehearse', () => {
 
     const [code, output] = await rehearse([node.url, shop.node.url, '--buyers', '200', '--units', '50']);
     expect(output).toMatch(
-      /Orders: 50, at \d+ a second.*Buyers ended with: ORDER × 50, ALL_HELD × 150\nThe stock is exact/s,
+      /Orders: 50, at \d+ a second.*Payments: 50, at .*Buyers ended with: [^\n]*ORDER × 50[^\n]*\nThe stock is exact/s,
     );
     expect(code).toBe(0);
     await expect.poll(rehearsed).toEqual([]);

@@ -54,9 +54,40 @@ describe("the buyer's flow", () => {
       await shop.steer('endSale', sale);
       throw new Error('The connection broke.');
     };
-    const { sale, buyer, lines } = await setUp({ ...QUIZ, limitPerBuyer: 5 }, { post });
+    const { sale, buyer, lines } = await setUp({ ...QUIZ, limitPerBuyer: 5 }, { post, httpOnly: true });
     const order = await buyer.buy({ idempotencyKey: 'k', lines, solve: () => '42' });
     expect(await shop.orderIds(sale)).toEqual([order.id]);
+  });
+
+  it('buys on its socket, and repeats the purchase over HTTP if the socket drops before the reply', async () => {
+    const sent = [];
+    let isBroken = false;
+    class Dropping extends WebSocket {
+      constructor(url, protocol) {
+        super(isBroken ? `${url}/blocked` : url, protocol);
+      }
+      send(text) {
+        if (text.includes('mutation Purchase')) sent.push(['socket', JSON.parse(text).payload.variables]);
+        super.send(text);
+      }
+      emit(event, ...args) {
+        isBroken ||= event === 'message' && String(args[0]).includes('"Order"');
+        return isBroken && event === 'message' ? this.terminate() : super.emit(event, ...args);
+      }
+    }
+    const post = async (url, headers, body) => {
+      if (body.includes('mutation Purchase')) sent.push(['http', JSON.parse(body).variables]);
+      return { status: 200, text: await (await fetch(url, { method: 'POST', headers, body })).text() };
+    };
+    const { sale, buyer, lines } = await setUp({ limitPerBuyer: 5 }, { webSocketImpl: Dropping, post });
+    const causes = [];
+    const onProgress = ({ cause }) => cause && causes.push(cause);
+    const order = await buyer.buy({ idempotencyKey: 'k', lines, onProgress });
+    expect([causes, await shop.orderIds(sale)]).toEqual([['OUTCOME_UNKNOWN'], [order.id]]);
+    expect(sent).toEqual([
+      ['socket', sent[0][1]],
+      ['http', sent[0][1]],
+    ]);
   });
 
   it('finds its order when it is asked again after the sale has ended, and no challenge is dealt', async () => {

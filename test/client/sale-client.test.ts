@@ -38,6 +38,7 @@ function open(sale, buyer, options) {
     bearer: buyer && (() => buyer.jwt),
     webSocketImpl: WebSocket,
     storage: newStorage(),
+    httpOnly: Boolean(options?.post),
     ...options,
   });
   onTestFinished(() => client.close());
@@ -121,6 +122,20 @@ describe('SaleClient', () => {
     const order = await client.buy({ lines });
     expect([order.id, await shop.orderIds(sale)]).toEqual([client.current.orders[0].id, [order.id]]);
     expect((await client.buy({ lines })).id).not.toBe(order.id);
+  });
+
+  it('does not ask for an item that went while its buyer was answering', async () => {
+    let purchases = 0;
+    const post = onPurchase((send) => ++purchases && send());
+    const { sale, client, lines, linesOf } = await setUp({ ...QUIZ, stock: [1, 1] }, { post });
+    await expect.poll(() => client.current.connection).toBe('LIVE');
+    const solve = async () => {
+      await shop.adjustStock(sale.items[0], -1);
+      await expect.poll(() => client.current.sale.items[0].availability).toBe('SOLD_OUT');
+      return '42';
+    };
+    expect([(await client.buy({ lines, solve })).code, purchases]).toEqual(['SOLD_OUT', 0]);
+    expect([(await client.buy({ lines: linesOf(1), solve })).status, purchases]).toEqual(['HELD', 1]);
   });
 
   it('waits as long as it is told, and reports an open outcome until it is settled', async () => {

@@ -5,7 +5,7 @@ import { fetch } from 'undici';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { repeat } from '../../dist/load/support/driver.js';
 import { agentFrom, onPath, postThrough, startNginx, webSocketFrom } from '../../dist/load/support/nginx.js';
-import { request } from '../../dist/src/client/api.js';
+import { httpRunner, request } from '../../dist/src/client/api.js';
 import { PAY_ORDER } from '../../dist/src/client/documents.js';
 import { keepTrying, mutate } from '../../dist/src/client/refusals.js';
 import {
@@ -165,7 +165,7 @@ describe.runIf(onPath('nginx'))('deploy/nginx.conf', () => {
 
     const waits = [];
     const payments = await times(3, () =>
-      keepTrying(() => mutate(office.api(buyer.jwt), PAY_ORDER, { orderId: order.id }), {
+      keepTrying(() => mutate(httpRunner(office.api(buyer.jwt)), PAY_ORDER, { orderId: order.id }), {
         onWait: ({ code }) => waits.push(code),
       }),
     );

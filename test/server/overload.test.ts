@@ -243,8 +243,8 @@ describe('sockets', () => {
       socket.watch(query, { padding: 'x'.repeat(20_000) }),
       socket.watch(query, { padding: 'x'.repeat(20_000) }),
     ];
-    for (const feed of [longId, second])
-      await expect.poll(() => feed.errors?.[0].message).toContain('bytes in all');
+    await expect.poll(() => longId.errors?.[0].message).toContain('128 characters');
+    await expect.poll(() => second.errors?.[0].message).toContain('bytes in all');
     await expect.poll(first.last).toBeDefined();
     await expect.poll(socket.watch(query).last).toBeDefined();
   });

@@ -21,8 +21,6 @@ describe('the socket', () => {
     const socket = shop.node.connect();
     const good = socket.watch(titleOf(sale));
     for (const [query, variables, code] of [
-      ['{ serverTime }', {}, 'BAD_USER_INPUT'],
-      [`mutation { endSale(saleId: "${sale.id}") { id } }`, {}, 'BAD_USER_INPUT'],
       ['subscription {', {}, 'GRAPHQL_PARSE_FAILED'],
       [
         `subscription { saleUpdates(saleId: "1") { ${Array.from({ length: 101 }, (_, n) => `t${n}: serverTime`).join(' ')} } }`,

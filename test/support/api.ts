@@ -67,6 +67,14 @@ export function nodeApi(url) {
     sockets.push(client);
     return {
       client,
+      /** The whole reply to a query or a mutation. If the socket closes first, `errors` is its close event. */
+      send: (query, variables) =>
+        new Promise((resolve) => {
+          client.subscribe(
+            { query, variables },
+            { next: resolve, error: (errors) => resolve({ errors }), complete() {} },
+          );
+        }),
       /** Collects each event's one root field. */
       watch(query, variables) {
         const feed = { events: [], errors: undefined, last: () => feed.events.at(-1) };

@@ -32,13 +32,40 @@ export async function inspect(page, name) {
   }
 }
 
-/** Lets `decide(route)` handle the page's purchases, and counts them. */
-export async function onPurchases(page, decide = (route) => route.continue()) {
+/**
+ * Reloads the page, and from then on lets `decide(purchase, count)` handle its purchases, on the socket or over HTTP.
+ * It may `send` one on, `loseReply` after sending it, or `refuse` it with some errors. Returns their inputs.
+ */
+export async function onPurchases(page, decide = (purchase) => purchase.send()) {
   const sent = [];
+  const isPurchase = (text) => text?.includes('mutation Purchase');
   await page.route('**/graphql', (route) => {
-    if (!route.request().postData()?.includes('mutation Purchase')) return route.continue();
-    sent.push(route.request().postDataJSON().variables.input);
-    return decide(route, sent.length);
+    if (!isPurchase(route.request().postData())) return route.continue();
+    const purchase = {
+      send: () => route.continue(),
+      loseReply: () => route.fetch(),
+      refuse: (errors) => route.fulfill({ status: 503, json: { errors } }),
+    };
+    return decide(purchase, sent.push(route.request().postDataJSON().variables.input));
   });
+  await page.routeWebSocket('**/graphql', (socket) => {
+    const server = socket.connectToServer();
+    socket.onMessage((text) => {
+      if (!isPurchase(text)) return server.send(text);
+      const { id, payload } = JSON.parse(text);
+      const purchase = {
+        send: () => server.send(text),
+        loseReply: () =>
+          new Promise((resolve) => {
+            server.onMessage((reply) => reply.includes(id) && resolve(reply));
+            server.send(text);
+          }),
+        refuse: (errors) => socket.send(JSON.stringify({ id, type: 'error', payload: errors })),
+      };
+      return decide(purchase, sent.push(payload.variables.input));
+    });
+  });
+  await page.getByRole('heading', { level: 1 }).waitFor();
+  await page.reload();
   return sent;
 }

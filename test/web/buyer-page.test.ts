@@ -156,12 +156,10 @@ describe("the buyer's page", () => {
     const tabs = [page, await page.context().newPage()];
     await visit(tabs[1], shop.node, sale, buyer);
     const held = [];
-    for (const tab of tabs) {
-      await onPurchases(tab, (route) => held.push(route));
-      await press(tab, 'Buy now');
-    }
+    for (const tab of tabs) await onPurchases(tab, (purchase) => held.push(purchase));
+    for (const tab of tabs) await press(tab, 'Buy now');
     await expect.poll(() => held.length).toBe(2);
-    await Promise.all(held.map((route) => route.continue()));
+    await Promise.all(held.map((purchase) => purchase.send()));
     await press(tabs[1], /^Pay /);
     for (const tab of tabs) await see(tab, 'Paid. It’s yours!');
     expect((await onlyOrder(sale)).status).toBe('PAID');
@@ -169,13 +167,13 @@ describe("the buyer's page", () => {
 
   it.each([
     ['before the purchase arrived', () => {}],
-    ['after it committed', (route) => route.fetch()],
+    ['after it committed', (purchase) => purchase.loseReply()],
   ])('ends with one order after a reload %s', async (_, cutOff) => {
     const { sale, page } = await openPage({ ...QUIZ, limitPerBuyer: 5 });
     let isCutOff = false;
-    const sent = await onPurchases(page, async (route, count) => {
-      if (count > 1) return route.continue();
-      await cutOff(route);
+    const sent = await onPurchases(page, async (purchase, count) => {
+      if (count > 1) return purchase.send();
+      await cutOff(purchase);
       isCutOff = true;
     });
     await press(page, 'Buy now');
@@ -244,12 +242,12 @@ describe("the buyer's page", () => {
 
   it('says what it is waiting for, and can be called off meanwhile', async () => {
     const { sale, page } = await openPage({ ...QUIZ, minAnswerMs: 60_000 });
+    const sent = await onPurchases(page, (purchase) => purchase.refuse(busyFor(60_000).json.errors));
     await press(page, 'Buy now');
     await page.getByLabel('Your answer').pressSequentially('42\n');
     await see(page, /Sending your answer in \d\d s/);
     await inspect(page, 'answer-waiting');
     await press(page, 'Cancel');
-    const sent = await onPurchases(page, (route) => route.fulfill(busyFor(60_000)));
     await press(page, 'Buy now');
     await see(page, 'It is very busy');
     await inspect(page, 'busy');

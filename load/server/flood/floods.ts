@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { setImmediate as nextTick } from 'node:timers/promises';
 import { getIntrospectionQuery } from 'graphql';
 import type { WebSocket } from 'ws';
-import { POLL_SALE, WATCH_SALE } from '../../../src/client/documents.js';
+import { POLL_SALE, WATCH_ORDERS, WATCH_SALE } from '../../../src/client/documents.js';
 import type { Source } from './source.js';
 
 /** The sales that floods ask about. */
@@ -13,6 +13,9 @@ export interface Targets {
   captchaSaleId: string;
   /** A fair line with a full page of tickets. */
   lineSaleId: string;
+  lineItemId: string;
+  /** Where accounts with a history have their orders. */
+  pastSaleId: string;
 }
 
 export interface Flood {
@@ -58,6 +61,17 @@ async function keepSending(socket: WebSocket, send: (sent: number) => void): Pro
   for (let sent = 0; socket.readyState === socket.OPEN; await nextTick())
     if (socket.bufferedAmount < 100_000) send(sent++);
 }
+
+const onSocket = (query: Query): Flood => ({
+  connects: true,
+  send: (source, targets, n) =>
+    source.socket(source.identity.jwt, (socket) =>
+      keepSending(socket, (id) => subscribe(socket, id, query(targets, 1000 * n + id))),
+    ),
+});
+
+const manyPurchases: Query = ({ saleId, itemId }) =>
+  `mutation { ${aliased(100, `purchase(input: { saleId: "${saleId}", token: "x", lines: [{ itemId: "${itemId}" }], idempotencyKey: "k" }) { __typename }`)} }`;
 
 /** Each takes one thing that the schema and the stated limits allow as far as it goes. */
 export const FLOODS: Record<string, Flood> = {
@@ -114,10 +128,7 @@ export const FLOODS: Record<string, Flood> = {
   mutations: byAccount(
     () => `mutation { ${aliased(100, `setDefaultAddress(address: ${ADDRESS}) { name }`)} }`,
   ),
-  purchases: byAccount(
-    ({ saleId, itemId }) =>
-      `mutation { ${aliased(100, `purchase(input: { saleId: "${saleId}", token: "x", lines: [{ itemId: "${itemId}" }], idempotencyKey: "k" }) { __typename }`)} }`,
-  ),
+  purchases: byAccount(manyPurchases),
   payments: byAccount(
     () => `mutation { ${aliased(100, `payOrder(orderId: "${randomUUID()}") { __typename }`)} }`,
   ),
@@ -125,6 +136,22 @@ export const FLOODS: Record<string, Flood> = {
     ({ captchaSaleId }) =>
       `mutation { ${aliased(30, `requestChallenge(saleId: "${captchaSaleId}") { ... on Challenge { image } }`)} }`,
   ),
+  joins: byAccount(
+    ({ lineSaleId, lineItemId }) =>
+      `mutation { ${times(50, (i) => `j${i}: joinLine(input: { saleId: "${lineSaleId}", lines: [{ itemId: "${lineItemId}" }] }) { __typename } l${i}: leaveLine(saleId: "${lineSaleId}") { __typename }`)} }`,
+  ),
+  'socket-aliases': onSocket(manySales),
+  'socket-new-documents': onSocket((_, n) => `{ t${n}: serverTime }`),
+  'socket-purchases': onSocket(manyPurchases),
+  'order-updates': {
+    connects: true,
+    needsHistory: true,
+    send: (source, { pastSaleId: saleId }) =>
+      source.socket(source.identity.jwt, (socket) => {
+        for (let id = 0; id < 20; id++) subscribe(socket, id, WATCH_ORDERS, { saleId });
+        socket.once('message', () => socket.terminate());
+      }),
+  },
   subscriptions: {
     connects: true,
     send: (source, { saleId }, n) =>

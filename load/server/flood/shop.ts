@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { signBuyerJwt } from '../../../src/cli/rehearsal/buyer-jwt.js';
 import { type SampleSale, sampleWish } from '../../../src/cli/rehearsal/sample-sale.js';
 import { Tally } from '../../../src/cli/rehearsal/tally.js';
-import { type ApiOptions, request } from '../../../src/client/api.js';
+import { type ApiOptions, httpRunner, request } from '../../../src/client/api.js';
 import { type Access, type Order, PAY_ORDER, POLL_ACCESS } from '../../../src/client/documents.js';
 import { SaleClient } from '../../../src/client/index.js';
 import { isRefusal, mutate } from '../../../src/client/refusals.js';
@@ -38,7 +38,7 @@ export interface Takings {
 }
 
 async function payFromWallet(buyer: ApiOptions, { id: orderId }: Order): Promise<void> {
-  const result = await mutate(buyer, PAY_ORDER, { orderId });
+  const result = await mutate(httpRunner(buyer), PAY_ORDER, { orderId });
   if (isRefusal(result)) throw new Error(result.message);
 }
 
@@ -74,11 +74,14 @@ export class Shop {
       () => driver.scheduleSale(10, 10, {}),
       4,
     );
-    return new Shop(stage, nginx, driver, sale, await driver.openSale(UNITS, {}), {
+    const pastSale = await driver.openSale(UNITS, {});
+    return new Shop(stage, nginx, driver, sale, pastSale, {
       saleId: sale.id,
       itemId: sale.items[0]?.id as string,
       captchaSaleId: captchaSale.id,
       lineSaleId: lineSale.id,
+      lineItemId: lineSale.items[0]?.id as string,
+      pastSaleId: pastSale.id,
     });
   }
 

@@ -48,7 +48,7 @@ interface Member {
 /** One process's part of a crowd that is too big for one. */
 export class AudienceWorker {
   private readonly members: Member[] = [];
-  private readonly transport = new Transport(CONNECTIONS, () => {});
+  private readonly transport = new Transport(CONNECTIONS);
   private readonly counts: WorkerReport = {
     notified: 0,
     lastNotifiedAtMs: 0,

@@ -1,10 +1,15 @@
 import { setTimeout as delay } from 'node:timers/promises';
-import { type ApiOptions, request } from '../../client/api.js';
+import type { ApiOptions } from '../../client/api.js';
 import type { Order } from '../../client/documents.js';
 import type { PurchaseRequest } from '../../client/purchase-request.js';
 import { signBuyerJwt } from '../rehearsal/buyer-jwt.js';
 import { Crowd } from '../rehearsal/crowd.js';
-import { createSampleSale, type SampleSale, sampleWish } from '../rehearsal/sample-sale.js';
+import {
+  confirmSamplePayment,
+  createSampleSale,
+  type SampleSale,
+  sampleWish,
+} from '../rehearsal/sample-sale.js';
 
 const BUYERS = 600;
 const UNITS = 240;
@@ -13,7 +18,6 @@ const LASTS_MS = 900_000;
 /** Long enough for the buyers to see unpaid orders expire. */
 const CROWD_STAYS_MS = 90_000;
 const PAYS_WITHIN_MS = 15_000;
-const CONFIRM_PAYMENT = 'mutation ($input: PaymentInput!) { confirmPayment(input: $input) { id } }';
 
 /** One buyer in eight gets their first answer wrong. */
 function wishOf(sale: SampleSale, buyerIndex: number): PurchaseRequest {
@@ -81,10 +85,9 @@ export class DemoRush {
     }
   }
 
-  private async pay({ id, total, currency }: Order, signal: AbortSignal): Promise<void> {
+  private async pay(order: Order, signal: AbortSignal): Promise<void> {
     await delay(Math.random() * PAYS_WITHIN_MS);
     signal.throwIfAborted();
-    const input = { orderId: id, reference: `demo-${id}`, amount: total, currency };
-    await request(this.admin, CONFIRM_PAYMENT, { input });
+    await confirmSamplePayment(this.admin, order);
   }
 }

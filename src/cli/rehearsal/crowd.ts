@@ -1,7 +1,8 @@
 import { WebSocket } from 'ws';
-import type { HttpReply } from '../../client/api.js';
+import type { Operation } from '../../client/api.js';
 import { Buyer } from '../../client/buyer.js';
-import type { Order } from '../../client/documents.js';
+import { Connection } from '../../client/connection.js';
+import { type Order, PURCHASE, type Refusal } from '../../client/documents.js';
 import type { PurchaseRequest } from '../../client/purchase-request.js';
 import { Tally } from './tally.js';
 import { Transport } from './transport.js';
@@ -14,7 +15,7 @@ export interface CrowdOptions {
   saleId: string;
   size: number;
   signJwt(buyerId: string): Promise<string>;
-  /** HTTP requests in flight at most. */
+  /** The most HTTP requests in flight. Buyers use HTTP only while they have no socket. */
   connections: number;
   wishOf(buyerIndex: number): PurchaseRequest;
   /** Called as each order is placed. */
@@ -27,6 +28,22 @@ function count(counts: Map<string, number>, key: string): void {
 
 export const countsText = (counts: Map<string, number>): string =>
   [...counts].map(([key, times]) => `${key} × ${times}`).join(', ') || 'none';
+
+/** Reports the reply to each purchase. */
+class TimedConnection extends Connection {
+  onPurchase?: (result: Order | Refusal, sentAtMs: number) => void;
+
+  override async run<Data, Variables extends object>(
+    operation: Operation<Data, Variables>,
+    variables: NoInfer<Variables>,
+  ): Promise<Data> {
+    const sentAtMs = performance.now();
+    const data = await super.run(operation, variables);
+    if ((operation as string) === PURCHASE)
+      this.onPurchase?.((data as { result: Order | Refusal }).result, sentAtMs);
+    return data;
+  }
+}
 
 /** Simulated buyers, each running the same flow as a browser. */
 export class Crowd {
@@ -45,9 +62,7 @@ export class Crowd {
   private readonly transport: Transport;
 
   constructor(private readonly options: CrowdOptions) {
-    this.transport = new Transport(options.connections, (body, reply, sentAtMs) =>
-      this.record(body, reply, sentAtMs),
-    );
+    this.transport = new Transport(options.connections);
   }
 
   /** Resolves once every buyer has subscribed and has received their first access state. */
@@ -61,13 +76,16 @@ export class Crowd {
         const jwt = await signJwt(`crowd-${crowdId}-${index}`);
         if (this.hasDispersed) return;
         const url = urls[index % urls.length] as string;
-        const buyer = new Buyer({
+        const options = {
           url,
           saleId,
           bearer: () => jwt,
           post: this.transport.post,
           webSocketImpl: WebSocket,
-        });
+        };
+        const connection = new TimedConnection(options);
+        connection.onPurchase = (result, sentAtMs) => this.record(result, sentAtMs);
+        const buyer = new Buyer(options, connection);
         this.buyers[index] = buyer;
         await buyer.access.until(() => true);
         this.gathered++;
@@ -103,13 +121,9 @@ export class Crowd {
     return 'ORDER';
   }
 
-  private record(body: string, { text }: HttpReply, sentAtMs: number): void {
-    if (!body.startsWith('{"query":"mutation Purchase')) return;
-    const { orders, refusals } = this.replies;
-    if (text.includes('"__typename":"Order"')) orders.record(sentAtMs, performance.now());
-    const code = /"__typename":"Refusal","code":"(\w+)"/.exec(text)?.[1];
-    if (!code) return;
-    refusals.record(sentAtMs, performance.now());
-    count(this.refusalCodes, code);
+  private record(result: Order | Refusal, sentAtMs: number): void {
+    const isOrder = result.__typename === 'Order';
+    this.replies[isOrder ? 'orders' : 'refusals'].record(sentAtMs, performance.now());
+    if (!isOrder) count(this.refusalCodes, result.code);
   }
 }

@@ -1,11 +1,13 @@
 import { type ApiOptions, RequestError, request } from '../../client/api.js';
+import type { Order } from '../../client/documents.js';
 import { SetupError } from '../../infra/errors.js';
 import type { OnStop } from '../../infra/lifetime.js';
 import { signRehearsalJwt } from '../../server/auth/rehearsal-jwt.js';
 import { runBounded } from '../run.js';
 import { Crowd, countsText } from './crowd.js';
-import { createSampleSale, sampleWish } from './sample-sale.js';
-import type { Tally } from './tally.js';
+import { confirmSamplePayment, createSampleSale, sampleWish } from './sample-sale.js';
+import { Tally } from './tally.js';
+import { Transport } from './transport.js';
 
 export interface RehearsalOptions {
   buyers: number;
@@ -22,15 +24,15 @@ async function serverNowMs(admin: ApiOptions): Promise<number> {
   return Date.parse((await request<{ serverTime: string }>(admin, '{ serverTime }')).serverTime);
 }
 
-function report(crowd: Crowd, startedAtMs: number): void {
+function report(crowd: Crowd, payments: Tally, startedAtMs: number, answeredAtMs: number): void {
   const summaryOf = (name: string, tally: Tally): string =>
     tally.count > 0
       ? `${name}: ${tally.count}, at ${tally.perSecond.toFixed(0)} a second; p50 ${tally.percentileMs(50).toFixed(0)} ms, p99 ${tally.percentileMs(99).toFixed(0)} ms`
       : `${name}: none`;
   console.log(`Start to last token:  ${crowd.lastTokenAtMs - startedAtMs} ms`);
-  console.log(`Start to last answer: ${Date.now() - startedAtMs} ms`);
+  console.log(`Start to last answer: ${answeredAtMs - startedAtMs} ms`);
   console.log(
-    `${summaryOf('Orders', crowd.replies.orders)}\n${summaryOf('Refusals', crowd.replies.refusals)}`,
+    `${summaryOf('Orders', crowd.replies.orders)}\n${summaryOf('Payments', payments)}\n${summaryOf('Refusals', crowd.replies.refusals)}`,
   );
   console.log(
     `Refusals by code: ${countsText(crowd.refusalCodes)}\nBuyers ended with: ${countsText(crowd.endings)}`,
@@ -62,6 +64,16 @@ async function runRehearsal(
   );
 
   const signJwt = (buyerId: string): Promise<string> => signRehearsalJwt(adminToken, buyerId);
+  const backend = new Transport(connections);
+  onStop(() => backend.close());
+  const payments = new Tally();
+  const outcomes: Promise<string>[] = [];
+  const pay = async (order: Order, url: string): Promise<string> => {
+    const sentAtMs = performance.now();
+    const outcome = await confirmSamplePayment({ ...admin, url, post: backend.post }, order);
+    payments.record(sentAtMs, performance.now());
+    return outcome;
+  };
   const crowd = new Crowd({
     urls,
     saleId: sale.id,
@@ -69,6 +81,8 @@ async function runRehearsal(
     connections,
     signJwt,
     wishOf: (index) => sampleWish(sale, index),
+    onOrder: (order, index) =>
+      outcomes.push(pay(order, urls[index % urls.length] as string).catch((error: Error) => error.message)),
   });
   onStop(() => crowd.disperse());
   console.log(`Gathering ${buyers} buyers for ${units} units, in the unlisted sale ${sale.id}…`);
@@ -77,8 +91,10 @@ async function runRehearsal(
   const startedAtMs = Date.now() + OPENS_IN_MS;
   await request(admin, UPDATE, { id: sale.id, input: { startsAt } });
   await crowd.rush();
+  const answeredAtMs = Date.now();
+  const failures = (await Promise.all(outcomes)).filter((outcome) => outcome !== 'APPLIED');
   if (crowd.hasDispersed) return { problems: [] };
-  report(crowd, startedAtMs);
+  report(crowd, payments, startedAtMs, answeredAtMs);
 
   const { audit, sale: after } = await request<{
     audit: { problems: string[] };
@@ -88,6 +104,7 @@ async function runRehearsal(
   });
   const [told, taken] = [crowd.orders.length, units - (after.items[0]?.remaining ?? 0)];
   const problems = [...audit.problems];
+  if (failures.length > 0) problems.push(`${failures.length} payments failed. The first got: ${failures[0]}`);
   if (told !== taken || told !== Math.min(buyers, units))
     problems.push(`${told} buyers were told of an order, and ${taken} of ${units} units were taken.`);
   if ([...crowd.endings.keys()].some((ending) => !/^(ORDER|ALL_HELD|SOLD_OUT)$/.test(ending)))

@@ -1,4 +1,5 @@
 import { type ApiOptions, request } from '../../client/api.js';
+import type { Order } from '../../client/documents.js';
 import type { PurchaseRequest } from '../../client/purchase-request.js';
 
 /** Only the demo serves this path. */
@@ -65,6 +66,19 @@ export async function createSampleSale(
     },
   );
   return sale;
+}
+
+/** Pays for an order, as a shop's backend would report it. Resolves to the payment's outcome. */
+export async function confirmSamplePayment(
+  admin: ApiOptions,
+  { id, total, currency }: Order,
+): Promise<string> {
+  const { payment } = await request<{ payment: { outcome: string } }>(
+    admin,
+    'mutation ($input: PaymentInput!) { payment: confirmPayment(input: $input) { outcome } }',
+    { input: { orderId: id, reference: `sample-${id}`, amount: total, currency } },
+  );
+  return payment.outcome;
 }
 
 /** Buyers choose sizes round-robin, and know the quiz's answers. */

@@ -153,7 +153,7 @@ export class Connection {
     }
   }
 
-  /** Each subscription is validated, and may read a store, so a socket cannot churn through them. */
+  /** A new document must be validated, and a subscription may read a store, so a socket cannot churn through them. */
   maySubscribe(): boolean {
     const elapsed = this.beats - this.subscribedAtBeat;
     this.subscribedAtBeat = this.beats;
@@ -175,7 +175,9 @@ export class Connection {
   /** Closes the socket once HTTP would reject its JWT, as when the signing key has been withdrawn. */
   async verifyAgain(): Promise<void> {
     if (this.viewer.role !== 'buyer') return;
-    const viewer = await Promise.resolve(this.parts.signIn.visitorOf(this.authorization)).catch(() => this.viewer);
+    const viewer = await Promise.resolve(this.parts.signIn.visitorOf(this.authorization)).catch(
+      () => this.viewer,
+    );
     if (viewer.role !== 'buyer') this.close(CloseCode.Forbidden, 'The JWT is no longer valid');
   }
 
@@ -199,7 +201,6 @@ export class Connection {
 
   /** Once a subscription is over, its id may be used for another. */
   forget(id: string): void {
-    this.keptBytes.delete(id);
     for (const key of this.unsent?.keys() ?? [])
       if (key.startsWith(framePrefix(id))) this.unsent?.delete(key);
   }

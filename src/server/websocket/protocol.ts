@@ -20,6 +20,7 @@ import type { Connection } from './connection.js';
 import { type SocketRequest, subscribe } from './subscribe.js';
 
 const MAX_ID_LENGTH = 128;
+const TOO_OFTEN = 'This socket is sending subscriptions or new documents too often.';
 /** In a rush, a client's first message can wait behind thousands of others. */
 const INIT_TIMEOUT_MS = 15_000;
 
@@ -98,11 +99,17 @@ export function protocolServer(parts: ProtocolParts): Server<Connection> {
       return connection.isOpen;
     },
 
-    async onSubscribe({ extra: connection }, id, payload): Promise<ExecutionArgs | readonly GraphQLError[]> {
+    async onSubscribe(
+      { extra: connection, subscriptions },
+      id,
+      payload,
+    ): Promise<ExecutionArgs | readonly GraphQLError[]> {
       const { viewer, peer, lastMessageBytes: bytes } = connection;
       const { query, operationName, variables } = payload;
       if (id.length > MAX_ID_LENGTH) return badRequest(`An id may have ${MAX_ID_LENGTH} characters at most.`);
       const known = operations.find(query, operationName);
+      if ((!known || known.kind === 'subscription') && !connection.maySubscribe())
+        return [new ApiError('RATE_LIMITED', TOO_OFTEN, { retryAfterMs: 1000 })];
       const meter = shedder.operationMeter(connection.meter.caller, bytes, known);
       const refusal = meter.check();
       if (refusal) return connection.refuse(refusal);
@@ -113,7 +120,9 @@ export function protocolServer(parts: ProtocolParts): Server<Connection> {
       const isSubscription = operation.kind === 'subscription';
       if (!isSubscription && hasTooManyValues(context, bytes, payload)) return badRequest(TOO_MANY_VALUES);
       const request = { connection, id, bytes, operation, variables, context, meter };
-      const results = await (isSubscription ? subscribe(parts, request) : answer(parts, request));
+      const results = await (isSubscription
+        ? subscribe(parts, request, subscriptions)
+        : answer(parts, request));
       return Array.isArray(results)
         ? results
         : { schema, document: operation.document, operationName, contextValue: context, rootValue: results };

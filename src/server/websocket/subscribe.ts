@@ -25,10 +25,9 @@ export interface SocketRequest {
 }
 
 /** Counts a subscription against its socket's limits. */
-function errorIfOverLimit({ connection, id, bytes }: SocketRequest): ApiError | undefined {
+function errorIfOverLimit({ connection, id, bytes }: SocketRequest, active: object): ApiError | undefined {
   const { keptBytes } = connection;
-  if (!connection.maySubscribe())
-    return new ApiError('RATE_LIMITED', 'This socket is subscribing too often.', { retryAfterMs: 1000 });
+  for (const other of keptBytes.keys()) if (!(other in active)) keptBytes.delete(other);
   keptBytes.set(id, bytes);
   if (keptBytes.size > MAX_SUBSCRIPTIONS_PER_SOCKET)
     return new ApiError(
@@ -36,16 +35,21 @@ function errorIfOverLimit({ connection, id, bytes }: SocketRequest): ApiError | 
       `A socket may hold at most ${MAX_SUBSCRIPTIONS_PER_SOCKET} subscriptions.`,
     );
   if ([...keptBytes.values()].reduce((sum, size) => sum + size) > MAX_KEPT_BYTES)
-    return new ApiError('BAD_USER_INPUT', `A socket's subscriptions may have ${MAX_KEPT_BYTES} bytes in all.`);
+    return new ApiError(
+      'BAD_USER_INPUT',
+      `A socket's subscriptions may have ${MAX_KEPT_BYTES} bytes in all.`,
+    );
 }
 
 /** Starts a subscription's events. graphql-ws closes the feed when the subscription or the socket ends, even if it has already. */
 export async function subscribe(
   { schema, operations }: { schema: GraphQLSchema; operations: Operations },
   request: SocketRequest,
+  /** The socket's operations that have not ended, by id. */
+  active: object,
 ): Promise<Feed<object> | GraphQLError[]> {
   const { connection, id, operation, variables, context, meter } = request;
-  const error = errorIfOverLimit(request);
+  const error = errorIfOverLimit(request, active);
   if (error) return [error];
   meter.charge(COST_MS.request);
   operations.noteUse(operation, context);
@@ -62,7 +66,9 @@ export async function subscribe(
   const names = getOperationAST(document, operationName)?.variableDefinitions?.map(
     (node) => node.variable.name.value,
   );
-  const declared = Object.fromEntries(Object.entries(variables ?? {}).filter(([name]) => names?.includes(name)));
+  const declared = Object.fromEntries(
+    Object.entries(variables ?? {}).filter(([name]) => names?.includes(name)),
+  );
   feed.connect(new SocketSink(connection, id, operation, declared, context, meter));
   return feed;
 }
