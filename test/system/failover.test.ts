@@ -51,6 +51,8 @@ describe('a yes survives a failover', () => {
     // So that every connection is a new one.
     await shop.postgres.crashPrimary();
     await shop.postgres.startPrimary();
+    // A durable read succeeds only after its node has noticed the restart, and has emptied its caches.
+    await onBothNodes((node) => vi.waitFor(() => node.money.balance({ id: 'anyone' }), 30_000));
     const writes = await vi.waitFor(() => prepareWrites(shop), 30_000);
     shop.postgres.stallReplication();
     expect(await writes.sendAll()).toEqual(inDoubt(writes));

@@ -33,6 +33,7 @@ export class SignIn {
     sizeCalculation: (_buyer, authorization) => authorization.length,
     ttl: REVERIFY_MS,
     ttlResolution: 1000,
+    noDeleteOnStaleGet: true,
   });
 
   constructor(
@@ -48,18 +49,23 @@ export class SignIn {
     return token ? this.apiKeys.find(token) : undefined;
   }
 
-  /** For callers who are not admins. Rejects with `Unavailable` if the keys that verify JWTs cannot be fetched. */
-  visitorOf(authorization: string | undefined): Viewer | Promise<Viewer> {
+  /** For callers who are not admins. Undefined if the JWT must be verified first. */
+  knownVisitor(authorization: string | undefined): Viewer | undefined {
     if (!authorization) return ANONYMOUS;
     const buyer = this.verified.get(authorization);
-    return buyer && !this.hasExpired(buyer) ? buyer : this.verify(authorization);
+    return buyer && !this.hasExpired(buyer) ? buyer : undefined;
+  }
+
+  wasValid(authorization: string): boolean {
+    return this.verified.peek(authorization, { allowStale: true }) !== undefined;
   }
 
   hasExpired(viewer: Viewer): boolean {
     return viewer.role === 'buyer' && viewer.expiresAtMs <= this.stores.clock.nowMs();
   }
 
-  private async verify(authorization: string): Promise<Viewer> {
+  /** Rejects with `Unavailable` if the keys that verify JWTs cannot be fetched. */
+  async verify(authorization: string): Promise<Viewer> {
     const token = tokenOf(authorization);
     if (!token) return anonymous('Authorization must have the form "Bearer <token>".');
     try {
@@ -83,6 +89,7 @@ export class SignIn {
     } catch (error) {
       // jose throws a TypeError for a key of the wrong kind or size.
       if (!(error instanceof errors.JOSEError || error instanceof TypeError)) throw error;
+      this.verified.delete(authorization);
       return anonymous(
         `The token is not the admin token, an active API key or a valid JWT: ${error.message}.`,
       );

@@ -10,7 +10,9 @@ export const metricsRoute =
     try {
       const { authorization } = request.headers;
       authorise(
-        signIn.adminOf(authorization) ?? (await signIn.visitorOf(authorization)),
+        signIn.adminOf(authorization) ??
+          signIn.knownVisitor(authorization) ??
+          (await signIn.verify(authorization as string)),
         ['METRICS'],
         '/metrics',
       );

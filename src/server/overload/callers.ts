@@ -1,5 +1,4 @@
 import type { IncomingMessage } from 'node:http';
-import { LRUCache } from 'lru-cache';
 import type { ClientAddress, Viewer } from '../../api/context.js';
 import type { Refusal } from '../../api/refusal.js';
 import type { Config } from '../../infra/config.js';
@@ -25,12 +24,6 @@ const LIKELY_PROXIES = [
 export class Callers {
   readonly budgets: Budgets;
   private readonly addresses: ClientAddresses;
-  /** JWTs that were valid. They are still accepted when others at their address have sent too many invalid ones. */
-  private readonly goodJwts = new LRUCache<string, true>({
-    max: 150_000,
-    maxSize: 64_000_000,
-    sizeCalculation: (_, authorization) => authorization.length,
-  });
 
   constructor(
     config: Config,
@@ -56,10 +49,12 @@ export class Callers {
     authorization: string | undefined,
     addressOf: () => ClientAddress,
   ): MaybePromise<Viewer | Refusal> {
-    const refusal = authorization && !this.goodJwts.get(authorization) && this.refuseCheck(addressOf);
-    if (refusal) return refusal;
-    const viewer = this.signIn.visitorOf(authorization);
-    return viewer instanceof Promise ? this.awaitCheck(viewer, authorization as string, addressOf) : viewer;
+    const { signIn } = this;
+    const known = signIn.knownVisitor(authorization);
+    if (known) return known;
+    // A JWT that was valid is checked again even when others at its address have sent too many invalid ones.
+    const refusal = signIn.wasValid(authorization as string) ? undefined : this.refuseCheck(addressOf);
+    return refusal ?? this.check(authorization as string, addressOf);
   }
 
   private refuseCheck(addressOf: () => ClientAddress): Refusal | undefined {
@@ -73,18 +68,11 @@ export class Callers {
     return this.shedder.routineMeter(this.budgets.callerAt(address, 'bad JWTs'));
   }
 
-  private async awaitCheck(
-    check: Promise<Viewer>,
-    authorization: string,
-    addressOf: () => ClientAddress,
-  ): Promise<Viewer> {
+  private async check(authorization: string, addressOf: () => ClientAddress): Promise<Viewer> {
     const enteredAtMs = this.entrance.enter();
-    const viewer = await check.finally(() => this.entrance.leave(enteredAtMs));
-    if (viewer.role === 'buyer') this.goodJwts.set(authorization, true);
-    else {
-      this.goodJwts.delete(authorization);
+    const viewer = await this.signIn.verify(authorization).finally(() => this.entrance.leave(enteredAtMs));
+    if (viewer.role !== 'buyer')
       this.badJwtsAt(addressOf()).charge(COST_MS.badJwt + authorization.length * COST_MS_PER_BYTE.received);
-    }
     return viewer;
   }
 }

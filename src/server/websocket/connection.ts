@@ -174,10 +174,9 @@ export class Connection {
 
   /** Closes the socket once HTTP would reject its JWT, as when the signing key has been withdrawn. */
   async verifyAgain(): Promise<void> {
-    if (this.viewer.role !== 'buyer') return;
-    const viewer = await Promise.resolve(this.parts.signIn.visitorOf(this.authorization)).catch(
-      () => this.viewer,
-    );
+    const { signIn } = this.parts;
+    if (this.viewer.role !== 'buyer' || signIn.knownVisitor(this.authorization)) return;
+    const viewer = await signIn.verify(this.authorization as string).catch(() => this.viewer);
     if (viewer.role !== 'buyer') this.close(CloseCode.Forbidden, 'The JWT is no longer valid');
   }
 
