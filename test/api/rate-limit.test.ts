@@ -108,8 +108,8 @@ describe('answers from memory', () => {
     expect(evals(node)).toBe(0);
   });
 
-  it("are shared by one buyer's identical requests while the first is in flight", async () => {
-    const node = await shop.addNode({ proxied: true, env: { FLASHGATE_RATE_LIMIT: '1' } });
+  it("go to one buyer's identical purchases while the first is in flight", async () => {
+    const node = await shop.addNode({ proxied: true });
     const buyer = await node.enter(await shop.createSale());
     const commit = node.postgres.holdRequest('deadline_ms":');
     const replies = times(10, () => node.purchase(buyer));

@@ -15,6 +15,11 @@ const named = <Label extends string>(
 });
 
 export const metrics = {
+  calls: new Counter(named('calls_total', 'Root fields that ran, by their outcome.', 'field', 'outcome')),
+  callSeconds: new Histogram({
+    ...named('call_seconds', 'How long root fields took.', 'field'),
+    buckets: [0.001, 0.005, 0.025, 0.1, 0.25, 0.5, 1, 2.5, 5],
+  }),
   batchSizes: new Histogram({
     ...named('batch_size', 'Entries in each batch that was written to Postgres.', 'kind'),
     buckets: [1, 4, 16, 64, 256, 500],

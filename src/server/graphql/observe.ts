@@ -1,7 +1,7 @@
 import { Refusal, refuseOutage } from '../../api/refusal.js';
 import { isOutage } from '../../infra/postgres/database-errors.js';
-import { CallStats } from '../../infra/telemetry/call-stats.js';
 import { log } from '../../infra/telemetry/log.js';
+import { metrics } from '../../infra/telemetry/metrics.js';
 import { toApiError } from './format-error.js';
 import type { RootField } from './guard.js';
 
@@ -31,14 +31,14 @@ export function observed(
   returnsRefusals: boolean,
   resolve: Resolve,
 ): Resolve {
-  const stats = CallStats.of(field);
   return (root, args, context, info) => {
     const { viewer, requestId } = context;
     const startedAtMs = performance.now();
 
     const note = (outcome: string): void => {
       const ms = performance.now() - startedAtMs;
-      stats.note(outcome, ms / 1000);
+      metrics.calls.inc({ field, outcome });
+      metrics.callSeconds.observe({ field }, ms / 1000);
       if (isMutation && viewer.role === 'admin')
         log.info(
           { requestId, key: viewer.keyName, action: field, subject: subjectOf(args), outcome },

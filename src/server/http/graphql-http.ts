@@ -18,7 +18,6 @@ import { type Meter, tooBusy } from '../overload/meter.js';
 import { JSON_TYPE, type Response, readBody, sendError, sendPrivate, sendRefusal } from './http-io.js';
 import { paramsOfBody, paramsOfSearch, parseJson } from './request-params.js';
 import type { SharedReplies, SharedReply } from './shared-replies.js';
-import { SingleFlight } from './single-flight.js';
 
 const MAX_BODY_BYTES = 100_000;
 /** Room for a large question bank. */
@@ -82,20 +81,10 @@ const badRequest = (code: string, message: string): Reply => ({
   text: JSON.stringify({ errors: [{ message, extensions: { code } }] }),
 });
 
-const areSame = ({ received: a, context }: Asked, { received: b, context: other }: Asked): boolean =>
-  a.key === b.key &&
-  a.type !== undefined &&
-  a.type === b.type &&
-  a.request.method === b.request.method &&
-  context.viewer === other.viewer;
-
 /** Answers from ready bytes if it can, else from a known operation, else through Apollo. */
 export class GraphqlHttp {
   /** The media type that Apollo chose for each Accept header. */
   private readonly replyTypes = new LRUCache<string, string>({ max: 200 });
-  private readonly singleFlight = new SingleFlight<Asked, Reply | Refusal>(areSame, (asked) =>
-    this.execute(asked),
-  );
   private largeBodies = 0;
 
   constructor(private readonly parts: HttpParts) {}
@@ -144,9 +133,7 @@ export class GraphqlHttp {
 
     const context = new Context(viewer, () => addresses.of(request), response.requestId, meter);
     const asked: Asked = { received, parsed: parsed ?? this.parse(received), context, meter };
-    const reply = await executor.inFlight(context, meter, () =>
-      viewer.role === 'buyer' ? this.singleFlight.answer(viewer.buyerId, asked) : this.execute(asked),
-    );
+    const reply = await executor.inFlight(context, meter, () => this.execute(asked));
     if (reply instanceof Refusal) this.refuse(response, reply);
     else send(request, response, reply);
   }
