@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { countBy, errorOf, newBuyer, outcomeOf, times } from '../support/api.ts';
+import { countBy, errorOf, newBuyer, outcomeOf, PURCHASE, times } from '../support/api.ts';
 import { QUIZ } from '../support/crowd.ts';
 import { canProxyRedis, useShop } from '../support/shop.ts';
 
@@ -83,16 +83,21 @@ describe('the limit by address', () => {
       shop.node.enter(sale, undefined, { from: '203.0.113.4' }),
     );
     const noise = [];
+    // More calls than the address may make. Some are refused for the buyer's budget, before they run.
     await times(20, async (lane) => {
-      for (let i = 0; i < 200; i++)
-        noise.push(outcomeOf(await shop.node.purchase(noisy, { idempotencyKey: `${lane}-${i}` })));
+      for (let i = 0; i < 200; i++) {
+        const input = { ...noisy.input, idempotencyKey: `${lane}-${i}` };
+        const { data, errors } = await shop.node.send(PURCHASE, { input }, noisy.jwt, noisy.headers);
+        noise.push(errors?.[0].extensions.code ?? outcomeOf(data.purchase));
+      }
     });
     const results = await times(200, async (index) => {
       const { id } = await shop.node.challenge(office[index], sale);
       return shop.node.purchase(office[index], { challengeId: id, answer: '42' });
     });
     expect(countBy(results.map(outcomeOf))).toEqual({ ORDER: 200 });
-    expect(countBy(noise).RATE_LIMITED).toBeGreaterThan(3800);
+    const { RATE_LIMITED, UNAVAILABLE = 0 } = countBy(noise);
+    expect(RATE_LIMITED + UNAVAILABLE).toBeGreaterThan(3800);
   });
 });
 

@@ -4,29 +4,15 @@ import type { Sale } from './sale-types.js';
 export function presentSale(sale: SaleRecord, nowMs: number, audience: 'public' | 'admin'): Sale {
   const showCounts = audience === 'admin' || !sale.hideCounts;
   return {
-    id: sale.id,
-    title: sale.title,
+    // GraphQL shows only the fields that `Sale` declares.
+    ...sale,
     phase: phaseOf(sale, nowMs),
-    published: sale.published,
-    hideCounts: sale.hideCounts,
     startsAt: sale.startsAtMs,
     endsAt: sale.endsAtMs,
     pausedAt: sale.pausedAtMs,
-    currency: sale.currency,
-    limitPerBuyer: sale.limitPerBuyer,
-    admission: sale.admission,
-    turnSeconds: sale.turnSeconds,
-    turnsPerSecond: sale.turnsPerSecond,
     seedHash: sale.admission === 'FAIR_LINE' ? sale.seedHash : null,
-    checkout: sale.checkout,
-    holdSeconds: sale.holdSeconds,
-    maxAbandonedHolds: sale.maxAbandonedHolds,
-    challenge: sale.challenge,
-    allowProofOfWork: sale.allowProofOfWork,
     isPresale: sale.presale !== null,
     presale: audience === 'admin' ? sale.presale : null,
-    minAnswerMs: sale.minAnswerMs,
-    answerSpreadMs: sale.answerSpreadMs,
     items: sale.items.map((item) => {
       const counts = sale.stock.items[item.id] as Counts;
       return {

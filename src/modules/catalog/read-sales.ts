@@ -5,6 +5,7 @@ import { msOf } from '../../infra/postgres/clock.js';
 import { PREPARED, Prisma, type Tx } from '../../infra/postgres/database.js';
 import { sqlName } from '../../infra/postgres/sql-functions.js';
 import type { SaleRecord, SaleState, Stock } from './records.js';
+import { settingEntries } from './sale-settings.js';
 
 /** A `Stock`, from a row of `sales` named `s`. */
 export const STOCK_JSON = Prisma.sql`${sqlName('stock_json')}(s.id)`;
@@ -24,17 +25,17 @@ export const SALE_STATE_JSON = Prisma.sql`jsonb_build_object(
   'termsVersion', s.terms_version,
   'stock', ${STOCK_JSON})`;
 
+const columnOf = (name: string): string => name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
+const SETTING_PAIRS = Prisma.raw(settingEntries.map(([name]) => `'${name}', s.${columnOf(name)}`).join(', '));
+
 /** One statement, so that each sale's counts belong to its stock version. Drafts are included. */
 export async function readSales(tx: Tx, ids: string[]): Promise<Map<string, SaleRecord>> {
   const rows = await tx.$queryRaw<{ sale: SaleRecord }[]>`${PREPARED}
     SELECT ${SALE_STATE_JSON} || jsonb_build_object(
-      'id', s.id, 'title', s.title, 'hideCounts', s.hide_counts, 'currency', s.currency,
-      'checkout', s.checkout, 'holdSeconds', s.hold_seconds, 'maxAbandonedHolds', s.max_abandoned_holds,
-      'challenge', s.challenge, 'minAnswerMs', s.min_answer_ms,
-      'answerSpreadMs', s.answer_spread_ms, 'quizVersion', s.quiz_version,
-      'isRehearsal', s.is_rehearsal, 'turnSeconds', s.turn_seconds, 'turnsPerSecond', s.turns_per_second,
+      ${SETTING_PAIRS},
+      'id', s.id, 'title', s.title, 'currency', s.currency, 'checkout', s.checkout, 'isRehearsal', s.is_rehearsal,
+      'challenge', s.challenge, 'quizVersion', s.quiz_version, 'presale', s.presale, 'presaleVersion', s.presale_version,
       'seedHash', encode(sha256(s.draw_seed::text::bytea), 'hex'),
-      'allowProofOfWork', s.allow_proof_of_work, 'presale', s.presale, 'presaleVersion', s.presale_version,
       'items', (
         SELECT jsonb_agg(jsonb_build_object(
           'id', i.id, 'sku', i.sku, 'label', i.label, 'price', i.price,

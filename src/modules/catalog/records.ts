@@ -1,5 +1,6 @@
 // The plain data that is read from Postgres and cached in Redis and memory, and the values derived from it.
 
+import type { SaleSettings } from './sale-settings.js';
 import type { ChallengeKind } from './sale-types.js';
 
 export interface Presale {
@@ -48,24 +49,16 @@ export interface ItemRecord {
   product: ProductRecord;
 }
 
-export interface SaleRecord extends SaleState {
+export interface SaleRecord extends SaleState, SaleSettings {
   id: string;
   title: string;
-  hideCounts: boolean;
   currency: string;
   checkout: 'HOLD_THEN_PAY' | 'PAY_FROM_WALLET';
-  holdSeconds: number;
-  maxAbandonedHolds: number;
-  turnSeconds: number;
-  turnsPerSecond: number | null;
   seedHash: string;
   isRehearsal: boolean;
   challenge: ChallengeKind;
-  allowProofOfWork: boolean;
   presale: Presale | null;
   presaleVersion: number;
-  minAnswerMs: number;
-  answerSpreadMs: number;
   quizVersion: number;
   items: ItemRecord[];
 }

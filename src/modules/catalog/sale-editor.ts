@@ -3,13 +3,13 @@ import { checked } from '../../api/input.js';
 import { type Db, Prisma, type Tx } from '../../infra/postgres/database.js';
 import type { Catalog } from './catalog.js';
 import { createOnce } from './create-once.js';
+import { digestedTerms } from './input-digest.js';
 import type { QuestionRecord } from './questions.js';
 import { readSale } from './read-sales.js';
 import { type Downtime, outageStartMs, phaseOf, type SaleRecord } from './records.js';
 import type { SaleChanges, SaleInput } from './sale-inputs.js';
 import { withSaleLock } from './sale-lock.js';
 import {
-  DEFAULT_ABANDONED_HOLDS,
   type ItemTerms,
   requireFairToBuyers,
   requireFairToEntrants,
@@ -75,10 +75,8 @@ export class SaleEditor {
       items: { createMany: { data: positioned(items) } },
       questions: { createMany: { data: positioned(questions ?? []) } },
     };
-    // Older stored digests do not include this setting, and a retry must still match them.
-    const isDefault = terms.maxAbandonedHolds === DEFAULT_ABANDONED_HOLDS;
     const { id } = await this.catalog.edit(
-      createOnce(key, isDefault ? { ...terms, maxAbandonedHolds: undefined } : terms, {
+      createOnce(key, digestedTerms(terms), {
         find: (idempotencyKey) => this.db.sale.findUnique({ where: { idempotencyKey } }),
         create: (columns) => this.db.sale.create({ data: { ...data, ...columns } }),
       }),

@@ -1,6 +1,6 @@
 import { Field, ID, InputType, Int } from 'type-graphql';
 import { DateTime, Money } from '../../api/scalars.js';
-import { DEFAULT_ABANDONED_HOLDS } from './sale-rules.js';
+import { type SaleSettings, settingFields } from './sale-settings.js';
 import { Admission, ChallengeKind, Checkout, PresaleRule } from './sale-types.js';
 
 @InputType({ description: 'One thing to sell.' })
@@ -44,7 +44,7 @@ export class QuestionInput {
 }
 
 @InputType({ description: 'A new sale.' })
-export class SaleInput {
+export class SaleInput extends settingFields('SaleInput') {
   @Field(() => String, { description: 'At most 200 characters.' })
   title!: string;
 
@@ -53,12 +53,6 @@ export class SaleInput {
     description: 'False makes a draft, which only the admin sees.',
   })
   published!: boolean;
-
-  @Field(() => Boolean, {
-    defaultValue: false,
-    description: 'If true, the public sees only availability, and no numbers.',
-  })
-  hideCounts!: boolean;
 
   @Field(() => Boolean, {
     defaultValue: false,
@@ -79,54 +73,17 @@ export class SaleInput {
   @Field(() => [SaleItemInput], { description: '1 to 100 items.' })
   items!: SaleItemInput[];
 
-  @Field(() => Int, {
-    defaultValue: 1,
-    description: "Units across all of the sale's items, counting held and paid orders.",
-  })
-  limitPerBuyer!: number;
-
   @Field(() => Checkout, { defaultValue: Checkout.HOLD_THEN_PAY, description: 'When buyers pay.' })
   checkout!: keyof typeof Checkout;
 
-  @Field(() => Int, {
-    defaultValue: 900,
-    description: 'The time from a new order to its payBy; at most 30 days.',
-  })
-  holdSeconds!: number;
-
-  @Field(() => Int, {
-    defaultValue: DEFAULT_ABANDONED_HOLDS,
-    description:
-      'How many unpaid orders one buyer or person may cancel or let expire. After that, they get LIMIT_REACHED.',
-  })
-  maxAbandonedHolds!: number;
-
   @Field(() => Admission, { defaultValue: Admission.FIRST_COME, description: 'How buyers get their tokens.' })
   admission!: keyof typeof Admission;
-
-  @Field(() => Int, {
-    defaultValue: 120,
-    description: 'With FAIR_LINE: how long an admitted buyer has to order; at most 30 days.',
-  })
-  turnSeconds!: number;
-
-  @Field(() => Int, {
-    nullable: true,
-    description: 'With FAIR_LINE: the most turns that start in a second. Leave out for no cap.',
-  })
-  turnsPerSecond?: number | null;
 
   @Field(() => ChallengeKind, {
     defaultValue: ChallengeKind.CAPTCHA,
     description: 'What buyers must answer.',
   })
   challenge!: keyof typeof ChallengeKind;
-
-  @Field(() => Boolean, {
-    defaultValue: false,
-    description: 'Lets any buyer choose PROOF_OF_WORK instead. This helps blind buyers, but also scripts.',
-  })
-  allowProofOfWork!: boolean;
 
   @Field(() => PresaleRule, {
     nullable: true,
@@ -139,25 +96,12 @@ export class SaleInput {
     description: 'The questions that QUIZ chooses from; at most 2,000.',
   })
   questions?: QuestionInput[] | null;
-
-  @Field(() => Int, {
-    defaultValue: 2000,
-    description: 'The least time between getting a challenge and answering it; at most 60,000.',
-  })
-  minAnswerMs!: number;
-
-  @Field(() => Int, {
-    defaultValue: 3000,
-    description:
-      'Each buyer waits a random extra time, up to this much. Asking again does not change it. At most 60,000.',
-  })
-  answerSpreadMs!: number;
 }
 
 @InputType({
   description: 'Changes to a sale, under the rules of SaleInput. What is left out stays as it is.',
 })
-export class SaleChanges {
+export class SaleChanges extends settingFields<Partial<SaleSettings>>('SaleChanges') {
   @Field(() => String, { nullable: true, description: 'May change at any time.' })
   title?: string;
 
@@ -166,9 +110,6 @@ export class SaleChanges {
     description: 'True publishes a draft. Fixed once the sale is open.',
   })
   published?: boolean;
-
-  @Field(() => Boolean, { nullable: true, description: 'May change at any time.' })
-  hideCounts?: boolean;
 
   @Field(() => DateTime, { nullable: true, description: 'Fixed once the sale is open.' })
   startsAt?: Date;
@@ -189,20 +130,8 @@ export class SaleChanges {
   })
   items?: SaleItemInput[];
 
-  @Field(() => Int, {
-    nullable: true,
-    description: 'Once the sale is open, or anyone has joined its fair line, it can only rise.',
-  })
-  limitPerBuyer?: number;
-
   @Field(() => Checkout, { nullable: true, description: 'Fixed once the sale is open.' })
   checkout?: keyof typeof Checkout;
-
-  @Field(() => Int, { nullable: true, description: 'Applies to later orders.' })
-  holdSeconds?: number;
-
-  @Field(() => Int, { nullable: true, description: 'May change at any time.' })
-  maxAbandonedHolds?: number;
 
   @Field(() => Admission, {
     nullable: true,
@@ -210,20 +139,11 @@ export class SaleChanges {
   })
   admission?: keyof typeof Admission;
 
-  @Field(() => Int, { nullable: true, description: 'Applies to later turns.' })
-  turnSeconds?: number;
-
-  @Field(() => Int, { nullable: true, description: 'May change at any time. Null lifts the cap.' })
-  turnsPerSecond?: number | null;
-
   @Field(() => ChallengeKind, {
     nullable: true,
     description: 'A change invalidates the challenges that were already issued.',
   })
   challenge?: keyof typeof ChallengeKind;
-
-  @Field(() => Boolean, { nullable: true, description: 'Applies to later challenges.' })
-  allowProofOfWork?: boolean;
 
   @Field(() => PresaleRule, {
     nullable: true,
@@ -236,10 +156,4 @@ export class SaleChanges {
     description: 'All of the questions. Invalidates the challenges that were already issued.',
   })
   questions?: QuestionInput[] | null;
-
-  @Field(() => Int, { nullable: true, description: 'Applies to later challenges.' })
-  minAnswerMs?: number;
-
-  @Field(() => Int, { nullable: true, description: 'Applies to later challenges.' })
-  answerSpreadMs?: number;
 }

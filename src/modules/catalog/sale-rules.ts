@@ -14,9 +14,9 @@ import {
 import type { Prisma, Tx } from '../../infra/postgres/database.js';
 import { questionRule } from './questions.js';
 import type { SaleRecord } from './records.js';
+import { settingRules } from './sale-settings.js';
 import { ChallengeKind } from './sale-types.js';
 
-export const DEFAULT_ABANDONED_HOLDS = 3;
 export const MAX_ITEMS = 100;
 export const MAX_QUESTIONS = 2000;
 
@@ -31,28 +31,20 @@ export const itemRule = z.object({
 export const saleRule = z.object({
   title: filledText(200),
   published: z.boolean(),
-  hideCounts: z.boolean(),
   isRehearsal: z.boolean(),
   startsAt: z.date(),
   endsAt: z.date(),
   currency,
   items: listOf(itemRule, 1, MAX_ITEMS).superRefine(distinctBy('sku')),
-  limitPerBuyer: whole(1, MAX_INT),
   checkout: z.enum(['HOLD_THEN_PAY', 'PAY_FROM_WALLET']),
-  holdSeconds: whole(1, 30 * 86_400),
-  maxAbandonedHolds: whole(1, MAX_INT),
   admission: z.enum(['FIRST_COME', 'FAIR_LINE']),
-  turnSeconds: whole(1, 30 * 86_400),
-  turnsPerSecond: whole(1, 100_000).nullish(),
   challenge: z.enum(ChallengeKind),
-  allowProofOfWork: z.boolean(),
   presale: z
     .object({ claim: identifier(200).nullish(), values: listOf(filledText(200), 1, 100).nullish() })
     .refine(({ claim, values }) => claim || !values, { path: ['claim'], error: 'must be given with values' })
     .nullish(),
   questions: listOf(questionRule, 0, MAX_QUESTIONS).nullish(),
-  minAnswerMs: whole(0, 60_000),
-  answerSpreadMs: whole(0, 60_000),
+  ...settingRules,
 });
 
 export type ItemTerms = z.infer<typeof itemRule>;

@@ -3,6 +3,7 @@ import { defineEnum } from '../../api/enums.js';
 import { PageOf } from '../../api/paging.js';
 import { DateTime, Money } from '../../api/scalars.js';
 import { Product } from './product-types.js';
+import { settingFields } from './sale-settings.js';
 
 export const SalePhase = defineEnum('SalePhase', 'Where a sale is in its life.', {
   DRAFT: 'Not published. Only the admin sees it, and it does not open.',
@@ -94,7 +95,7 @@ export class PresaleRule {
 }
 
 @ObjectType({ description: 'Items offered for a set time.' })
-export class Sale {
+export class Sale extends settingFields('Sale') {
   @Field(() => ID, { description: 'Made by Flashgate.' })
   id!: string;
 
@@ -106,9 +107,6 @@ export class Sale {
 
   @Field(() => Boolean, { description: 'False for a draft.' })
   published!: boolean;
-
-  @Field(() => Boolean, { description: 'Whether stock and remaining are null for all but the admin.' })
-  hideCounts!: boolean;
 
   @Field(() => DateTime, { description: 'When tokens are given out.' })
   startsAt!: number;
@@ -122,17 +120,8 @@ export class Sale {
   @Field(() => String, { description: 'ISO 4217.' })
   currency!: string;
 
-  @Field(() => Int, { description: "Units across all of the sale's items, counting held and paid orders." })
-  limitPerBuyer!: number;
-
   @Field(() => Admission, { description: 'How buyers get their tokens.' })
   admission!: keyof typeof Admission;
-
-  @Field(() => Int, { description: 'With FAIR_LINE: how long an admitted buyer has to order.' })
-  turnSeconds!: number;
-
-  @Field(() => Int, { nullable: true, description: 'With FAIR_LINE: the most turns that start in a second.' })
-  turnsPerSecond!: number | null;
 
   @Field(() => String, {
     nullable: true,
@@ -143,20 +132,8 @@ export class Sale {
   @Field(() => Checkout, { description: 'When buyers pay.' })
   checkout!: keyof typeof Checkout;
 
-  @Field(() => Int, { description: 'The time from a new order to its payBy.' })
-  holdSeconds!: number;
-
-  @Field(() => Int, {
-    description:
-      'How many unpaid orders one buyer or person may cancel or let expire. After that, they get LIMIT_REACHED.',
-  })
-  maxAbandonedHolds!: number;
-
   @Field(() => ChallengeKind, { description: 'What buyers must answer.' })
   challenge!: keyof typeof ChallengeKind;
-
-  @Field(() => Boolean, { description: 'Whether a buyer may ask for PROOF_OF_WORK instead.' })
-  allowProofOfWork!: boolean;
 
   @Field(() => Boolean, { description: 'Whether only some buyers may enter. See purchaseAccess.' })
   isPresale!: boolean;
@@ -166,12 +143,6 @@ export class Sale {
     description: 'Who may enter, besides those on its list. Only the admin sees it.',
   })
   presale!: PresaleRule | null;
-
-  @Field(() => Int, { description: 'The least time between getting a challenge and answering it.' })
-  minAnswerMs!: number;
-
-  @Field(() => Int, { description: 'Each buyer waits up to this much longer.' })
-  answerSpreadMs!: number;
 
   @Field(() => [SaleItem], { description: 'In the order that the admin gave.' })
   items!: SaleItem[];
