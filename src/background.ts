@@ -3,7 +3,7 @@ import { startRelay } from './infra/jobs/outbox.js';
 import type { OnStop } from './infra/lifetime.js';
 import { startEndingPauses } from './modules/catalog/index.js';
 import { startTurnScheduler } from './modules/fair-line/index.js';
-import { startReconciler } from './modules/inventory/index.js';
+import { startReconciler, startRollingUpPaidUnits } from './modules/inventory/index.js';
 import { startClearingRehearsals, startExpiry } from './modules/orders/index.js';
 import { type OutboxEvent, queueDeliveries, startSenders } from './modules/webhooks/index.js';
 import type { Services } from './services.js';
@@ -28,6 +28,7 @@ export function startBackground(
     startSenders(stores, addressPolicy, config),
     runAsLeader(db, () => [
       startReconciler(backOfficeDb, gate),
+      startRollingUpPaidUnits(backOfficeDb),
       startClearingRehearsals(backOfficeDb),
       startEndingPauses(backOfficeDb, editor),
       startTurnScheduler(stores, (saleId) => pubSub.publish('lineChanged', saleId)),

@@ -6,8 +6,8 @@ import { Refusal } from '../../src/api/refusal.js';
 import { Gate } from '../../src/infra/redis/gate.js';
 import { SaleKey, SaleKeys } from '../../src/modules/access/sale-keys.js';
 import { FairLineUnitOfWork } from '../../src/modules/fair-line/fair-line-unit-of-work.js';
+import { expire } from '../../src/modules/orders/order-commands.js';
 import { Order } from '../../src/modules/orders/order-types.js';
-import { OrderUnitOfWork } from '../../src/modules/orders/order-unit-of-work.js';
 import { PurchaseBatcher } from '../../src/modules/purchase/purchase-batcher.js';
 import type { PurchaseInput } from '../../src/modules/purchase/purchase-input.js';
 import { PurchaseResolver } from '../../src/modules/purchase/purchase-resolver.js';
@@ -65,7 +65,7 @@ const PLANTS: Record<Plant, () => void> = {
     FairLineUnitOfWork.prototype.miss = () => {};
   },
   'endless-holds'() {
-    OrderUnitOfWork.prototype.current = (stored) => stored;
+    expire.decide = (order) => order;
   },
   'early-key'() {
     const { keyOf } = SaleKeys.prototype;

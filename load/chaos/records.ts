@@ -62,7 +62,7 @@ export interface Records {
 export async function readRecords({ rig, sales, name }: Shop): Promise<Records> {
   const queries: Record<keyof Records, string> = {
     sales: 'SELECT id, admission, limit_per_buyer FROM sales WHERE id = ANY ($1)',
-    items: 'SELECT * FROM sale_items WHERE sale_id = ANY ($1)',
+    items: 'SELECT * FROM item_counts WHERE sale_id = ANY ($1)',
     orders: 'SELECT * FROM orders WHERE sale_id = ANY ($1)',
     wallets: 'SELECT * FROM wallets WHERE buyer_id LIKE $2',
     debits: `SELECT buyer_id, idempotency_key, extract(epoch FROM created_at) * 1000 AS at

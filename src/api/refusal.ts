@@ -2,6 +2,7 @@ import { Field, Int, ObjectType } from 'type-graphql';
 import { OutcomeUnknown } from '../infra/errors.js';
 import { changedNothing, isConflict, isOutage } from '../infra/postgres/database-errors.js';
 import { UNKNOWN_FOR_MS } from '../infra/postgres/transact.js';
+import { CLAIM_MS } from '../infra/redis/gate.js';
 import { warnSparingly } from '../infra/telemetry/log.js';
 import { defineEnum } from './enums.js';
 
@@ -70,7 +71,9 @@ export function outcomeOfFailure(error: unknown, leftMs: number): Refusal | 'wai
 /** For fields that return a Refusal. Converts an outage into a refusal, and rethrows any other error. */
 export function refuseOutage(error: unknown): Refusal {
   if (!isOutage(error)) throw error;
-  if (error instanceof OutcomeUnknown) return new Refusal('OUTCOME_UNKNOWN', UNKNOWN_FOR_MS);
+  // A statement that is still on its way can take effect until its request's deadline.
+  if (error instanceof OutcomeUnknown)
+    return new Refusal('OUTCOME_UNKNOWN', Math.max(UNKNOWN_FOR_MS, CLAIM_MS));
   warnSparingly('Refusing requests as UNAVAILABLE', error);
   return new Refusal('UNAVAILABLE', retrySoonMs());
 }

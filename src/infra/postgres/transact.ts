@@ -27,3 +27,15 @@ export async function transact<Result>(db: Db, work: (tx: Tx) => Promise<Result>
     }
   }
 }
+
+/** The same for one statement that commits by itself. It holds no lock during a round trip. */
+export async function autoCommit<Result>(send: () => Promise<Result>): Promise<Result> {
+  for (let tries = 1; ; tries++) {
+    try {
+      return await send();
+    } catch (error) {
+      if (!changedNothing(error)) throw new OutcomeUnknown('A commit got no reply.', { cause: error });
+      if (!isConflict(error) || tries === MAX_TRIES) throw error;
+    }
+  }
+}

@@ -9,7 +9,7 @@ import { forgetSignals } from '../abuse/index.js';
 import { removeFromAllPresaleLists } from '../access/index.js';
 import { takeSaleLock, withSaleLock } from '../catalog/index.js';
 import { eraseAddress, type OrderCommandQueue } from '../orders/index.js';
-import { renameWallets, WalletUnitOfWork } from '../wallet/index.js';
+import { lockWalletsOf, renameWallets } from '../wallet/index.js';
 import { newAlias } from './alias.js';
 import { renameOrders } from './rename-orders.js';
 
@@ -36,7 +36,7 @@ const reasonsThatApply = (reasons: Record<string, boolean | number>): string[] =
 
 /** Replaces the buyer's id with an alias, unless a sale, wallet, order or payment still needs the id. */
 async function replaceId(tx: Tx, buyerId: string, nowMs: number): Promise<Omit<Erasure, 'addressesErased'>> {
-  // One erasure per buyer at a time. Otherwise the second would create the wallets again when it locks them.
+  // One erasure per buyer at a time. Otherwise both would report an alias.
   await tx.$executeRaw`SELECT pg_advisory_xact_lock(hashtext('erasure'), hashtext(${buyerId}))`;
   const sales = await tx.order.groupBy({ by: ['saleId'], where: { buyerId }, orderBy: { saleId: 'asc' } });
   const saleIds = sales.map(({ saleId }) => saleId);
@@ -44,12 +44,11 @@ async function replaceId(tx: Tx, buyerId: string, nowMs: number): Promise<Omit<E
   // Returning here also avoids taking the lock of a sale that is still selling.
   if (liveSales > 0) return { alias: null, idKeptBecause: ['A sale that they ordered in has not ended.'] };
   for (const saleId of saleIds) await takeSaleLock(tx, saleId);
-  const wallets = await tx.wallet.findMany({ where: { buyerId } });
-  const lockedWallets = await WalletUnitOfWork.lock(tx, wallets);
+  const wallets = await lockWalletsOf(tx, buyerId);
 
   const theirs = { buyerId, saleId: { in: saleIds } };
   const idKeptBecause = reasonsThatApply({
-    'A wallet still holds money.': wallets.some((wallet) => lockedWallets.balanceOf(wallet) > 0),
+    'A wallet still holds money.': wallets.some(({ balance }) => balance > 0),
     'An order was given an address meanwhile.': await tx.order.count({
       where: { ...theirs, address: { not: Prisma.DbNull } },
     }),

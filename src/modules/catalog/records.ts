@@ -21,7 +21,7 @@ export interface Counts {
   sold: number;
 }
 
-/** The counts of every item of one sale, at one version. */
+/** The counts of every item of one sale. The version tracks the free units, so a payment does not change it. */
 export interface Stock {
   version: number;
   items: Record<string, Counts>;

@@ -7,11 +7,16 @@ import { transact } from '../../infra/postgres/transact.js';
 import { readSaleState } from './read-sales.js';
 import type { SaleState } from './records.js';
 
-/** Takes the sale's lock until the end of the transaction, and returns the time once it is held. */
+/**
+ * For an admin's edit. Takes the sale's lock and its payment lock until the end of the transaction, so that nothing
+ * else in the sale changes. Returns the time once both are held.
+ */
 export async function takeSaleLock(tx: Tx, saleId: string): Promise<number> {
   const [clock] = isId(saleId)
     ? await tx.$queryRaw<{ nowMs: number }[]>`${PREPARED}
-        SELECT ${NOW_MS} AS "nowMs" FROM ${sqlName('lock_sale')}(${saleId}::uuid) WHERE id IS NOT NULL`
+        SELECT ${NOW_MS} AS "nowMs"
+        FROM ${sqlName('lock_sale')}(${saleId}::uuid) sale, pg_advisory_xact_lock(${sqlName('payment_lock_key')}(sale.id))
+        WHERE sale.id IS NOT NULL`
     : [];
   if (!clock) throw notFound('saleId', 'sale');
   return clock.nowMs;

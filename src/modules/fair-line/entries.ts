@@ -89,10 +89,3 @@ export const wishesIn = (saleId: string): Prisma.Sql => Prisma.sql`
     UNION ALL
     SELECT next.* FROM wishes last, LATERAL (
       SELECT wish, lines FROM line_entries WHERE sale_id = ${saleId}::uuid AND wish > last.wish ORDER BY wish LIMIT 1) next)`;
-
-/** The items that somebody in a sale's fair line is waiting for. */
-export async function readAwaitedItems(tx: Tx, saleId: string): Promise<Set<string>> {
-  const rows = await tx.$queryRaw<{ id: string }[]>`
-    WITH RECURSIVE ${wishesIn(saleId)} SELECT DISTINCT l ->> 'itemId' AS id FROM wishes, jsonb_array_elements(lines) l`;
-  return new Set(rows.map(({ id }) => id));
-}

@@ -1,5 +1,5 @@
 export { DrawResolver } from './draw-resolver.js';
-export { isInFairLine, postponeTurns, readAwaitedItems, readEntries } from './entries.js';
+export { postponeTurns } from './entries.js';
 export { FairLineCommandQueue } from './fair-line-command-queue.js';
 export { FairLineResolver } from './fair-line-resolver.js';
 export { FairLineService } from './fair-line-service.js';

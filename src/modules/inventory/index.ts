@@ -1,6 +1,15 @@
 export { type Allowance, holdersOf, readAllowances, renameHolder } from './allowances.js';
 export { findItems, LineInput, linesRule } from './line-input.js';
-export { bumpStockVersion, type HoldingMove, type ItemMove, moveStock, resetStock } from './move-stock.js';
+export {
+  bumpStockVersion,
+  type HoldingMove,
+  type ItemMove,
+  moveStock,
+  resetStock,
+  toHoldingRow,
+  toItemRow,
+} from './move-stock.js';
 export { startReconciler } from './reconciler.js';
+export { startRollingUpPaidUnits } from './roll-up.js';
 export { type Line, sameLines, shortageOf, snapshotOf, unitsOf } from './stock.js';
 export { StockResolver } from './stock-resolver.js';

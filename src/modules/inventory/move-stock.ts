@@ -18,27 +18,27 @@ export interface HoldingMove {
   abandonedItemIds: string[];
 }
 
-const NO_MOVE = { stock: 0, held: 0, sold: 0, abandoned: 0 };
+export const toItemRow = ({ itemId, stock = 0, held = 0, sold = 0, abandoned = 0 }: ItemMove): object => ({
+  item_id: itemId,
+  stock,
+  held,
+  sold,
+  abandoned,
+});
 
-/** Applies the net effect of some changes. The caller holds the sale's lock. */
-export async function moveStock(
-  tx: Tx,
-  saleId: string,
-  nowMs: number,
-  items: ItemMove[],
-  holdings: HoldingMove[] = [],
-): Promise<void> {
-  if (items.length === 0 && holdings.length === 0) return;
-  const itemRows = items.map(({ itemId, ...move }) => ({ item_id: itemId, ...NO_MOVE, ...move }));
-  const holdingRows = holdings.map(({ holderId, abandonedItemIds, ...move }) => ({
-    holder_id: holderId,
-    abandoned_item_ids: abandonedItemIds,
-    ...move,
-  }));
+export const toHoldingRow = ({ holderId, units, abandoned, abandonedItemIds }: HoldingMove): object => ({
+  holder_id: holderId,
+  units,
+  abandoned,
+  abandoned_item_ids: abandonedItemIds,
+});
+
+/** The caller holds the sale's lock. */
+export async function moveStock(tx: Tx, saleId: string, nowMs: number, items: ItemMove[]): Promise<void> {
+  if (items.length === 0) return;
   await tx.$executeRaw`${PREPARED}
-    SELECT ${sqlName('move_stock')}(sales, instant, ${sqlArray('item_move', itemRows)}),
-      ${sqlName('move_holdings')}(sales, instant, ${sqlArray('holding_move', holdingRows)})
-    FROM sales, CAST(${new Date(nowMs)} AS timestamptz) instant WHERE id = ${saleId}::uuid`;
+    SELECT ${sqlName('move_stock')}(sales, ${new Date(nowMs)}::timestamptz, ${sqlArray('item_move', items.map(toItemRow))})
+    FROM sales WHERE id = ${saleId}::uuid`;
 }
 
 /** A statement that raises a locked sale's `stock_version`, and returns it. */
@@ -48,6 +48,7 @@ export const bumpStockVersion = (saleId: string): Prisma.Sql => Prisma.sql`
 /** Frees all units and allowances of a locked sale whose orders have been deleted. */
 export async function resetStock(tx: Tx, saleId: string): Promise<void> {
   await tx.holding.deleteMany({ where: { saleId } });
+  await tx.$executeRaw`SELECT ${sqlName('roll_up_paid_units')}(${saleId}::uuid)`;
   await tx.saleItem.updateMany({ where: { saleId }, data: { held: 0, sold: 0 } });
   await tx.$executeRaw(bumpStockVersion(saleId));
 }

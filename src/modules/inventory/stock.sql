@@ -26,7 +26,7 @@ RETURNS TABLE (item_id uuid, free int, delayed int, abandoned int) LANGUAGE sql 
   FROM sale_items WHERE sale_id = wanted_id
 $$;
 
--- The one writer of the items' counters. The caller holds the sale's lock. Returns the sale's new stock version.
+-- Every change to the free units goes through here. The caller holds the sale's lock. Returns the sale's new stock version.
 CREATE FUNCTION move_stock(sale sales, instant timestamptz, moves item_move[]) RETURNS bigint LANGUAGE plpgsql AS $$
 DECLARE
   new_version bigint;
@@ -46,4 +46,28 @@ BEGIN
 
   UPDATE sales SET stock_version = stock_version + 1 WHERE id = sale.id RETURNING stock_version INTO new_version;
   RETURN new_version;
+END $$;
+
+-- Paying for a held order moves its units from held to sold, and changes no free count. So a payment leaves the item's
+-- row to the purchases, and counts its units in `paid_units`. The view `item_counts` adds the two tables up.
+
+-- Each connection has its own rows, so no payment waits for another. The caller shares the sale's payment lock.
+CREATE FUNCTION add_paid_units(moves item_move[]) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+  INSERT INTO paid_units AS p (item_id, backend, units)
+  SELECT m.item_id, pg_backend_pid(), sum(m.sold) FROM unnest(moves) m GROUP BY m.item_id
+  ON CONFLICT (item_id, backend) DO UPDATE SET units = p.units + excluded.units;
+END $$;
+
+-- Moves a sale's rows of `paid_units` into its items' counters. What `item_counts` shows does not change.
+CREATE FUNCTION roll_up_paid_units(wanted_id uuid) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+  PERFORM lock_sale(wanted_id);
+  WITH removed AS (
+    DELETE FROM paid_units WHERE (item_id, backend) IN (
+      SELECT item_id, backend FROM paid_units WHERE item_id IN (SELECT id FROM sale_items WHERE sale_id = wanted_id)
+      FOR UPDATE SKIP LOCKED)
+    RETURNING item_id, units)
+  UPDATE sale_items SET held = held - paid.units, sold = sold + paid.units
+  FROM (SELECT item_id, sum(units) AS units FROM removed GROUP BY item_id) paid WHERE id = paid.item_id;
 END $$;

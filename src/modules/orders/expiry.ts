@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { startSweeps } from '../../infra/jobs/sweeps.js';
 import type { Stoppable } from '../../infra/lifetime.js';
 import type { Db } from '../../infra/postgres/database.js';
@@ -6,6 +7,7 @@ import { EXPIRY_CLOCK } from '../catalog/index.js';
 import type { OrderCommandQueue } from './order-command-queue.js';
 
 const SALES_PER_SWEEP = 200;
+const REST_MS = 250;
 
 /** A query for each sale that has an overdue order, and for how long. */
 export const OVERDUE_SALES = Prisma.sql`
@@ -17,12 +19,15 @@ export const OVERDUE_SALES = Prisma.sql`
 export const startExpiry = (db: Db, orderCommands: OrderCommandQueue): Stoppable =>
   startSweeps({
     name: 'Expiring orders',
-    restMs: 250,
+    restMs: REST_MS,
     async find() {
       // In random order, so that nodes start on different sales.
       const sales = await db.$queryRaw<{ id: string }[]>`
         SELECT id FROM (${OVERDUE_SALES}) overdue ORDER BY random() LIMIT ${SALES_PER_SWEEP}`;
       return sales.map(({ id }) => id);
     },
-    sweep: (saleId) => orderCommands.expireOverdue(saleId),
+    async sweep(saleId) {
+      // A process that was too late leaves the next batches to the one that was first.
+      if (!(await orderCommands.expireOverdue(saleId))) await sleep(REST_MS);
+    },
   });

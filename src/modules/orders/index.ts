@@ -2,9 +2,9 @@ export { Address, addressRule } from './address.js';
 export { startClearingRehearsals } from './clear-rehearsals.js';
 export { OVERDUE_SALES, startExpiry } from './expiry.js';
 export { isSameKey, maskKey } from './masked-keys.js';
-export { type Command, type CommandContext, OrderCommandQueue } from './order-command-queue.js';
+export { OrderCommandQueue } from './order-command-queue.js';
 export { OrderCommandResolver } from './order-command-resolver.js';
-export { cancel, closed, eraseAddress, type OrderCommand } from './order-commands.js';
+export { type Command, cancel, closed, eraseAddress, type OrderCommand } from './order-commands.js';
 export { eventsIn, type OrderEvent, type OrderEventGroup } from './order-events.js';
 export { OrderFeed } from './order-feed.js';
 export { OrderId } from './order-id.js';
@@ -20,7 +20,7 @@ export {
   OrderStatus,
   type PricedLine,
 } from './order-types.js';
-export { OrderUnitOfWork } from './order-unit-of-work.js';
+export type { OrderUnitOfWork } from './order-unit-of-work.js';
 export { postponeDeadlines } from './postpone-deadlines.js';
 export { readBuyersOrders, readOrders } from './read-orders.js';
 export { unrefundedLines, withNetQuantities } from './stock-usage.js';

@@ -1,59 +1,31 @@
 import { LRUCache } from 'lru-cache';
 import type { Context } from '../../api/context.js';
-import { ApiError, notFound } from '../../api/errors.js';
+import { notFound } from '../../api/errors.js';
 import { Batcher, ROW_LIMITS } from '../../infra/batcher.js';
 import { Unavailable } from '../../infra/errors.js';
-import type { Tx } from '../../infra/postgres/database.js';
 import { CLAIM_MS } from '../../infra/redis/gate.js';
 import type { Stores } from '../../infra/stores.js';
 import { metrics } from '../../infra/telemetry/metrics.js';
-import { readSaleState, withSaleLock } from '../catalog/index.js';
-import { type Allowance, holdersOf, readAllowances } from '../inventory/index.js';
-import { type WalletGate, WalletUnitOfWork } from '../wallet/index.js';
-import { storedFormsOf } from './masked-keys.js';
+import type { WalletGate } from '../wallet/index.js';
+import { type Command, expire } from './order-commands.js';
 import type { OrderReader } from './order-reader.js';
+import { type OrderSnapshot, readOverdueSnapshots } from './order-snapshots.js';
 import { OrderUnitOfWork } from './order-unit-of-work.js';
-import { readOrders, readOverdueOrders } from './read-orders.js';
-import type { StoredOrder } from './stored-order.js';
-
-/** Small enough that purchases get the sale's lock back within a few dozen milliseconds. */
-const MAX_ORDERS_PER_LOCK = ROW_LIMITS.maxBatch;
-
-/** What a command may read and change. All of it is locked. */
-export interface CommandContext {
-  orders: OrderUnitOfWork;
-  wallets: WalletUnitOfWork;
-  /** For the holders of the expired orders that this batch pays for. */
-  allowances: Map<string, Allowance>;
-  /** The ids of those expired orders that a fair line stops from being paid late. */
-  keptByFairLine: Set<string>;
-  /** The blocked buyers among the buyers of those expired orders. */
-  blockedBuyers: Set<string>;
-  /** The payment references in this batch that are already in use. */
-  usedReferences: Set<string>;
-}
-
-export interface Command<Result> {
-  usesWallet?(order: StoredOrder): boolean;
-  /** The reference of the payment that the command records. */
-  reference?: string;
-  /** Runs under the lock, on the current order. If it throws an `ApiError`, it must have changed nothing. */
-  decide(order: StoredOrder, context: CommandContext): Result;
-}
+import { type OrderWrite, saveOrders, type Verdict } from './save-orders.js';
 
 /** An order that the caller may change. After the deadline, the change is refused. */
 export interface LoadedOrder {
-  order: StoredOrder;
+  snapshot: OrderSnapshot;
   deadlineMs: number;
+  reload(): Promise<OrderSnapshot>;
 }
 
-type Entry = LoadedOrder & { command: Command<unknown> };
-
-/** Runs every change to an existing order, in one transaction for each sale's batch. */
+/** Runs every change to an existing order, with optimistic concurrency: read, decide, save, and repeat on a conflict. */
 export class OrderCommandQueue {
-  private readonly queues = new LRUCache<string, Batcher<Entry, unknown>>({
-    max: 5000,
-    memoMethod: (saleId) => new Batcher({ ...ROW_LIMITS, run: (entries) => this.commit(saleId, entries) }),
+  /** Two for each sale, so that a payment is never in a batch that waits for the sale's lock. */
+  private readonly queues = new LRUCache<string, Batcher<OrderWrite, Verdict>>({
+    max: 10_000,
+    memoMethod: () => new Batcher({ ...ROW_LIMITS, run: (writes) => this.commit(writes) }),
   });
 
   constructor(
@@ -65,92 +37,58 @@ export class OrderCommandQueue {
 
   async loadOrder(context: Context, id: string, field = 'orderId'): Promise<LoadedOrder> {
     const deadlineMs = this.stores.clock.nowMs() + CLAIM_MS;
-    const order = await this.reader.find(context, id);
-    if (!order) throw notFound(field, 'order');
+    const reload = async (): Promise<OrderSnapshot> =>
+      (await this.reader.findSnapshot(context, id)) ?? Promise.reject(notFound(field, 'order'));
+    const snapshot = await reload();
+    const { order, nowMs, isOverdue } = snapshot;
+    if (isOverdue || order.payBy === null || nowMs < order.payBy) return { snapshot, deadlineMs, reload };
     // Only an uptime stamp after `payBy` proves that the hold did not expire during an outage.
-    if (order.payBy !== null && order.payBy <= this.stores.clock.nowMs()) await this.stampUptime();
-    return { order, deadlineMs };
+    await this.stampUptime();
+    return { snapshot: await reload(), deadlineMs, reload };
   }
 
-  submit<Result>(loaded: LoadedOrder, command: Command<Result>): Promise<Result> {
-    return this.queues.memo(loaded.order.saleId).add({ ...loaded, command }) as Promise<Result>;
+  async submit<Result>(loaded: LoadedOrder, command: Command<Result>): Promise<Result> {
+    const { deadlineMs, reload } = loaded;
+    for (let { snapshot } = loaded; snapshot.nowMs < deadlineMs; snapshot = await reload()) {
+      if (snapshot.isOverdue) {
+        await this.attempt(snapshot, expire, deadlineMs);
+        continue;
+      }
+      const { result, verdict } = await this.attempt(snapshot, command, deadlineMs);
+      if (verdict === 'saved') return result;
+      if (verdict === 'rejected' && command.onRejected) return command.onRejected();
+    }
+    throw new Unavailable('The change waited past its deadline.');
   }
 
   async run<Result>(context: Context, orderId: string, command: Command<Result>): Promise<Result> {
     return this.submit(await this.loadOrder(context, orderId), command);
   }
 
-  /** Expires one batch of a sale's overdue orders. They are picked under the lock, so no two nodes pick the same. */
-  expireOverdue(saleId: string): Promise<void> {
-    return this.withUnitOfWork(saleId, async (tx, orders) => {
-      for (const order of await readOverdueOrders(tx, saleId, orders.expiryClockMs, MAX_ORDERS_PER_LOCK))
-        orders.current(order);
-      await orders.save(tx);
-    });
-  }
-
-  private withUnitOfWork<Result>(
-    saleId: string,
-    work: (tx: Tx, orders: OrderUnitOfWork) => Promise<Result>,
-  ): Promise<Result> {
-    return withSaleLock(this.stores.db, saleId, async (tx, nowMs) =>
-      work(tx, new OrderUnitOfWork(saleId, await readSaleState(tx, saleId), nowMs)),
+  /** Expires one batch of a sale's overdue orders. False if other processes have changed all of them first. */
+  async expireOverdue(saleId: string): Promise<boolean> {
+    const overdue = await readOverdueSnapshots(this.stores.db, saleId, ROW_LIMITS.maxBatch);
+    const attempts = await Promise.all(
+      overdue.map((snapshot) => this.attempt(snapshot, expire, snapshot.nowMs + CLAIM_MS)),
     );
+    return attempts.some(({ verdict }) => verdict === 'saved');
   }
 
-  private async commit(saleId: string, entries: Entry[]): Promise<unknown[]> {
-    metrics.batchSizes.observe({ kind: 'order_changes' }, entries.length);
-    const { results, balances } = await this.withUnitOfWork(saleId, async (tx, orders) => {
-      const ids = entries.map(({ order }) => order.id);
-      const stored = (await readOrders(tx, ids)) as StoredOrder[];
-      const payers = stored.filter((_, index) => entries[index]?.command.reference !== undefined);
-      const latePayers = payers.filter((order) => orders.hasExpired(order));
-      const references = entries.flatMap(({ command }) => command.reference ?? []);
-      const walletUsers = stored.filter((order, index) => entries[index]?.command.usesWallet?.(order));
-      const batch: CommandContext = {
-        orders,
-        allowances: await readAllowances(tx, saleId, latePayers.flatMap(holdersOf)),
-        keptByFairLine: await orders.readKeptByFairLine(tx, latePayers),
-        blockedBuyers: await readBlockedBuyers(tx, latePayers),
-        usedReferences: await readUsedReferences(tx, references),
-        wallets: await WalletUnitOfWork.lock(tx, walletUsers),
-      };
-      const results = entries.map((entry, index) => decide(entry, stored[index] as StoredOrder, batch));
-      await orders.save(tx);
-      return { results, balances: await batch.wallets.save(tx) };
-    });
+  private async attempt<Result>(
+    snapshot: OrderSnapshot,
+    command: Command<Result>,
+    deadlineMs: number,
+  ): Promise<{ result: Result; verdict: Verdict }> {
+    const unitOfWork = new OrderUnitOfWork(snapshot);
+    const result = command.decide(snapshot.order, unitOfWork);
+    const queue = this.queues.memo(`${snapshot.order.saleId} ${unitOfWork.needsSaleLock}`);
+    return { result, verdict: await queue.add({ unitOfWork, deadlineMs }) };
+  }
+
+  private async commit(writes: OrderWrite[]): Promise<Verdict[]> {
+    metrics.batchSizes.observe({ kind: 'order_changes' }, writes.length);
+    const { verdicts, balances } = await saveOrders(this.stores.db, writes);
     this.walletGate.learn(balances);
-    return results;
+    return verdicts;
   }
-}
-
-function decide({ command, deadlineMs }: Entry, stored: StoredOrder, batch: CommandContext): unknown {
-  // The caller may have timed out, retried and been refused. The change must not take effect after that.
-  if (batch.orders.nowMs >= deadlineMs) return new Unavailable('The change waited past its deadline.');
-  try {
-    return command.decide(batch.orders.current(stored), batch);
-  } catch (error) {
-    if (error instanceof ApiError) return error;
-    throw error;
-  }
-}
-
-async function readUsedReferences(tx: Tx, references: string[]): Promise<Set<string>> {
-  if (references.length === 0) return new Set();
-  const rows = await tx.payment.findMany({
-    where: { reference: { in: references.flatMap(storedFormsOf) } },
-    select: { reference: true },
-  });
-  const stored = new Set(rows.map((row) => row.reference));
-  return new Set(references.filter((reference) => storedFormsOf(reference).some((form) => stored.has(form))));
-}
-
-/** Read from Postgres, because this node's copy of the blocks may be a moment old. */
-async function readBlockedBuyers(tx: Tx, orders: StoredOrder[]): Promise<Set<string>> {
-  if (orders.length === 0) return new Set();
-  const rows = await tx.block.findMany({
-    where: { kind: 'BUYER', value: { in: orders.map(({ buyerId }) => buyerId) } },
-    select: { value: true },
-  });
-  return new Set(rows.map((row) => row.value));
 }

@@ -3,7 +3,7 @@ import { PREPARED, Prisma, type Tx } from '../../infra/postgres/database.js';
 import { type OrderRow, type StoredOrder, toOrder } from './stored-order.js';
 
 /** An `OrderRow`, from a row of `orders` named `o`. */
-const ORDER_JSON = Prisma.sql`json_build_object(
+export const ORDER_JSON = Prisma.sql`json_build_object(
   'id', o.id, 'version', o.version, 'saleId', o.sale_id, 'buyerId', o.buyer_id, 'personId', o.person_id,
   'idempotencyKey', o.idempotency_key, 'challengeNonce', o.challenge_nonce, 'lines', o.lines,
   'total', o.total, 'currency', o.currency, 'status', o.status,
@@ -23,20 +23,6 @@ export async function readOrders(tx: Tx, ids: string[]): Promise<(StoredOrder | 
     SELECT (SELECT ${ORDER_JSON} FROM orders o WHERE o.id = wanted.id) AS order
     FROM unnest(${ids}::uuid[]) WITH ORDINALITY wanted(id, n) ORDER BY n`;
   return rows.map(({ order }) => order && toOrder(order));
-}
-
-/** Held orders whose deadline is `atMs` or earlier, the longest overdue first. */
-export async function readOverdueOrders(
-  tx: Tx,
-  saleId: string,
-  atMs: number,
-  limit: number,
-): Promise<StoredOrder[]> {
-  const rows = await tx.$queryRaw<{ order: OrderRow }[]>`${PREPARED}
-    SELECT ${ORDER_JSON} AS order FROM (
-      SELECT * FROM orders WHERE sale_id = ${saleId}::uuid AND pay_by <= ${new Date(atMs)}::timestamptz
-      ORDER BY pay_by LIMIT ${limit}) o`;
-  return rows.map(({ order }) => toOrder(order));
 }
 
 export interface BuyerQuery {

@@ -1,19 +1,40 @@
-import { timeOf } from '../../infra/postgres/clock.js';
-import { PREPARED, type Tx } from '../../infra/postgres/database.js';
-import { publishChangesOf } from './order-events.js';
-import type { StoredOrder } from './stored-order.js';
+import { type Db, PREPARED } from '../../infra/postgres/database.js';
+import { sqlArray, sqlName } from '../../infra/postgres/sql-functions.js';
+import { autoCommit } from '../../infra/postgres/transact.js';
+import { toHoldingRow, toItemRow } from '../inventory/index.js';
+import type { Balance } from '../wallet/index.js';
+import { storedFormsOf } from './masked-keys.js';
+import type { OrderUnitOfWork } from './order-unit-of-work.js';
 
-export interface Revision {
-  before: StoredOrder;
-  after: StoredOrder;
+export interface OrderWrite {
+  unitOfWork: OrderUnitOfWork;
+  /** By Postgres's clock. The write is never saved after this time. */
+  deadlineMs: number;
 }
 
-/** Writes changed orders, their payments and their events. Each must still be at the version that was read. */
-export async function saveOrders(tx: Tx, revisions: Revision[]): Promise<void> {
-  if (revisions.length === 0) return;
-  const changes = revisions.map(({ before, after }) => ({
-    id: after.id,
-    old_version: before.version,
+/** `rejected`: its payment reference is in use, or its wallet cannot take the amount. `stale`: decide it again. */
+export type Verdict = 'saved' | 'rejected' | 'stale';
+
+interface Reply {
+  saved: number[];
+  rejected: number[];
+  balances: Balance[];
+}
+
+/** An `order_write` of save-orders.sql. */
+function toRow({ unitOfWork, deadlineMs }: OrderWrite, n: number): object {
+  const { snapshot, before, after } = unitOfWork;
+  const row = {
+    n,
+    id: before.id,
+    buyer_id: before.buyerId,
+    deadline_ms: deadlineMs,
+    row_version: snapshot.rowVersion,
+    paused_at_ms: snapshot.pausedAtMs,
+  };
+  if (after === before) return row;
+  return {
+    ...row,
     version: after.version,
     status: after.status,
     updated_ms: after.updatedAt,
@@ -25,32 +46,42 @@ export async function saveOrders(tx: Tx, revisions: Revision[]): Promise<void> {
     address: after.address,
     refunds: after.refunds,
     new_history: after.history.slice(before.history.length),
-  }));
-  const payments = revisions.flatMap(({ before, after }) =>
-    after.payments
-      .filter((payment) => !before.payments.includes(payment))
-      .map((payment) => ({ ...payment, orderId: after.id })),
+    payments: after.payments.filter((payment) => !before.payments.includes(payment)),
+    new_references: unitOfWork.newReferences.flatMap(storedFormsOf),
+    wallet_amount: unitOfWork.walletAmount,
+    is_late_payment: before.status === 'EXPIRED' && after.status === 'PAID',
+    item_moves: unitOfWork.itemMoves.map(toItemRow),
+    holding_moves: unitOfWork.holdingMoves.map(toHoldingRow),
+  };
+}
+
+/** Of the writes that change the same order, or add the same reference, only the first is sent. */
+function rowsToSend(writes: OrderWrite[]): object[] {
+  const [orderIds, references] = [new Set<string>(), new Set<string>()];
+  return writes.flatMap((write, n) => {
+    const { before, after, newReferences } = write.unitOfWork;
+    if (after !== before) {
+      if (orderIds.has(before.id) || newReferences.some((reference) => references.has(reference))) return [];
+      orderIds.add(before.id);
+      for (const reference of newReferences) references.add(reference);
+    }
+    return toRow(write, n);
+  });
+}
+
+/** Commits a batch of one sale's writes, which all agree in `needsSaleLock`. `balances` are of the wallets that it locked. */
+export async function saveOrders(
+  db: Db,
+  writes: OrderWrite[],
+): Promise<{ verdicts: Verdict[]; balances: Balance[] }> {
+  const { before, needsSaleLock } = (writes[0] as OrderWrite).unitOfWork;
+  const batch = sqlArray('order_write', rowsToSend(writes));
+  const [{ reply }] = await autoCommit(
+    () => db.$queryRaw<[{ reply: Reply }]>`${PREPARED}
+      SELECT ${sqlName('save_orders')}(${before.saleId}::uuid, ${batch}, ${needsSaleLock}::boolean) AS reply`,
   );
-  const [{ saved }] = await tx.$queryRaw<[{ saved: number }]>`${PREPARED}
-    WITH changed AS (
-      UPDATE orders o SET version = c.version, status = c.status, updated_at = ${timeOf('c.updated_ms')},
-        pay_by = ${timeOf('c.pay_by_ms')}, fulfilled_at = ${timeOf('c.fulfilled_ms')}, extended_ms = c.extended_ms,
-        paid_from_wallet = c.paid_from_wallet, address = c.address, refunds = c.refunds,
-        extensions = c.extensions, history = o.history || c.new_history
-      FROM jsonb_to_recordset(${JSON.stringify(changes)}::jsonb) c(
-        id uuid, old_version int, version int, status order_status, updated_ms float8, pay_by_ms float8,
-        fulfilled_ms float8, extended_ms int, paid_from_wallet boolean, address jsonb, refunds jsonb,
-        extensions jsonb, new_history jsonb)
-      WHERE o.id = c.id AND o.version = c.old_version
-      RETURNING o.id, o.sale_id, o.buyer_id, c.new_history),
-    recorded AS (
-      INSERT INTO payments (id, order_id, reference, currency, amount, extra_amount, outcome, reason, received_at, settled_at)
-      SELECT id, "orderId", reference, currency, amount, "extraAmount", outcome, reason,
-        ${timeOf('"receivedAt"')}, ${timeOf('"settledAt"')}
-      FROM json_to_recordset(${JSON.stringify(payments)}::json) p(
-        id uuid, "orderId" uuid, reference text, currency text, amount bigint, "extraAmount" bigint,
-        outcome payment_outcome, reason text, "receivedAt" float8, "settledAt" float8)
-      ON CONFLICT (id) DO UPDATE SET settled_at = excluded.settled_at)
-    SELECT (SELECT count(*)::int FROM changed) AS saved FROM ${publishChangesOf('changed')}`;
-  if (saved !== changes.length) throw new Error("An order was changed without its sale's lock.");
+  const verdicts = writes.map((): Verdict => 'stale');
+  for (const n of reply.saved) verdicts[n] = 'saved';
+  for (const n of reply.rejected) verdicts[n] = 'rejected';
+  return { verdicts, balances: reply.balances };
 }

@@ -34,6 +34,7 @@ export class PaymentResolver {
   ) {}
 
   @Rules({ roles: ['buyer'], buys: true, pays: true })
+  @AwaitsReplication()
   @Mutation(() => OrderResult, {
     description: 'Buyer. Pays a held order from the wallet. A repeat returns the order.',
   })

@@ -3,7 +3,6 @@ import { badInput } from '../../api/errors.js';
 import { isErased } from '../buyers/index.js';
 import {
   type Command,
-  type CommandContext,
   isSameKey,
   type OrderPayment,
   type OrderUnitOfWork,
@@ -21,7 +20,7 @@ const awaitsExtras = ({ status, total, paidFromWallet, payments }: StoredOrder):
 function reasonToOweBack(
   input: PaymentInput,
   order: StoredOrder,
-  { orders, allowances, keptByFairLine, blockedBuyers }: CommandContext,
+  { snapshot }: OrderUnitOfWork,
 ): OrderPayment['reason'] {
   const isRightAmount = input.amount === order.total && input.currency === order.currency;
   if (awaitsExtras(order)) return isRightAmount ? null : 'WRONG_AMOUNT';
@@ -29,57 +28,53 @@ function reasonToOweBack(
   if (order.status === 'CANCELLED') return 'CANCELLED';
   if (isErased(order.buyerId)) return 'BUYER_ERASED';
   if (!isRightAmount) return 'WRONG_AMOUNT';
-  if (order.status !== 'EXPIRED') return null;
-  if (blockedBuyers.has(order.buyerId)) return 'BUYER_BLOCKED';
-  return keptByFairLine.has(order.id) || !orders.hasRoomFor(order, allowances) ? 'TOO_LATE' : null;
+  return snapshot.latePaymentObstacle;
 }
 
 /** Adds a payment to an order. It is owed back if it has a `reason`, and applied otherwise. */
 export function recordPayment(
-  orders: OrderUnitOfWork,
-  order: StoredOrder,
+  unitOfWork: OrderUnitOfWork,
   details: Pick<OrderPayment, 'reference' | 'currency' | 'amount' | 'extraAmount' | 'reason'>,
   id = randomUUID(),
 ): Payment {
+  const order = unitOfWork.after;
   const outcome = details.reason ? 'OWED_BACK' : 'APPLIED';
-  const payment: OrderPayment = { ...details, id, outcome, receivedAt: orders.nowMs, settledAt: null };
+  const payment: OrderPayment = { ...details, id, outcome, receivedAt: unitOfWork.nowMs, settledAt: null };
   const eventIfApplied = order.status === 'PAID' ? 'PAYMENT_APPLIED' : 'ORDER_PAID';
   const event = details.reason ? 'PAYMENT_OWED_BACK' : eventIfApplied;
   const payments = [...order.payments, payment];
-  return { ...payment, order: orders.change(order, event, 'ADMIN', { payments }, { paymentId: id }) };
+  return { ...payment, order: unitOfWork.change(event, 'ADMIN', { payments }, { paymentId: id }) };
 }
 
 /** The provider has already taken the money, so the payment is always recorded: as applied, or as owed back. */
 export const confirm = (input: PaymentInput): Command<Payment> => ({
-  reference: input.reference,
-  decide(order, batch) {
+  decide(order, unitOfWork) {
     const { reference, currency, amount } = input;
     const extraAmount = input.extraAmount ?? 0;
-    if (batch.usedReferences.has(reference)) {
-      const earlier = order.payments.find((payment) => isSameKey(payment.reference, reference));
-      if (earlier?.amount === amount && earlier.currency === currency && earlier.extraAmount === extraAmount)
-        return { ...earlier, order };
-      throw badInput(
-        'input.reference',
-        `was already confirmed ${earlier ? 'with another amount, extraAmount or currency' : 'for another order'}`,
-      );
+    const earlier = order.payments.find((payment) => isSameKey(payment.reference, reference));
+    if (!earlier) {
+      const reason = reasonToOweBack(input, order, unitOfWork);
+      return recordPayment(unitOfWork, { reference, currency, amount, extraAmount, reason });
     }
-    batch.usedReferences.add(reference);
-    const reason = reasonToOweBack(input, order, batch);
-    return recordPayment(batch.orders, order, { reference, currency, amount, extraAmount, reason });
+    if (earlier.amount === amount && earlier.currency === currency && earlier.extraAmount === extraAmount)
+      return { ...earlier, order };
+    throw badInput('input.reference', 'was already confirmed with another amount, extraAmount or currency');
+  },
+  onRejected() {
+    throw badInput('input.reference', 'was already confirmed for another order');
   },
 });
 
 export const settle = (paymentId: string): Command<Payment> => ({
-  decide(order, { orders }) {
+  decide(order, unitOfWork) {
     const { outcome, settledAt } = paymentOf(order, paymentId);
     if (outcome !== 'OWED_BACK')
       throw badInput('paymentId', 'names a payment that was applied; refundOrder undoes that');
     if (settledAt !== null) return paymentOf(order, paymentId);
     const payments = order.payments.map((payment) =>
-      payment.id === paymentId ? { ...payment, settledAt: orders.nowMs } : payment,
+      payment.id === paymentId ? { ...payment, settledAt: unitOfWork.nowMs } : payment,
     );
-    const settled = orders.change(order, 'PAYMENT_SETTLED', 'ADMIN', { payments }, { paymentId });
+    const settled = unitOfWork.change('PAYMENT_SETTLED', 'ADMIN', { payments }, { paymentId });
     return paymentOf(settled, paymentId);
   },
 });

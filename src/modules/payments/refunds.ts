@@ -10,7 +10,6 @@ import {
   type Order,
   type OrderCommand,
   type OrderUnitOfWork,
-  type StoredOrder,
   unrefundedLines,
 } from '../orders/index.js';
 import { recordPayment } from './provider-payments.js';
@@ -47,34 +46,38 @@ function priceOf(lines: Line[], order: Order): number {
 }
 
 /** Nobody can spend from an erased buyer's wallet, so the refund is recorded as a payment that the shop owes back. */
-function oweBack(order: StoredOrder, amount: number, orders: OrderUnitOfWork): Order {
+function oweBack(unitOfWork: OrderUnitOfWork, currency: string, amount: number): Order {
   const id = randomUUID();
-  const details = { reference: `refund-${id}`, currency: order.currency, amount, extraAmount: 0 };
-  return recordPayment(orders, order, { ...details, reason: 'WALLET_ERASED' }, id).order;
+  const details = { reference: `refund-${id}`, currency, amount, extraAmount: 0 };
+  return recordPayment(unitOfWork, { ...details, reason: 'WALLET_ERASED' }, id).order;
 }
 
-const refundsToWallet = (order: Order): boolean => order.paidFromWallet && !isErased(order.buyerId);
-
 export const refund = (request: RefundRequest): OrderCommand => ({
-  usesWallet: refundsToWallet,
-  decide(order, { orders, wallets }) {
+  decide(order, unitOfWork) {
     const replay = replayOf(request, order);
     if (replay) return replay;
     if (!allows(order, 'ORDER_REFUNDED')) return closed(order);
     const left = unrefundedLines(order);
     const lines = request.lines ?? left;
     const amount = priceOf(lines, order);
-    const { buyerId, currency, id: orderId } = order;
-    if (refundsToWallet(order) && !wallets.post({ buyerId, currency, kind: 'REFUND', amount, orderId })) {
-      throw badInput('orderId', "names an order whose refund would take the wallet's balance above 2^53 - 1");
-    }
     const refunds = [
       ...order.refunds,
-      { idempotencyKey: request.idempotencyKey, lines, amount, restocked: request.restock, at: orders.nowMs },
+      {
+        idempotencyKey: request.idempotencyKey,
+        lines,
+        amount,
+        restocked: request.restock,
+        at: unitOfWork.nowMs,
+      },
     ];
     const event = unitsOf(lines) < unitsOf(left) ? 'ORDER_PARTLY_REFUNDED' : 'ORDER_REFUNDED';
-    const refunded = orders.change(order, event, 'ADMIN', { refunds });
-    const isOwedBack = order.paidFromWallet && isErased(order.buyerId) && amount > 0;
-    return isOwedBack ? oweBack(refunded, amount, orders) : refunded;
+    const refunded = unitOfWork.change(event, 'ADMIN', { refunds });
+    if (!order.paidFromWallet || amount === 0) return refunded;
+    if (isErased(order.buyerId)) return oweBack(unitOfWork, order.currency, amount);
+    unitOfWork.walletAmount = amount;
+    return refunded;
+  },
+  onRejected() {
+    throw badInput('orderId', "names an order whose refund would take the wallet's balance above 2^53 - 1");
   },
 });

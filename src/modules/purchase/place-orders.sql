@@ -9,7 +9,7 @@ DECLARE
   accepted purchase_attempt[];
   histories jsonb;
   new_version bigint;
-  balances json;
+  balances json := '[]';
 BEGIN
   IF from_wallet THEN
     PERFORM lock_wallets(ARRAY(SELECT buyer_id FROM unnest(attempts)), sale.currency);
@@ -56,10 +56,9 @@ BEGIN
   END IF;
 
   IF from_wallet THEN
-    SELECT json_agg(json_build_object('buyerId', w.buyer_id, 'currency', w.currency, 'balance', w.balance, 'version', w.version))
-    INTO balances FROM unnest(attempts) a, wallet_of(a.buyer_id, sale.currency) w;
+    balances := balances_json(ARRAY(SELECT buyer_id FROM unnest(attempts)), sale.currency);
   END IF;
-  RETURN json_build_object('verdicts', verdicts, 'stock', stock_json(sale.id), 'balances', coalesce(balances, '[]'),
+  RETURN json_build_object('verdicts', verdicts, 'stock', stock_json(sale.id), 'balances', balances,
     'nowMs', epoch_ms(instant), 'holdSeconds', sale.hold_seconds, 'histories', histories);
 END $$;
 

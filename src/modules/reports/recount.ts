@@ -23,7 +23,7 @@ const linesOf = (saleId: string): Prisma.Sql => Prisma.sql`
 
 const itemProblems = (saleId: string): Prisma.Sql => Prisma.sql`
   SELECT format('Item %s of sale %s %s.', i.sku, i.sale_id, fault)
-  FROM sale_items i LEFT JOIN (
+  FROM item_counts i LEFT JOIN (
     SELECT item_id, sum(quantity) FILTER (WHERE status = 'HELD') AS held,
       sum(quantity - restocked) FILTER (WHERE status IN ('PAID', 'REFUNDED')) AS sold
     FROM (${linesOf(saleId)}) lines GROUP BY item_id) ordered ON ordered.item_id = i.id,

@@ -2,14 +2,8 @@ import { groupBy } from '../../infra/groups.js';
 import { NOW_MS } from '../../infra/postgres/clock.js';
 import { PREPARED, Prisma, type Tx } from '../../infra/postgres/database.js';
 import { sqlName } from '../../infra/postgres/sql-functions.js';
+import { BALANCE_COLUMNS, type Balance, LOCK_ORDER, type WalletId, walletKey } from './balances.js';
 import { ERASED_AMOUNT, earlierAmount, keyRows } from './wallet-keys.js';
-import {
-  BALANCE_COLUMNS,
-  type Balance,
-  LOCK_ORDER,
-  type WalletId,
-  walletKey,
-} from './wallet-unit-of-work.js';
 
 /** One of the shop's own credits and debits. */
 export interface Change extends WalletId {

@@ -5,7 +5,7 @@ import { groupBy } from '../../infra/groups.js';
 import type { Db } from '../../infra/postgres/database.js';
 import type { Gate, GateRequest, Snapshot } from '../../infra/redis/gate.js';
 import { pseudonymOf } from '../../infra/redis/pseudonym.js';
-import { type Balance, readBalances, type WalletId, walletKey } from './wallet-unit-of-work.js';
+import { type Balance, readBalances, type WalletId, walletKey } from './balances.js';
 
 export const WALLET_GATE_PREFIX = 'wallet:';
 

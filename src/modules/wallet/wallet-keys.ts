@@ -1,5 +1,5 @@
 import { PREPARED, Prisma, type Tx } from '../../infra/postgres/database.js';
-import type { WalletId } from './wallet-unit-of-work.js';
+import type { WalletId } from './balances.js';
 
 /** The digest of the columns `currency`, `buyer_id` and `key` of a row named `k`. */
 const DIGEST = Prisma.sql`sha256(convert_to(jsonb_build_array(k.currency, k.buyer_id, k.key)::text, 'UTF8'))`;

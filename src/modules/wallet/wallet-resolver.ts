@@ -8,8 +8,8 @@ import { After, First, MAX_PAGE, type Page, PageRequest } from '../../api/paging
 import type { Refusal } from '../../api/refusal.js';
 import { Allow } from '../../api/roles.js';
 import type { Stores } from '../../infra/stores.js';
+import type { WalletId } from './balances.js';
 import { type LedgerEntry, LedgerPage, Wallet, WalletChangeInput, WalletResult } from './wallet-types.js';
-import type { WalletId } from './wallet-unit-of-work.js';
 import type { Wallets } from './wallets.js';
 
 const debitRule = z.object({

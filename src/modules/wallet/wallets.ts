@@ -5,11 +5,11 @@ import { Unavailable } from '../../infra/errors.js';
 import { CLAIM_MS } from '../../infra/redis/gate.js';
 import type { Stores } from '../../infra/stores.js';
 import { metrics } from '../../infra/telemetry/metrics.js';
+import { type Balance, isBalance, readBalances, type WalletId, walletKey } from './balances.js';
 import { type Change, changeWallets, openWallets } from './change-wallets.js';
 import type { WalletGate } from './wallet-gate.js';
 import { readEarlierAmounts } from './wallet-keys.js';
 import { Wallet, type WalletChangeInput } from './wallet-types.js';
-import { type Balance, isBalance, readBalances, type WalletId, walletKey } from './wallet-unit-of-work.js';
 
 /** For a change that was not posted: `outOfRange` if the balance cannot take it, or `wait` if something else blocked it. */
 type Outcome = Wallet | Refusal | 'outOfRange' | 'wait';

@@ -121,7 +121,7 @@ describe('the audit', () => {
   it('is a command that exits with 1 on a difference, and never passes for lack of data', async () => {
     const { sale } = await paidOrder();
     expect(await auditCommand([])).toEqual([0, expect.stringMatching(/^Units and money add up/)]);
-    await shop.sql('UPDATE sale_items SET held = 3 WHERE sale_id = $1', [sale.id]);
+    await shop.sql('UPDATE sale_items SET held = held + 3 WHERE sale_id = $1', [sale.id]);
     expect(await auditCommand([sale.id])).toEqual([1, expect.stringContaining('counts 3 held')]);
     expect(await auditCommand(['nope'])).toEqual([1, 'There is no sale nope.\n']);
     expect(await auditCommand([], { FLASHGATE_DATA_DIR: scratchFolder() })).toEqual([
