@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import { type ClientHttp2Session, connect } from 'node:http2';
+import { setImmediate as nextTick } from 'node:timers/promises';
 import { connect as connectTls } from 'node:tls';
 import { program } from 'commander';
 import { Tally } from '../../src/cli/rehearsal/tally.js';
@@ -106,9 +107,13 @@ async function runOverload(stage: Stage): Promise<string[]> {
   posts = await openConnections(nginx, stage);
   const [orders, startMs] = [new Tally(), performance.now()];
   retries = 0;
-  await Promise.all(
-    crowd.map(async (shopper) => (await buy(shopper)) && orders.record(startMs, performance.now())),
-  );
+  const buying: Promise<unknown>[] = [];
+  for (const shopper of crowd) {
+    buying.push(buy(shopper).then((hasOrder) => hasOrder && orders.record(startMs, performance.now())));
+    // Nothing is sent until this loop yields, so otherwise the nodes would idle while it builds every request.
+    if (buying.length % CONNECTIONS === 0) await nextTick();
+  }
+  await Promise.all(buying);
   printTallies({ Orders: orders });
   // After that, too few are left to keep the nodes busy.
   const busyShare = 1 - 1 / options.times;
@@ -125,4 +130,5 @@ async function runOverload(stage: Stage): Promise<string[]> {
   ];
 }
 
-await runScenario({ timeout: options.timeout, servers: 2 }, runOverload);
+const variables = { FLASHGATE_TRUSTED_PROXIES: '127.0.0.1' };
+await runScenario({ timeout: options.timeout, servers: 2, variables }, runOverload);
