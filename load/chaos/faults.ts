@@ -9,8 +9,8 @@ import type { NodeSlot, Rig } from './rig.js';
 import type { SeededRandom } from './seeded-random.js';
 import type { Shop } from './shop.js';
 
-/** Found in the statement that places orders, in every COMMIT, and in a claim. */
-const [PLACING, COMMITTING, CLAIMING] = ['deadline_ms":', 'COMMIT\0', 'claim:'];
+/** Found in every batch that changes orders, wallets or a fair line, in those that change existing orders, and in a claim. */
+const [WRITING, CHANGING_ORDERS, CLAIMING] = ['deadline_ms":', 'row_version":', 'claim:'];
 
 interface Fault {
   /** A run has at most one fault of each kind, so that none has to undo another. */
@@ -211,7 +211,7 @@ export const FAULTS: Record<string, Fault> = {
   'Postgres replies dropped': {
     kind: 'wire',
     inject: (rig, random, forMs) =>
-      loseReplies([randomApiSlot(rig, random).postgres], [PLACING, COMMITTING], forMs),
+      loseReplies([randomApiSlot(rig, random).postgres], [WRITING, CHANGING_ORDERS], forMs),
   },
   'Redis replies dropped': {
     kind: 'wire',
@@ -228,7 +228,7 @@ export const FAULTS: Record<string, Fault> = {
     async inject(rig, random, forMs) {
       const { postgres } = randomApiSlot(rig, random);
       const held = await Promise.race([
-        postgres.holdRequest(random.pick([PLACING, COMMITTING])),
+        postgres.holdRequest(random.pick([WRITING, CHANGING_ORDERS])),
         sleep(1000),
       ]);
       postgres.disarm();

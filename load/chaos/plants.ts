@@ -5,7 +5,6 @@ import pg from 'pg';
 import { Refusal } from '../../src/api/refusal.js';
 import { Gate } from '../../src/infra/redis/gate.js';
 import { SaleKey, SaleKeys } from '../../src/modules/access/sale-keys.js';
-import { FairLineUnitOfWork } from '../../src/modules/fair-line/fair-line-unit-of-work.js';
 import { expire } from '../../src/modules/orders/order-commands.js';
 import { Order } from '../../src/modules/orders/order-types.js';
 import { PurchaseBatcher } from '../../src/modules/purchase/purchase-batcher.js';
@@ -43,8 +42,10 @@ const PLANTS: Record<Plant, () => void> = {
     Gate.prototype.claim = async (_batch, _snapshot, requests) => requests.map(() => 'granted');
     PurchaseBatcher.prototype.soldOut = () => undefined;
   },
-  // See plant-in-sql.ts.
+  // See plant-in-sql.ts for these three.
   'no-stock-check'() {},
+  'stuck-line'() {},
+  'endless-turns'() {},
   'empty-yes': () =>
     tamper(5, async (input, buy) => {
       const result = await buy(input);
@@ -58,12 +59,6 @@ const PLANTS: Record<Plant, () => void> = {
   },
   'false-no': () => tamper(4, (input, buy) => buy(input).then(() => new Refusal('SOLD_OUT'))),
   'forgotten-key': () => tamper(3, (input, buy) => buy({ ...input, idempotencyKey: randomUUID() })),
-  'stuck-line'() {
-    FairLineUnitOfWork.prototype.grant = () => false;
-  },
-  'endless-turns'() {
-    FairLineUnitOfWork.prototype.miss = () => {};
-  },
   'endless-holds'() {
     expire.decide = (order) => order;
   },

@@ -8,3 +8,14 @@ export function groupBy<Key, Member>(members: Member[], keyOf: (member: Member) 
   for (const member of members) addTo(groups, keyOf(member), member);
   return groups;
 }
+
+/** The members that share no key with an earlier member of the result. */
+export function firstOfEach<Member>(members: Member[], keysOf: (member: Member) => string[]): Member[] {
+  const taken = new Set<string>();
+  return members.filter((member) => {
+    const keys = keysOf(member);
+    if (keys.some((key) => taken.has(key))) return false;
+    for (const key of keys) taken.add(key);
+    return true;
+  });
+}

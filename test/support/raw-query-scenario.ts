@@ -59,6 +59,8 @@ async function wallets(shop) {
   await node.purchase(await node.enter(sale, buyer.id));
   await money.debit(buyer, 1_000_000);
   await money.debit(buyer, 1);
+  await money.credit({ id: 'saver' }, 1);
+  await money.erase({ id: 'saver' });
   await money.problems();
   await shop.sql('UPDATE wallets SET last_seq = last_seq + 1 WHERE buyer_id = $1', [buyer.id]);
   await money.problems();

@@ -1,4 +1,4 @@
-import { type Db, PREPARED, Prisma, type Tx } from '../postgres/database.js';
+import { type Db, PREPARED, Prisma } from '../postgres/database.js';
 import { Loop } from './loop.js';
 
 /** A relay that dies holding rows delays them by this much. */
@@ -6,12 +6,6 @@ const LEASE = Prisma.raw("interval '3 seconds'");
 const MAX_ROWS = 100;
 const IDLE_REST_MS = 100;
 const BUSY_REST_MS = 50;
-
-/** Call it in the transaction that makes the change, so that neither commits without the other. */
-export async function storeEvents(tx: Tx, events: object[]): Promise<void> {
-  if (events.length > 0)
-    await tx.$executeRaw`INSERT INTO outbox (events) VALUES (${JSON.stringify(events)}::json)`;
-}
 
 /** The transactional outbox's relay. Passes each event to `deliver` at least once, in any order. Every process runs one. */
 export function startRelay<Event>(db: Db, deliver: (events: Event[]) => Promise<void>): Loop {

@@ -72,7 +72,7 @@ async function anonymiseFairLineEntries(db: Db, buyerId: string): Promise<boolea
   const ended = await db.$queryRaw<{ ticket: string; saleId: string }[]>`
     SELECT ticket, sale_id AS "saleId" FROM line_entries
     WHERE buyer_id = ${buyerId} AND (SELECT ends_at <= now() FROM sales WHERE id = sale_id)`;
-  // Without the sale's lock, a turn that ends now could write the person's digest back.
+  // Without the sale's lock, a join that is still committing could write the person's digest back.
   for (const { ticket, saleId } of ended) {
     await withSaleLock(db, saleId, (tx) =>
       tx.fairLineEntry.updateMany({ where: { ticket }, data: { buyerId: newAlias(), personId: null } }),

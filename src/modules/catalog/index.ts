@@ -14,17 +14,14 @@ export {
   readSales,
   requireSaleRow,
   SALE_STATE_JSON,
-  STOCK_JSON,
 } from './read-sales.js';
 export {
   availabilityOf,
   type Counts,
   type Downtime,
-  expiryClockMs,
   freeUnits,
   type ItemRecord,
   OUTAGE_MS,
-  outageStartMs,
   type Presale,
   type ProductRecord,
   phaseOf,

@@ -8,9 +8,9 @@ import type { SaleRecord, SaleState, Stock } from './records.js';
 import { settingEntries } from './sale-settings.js';
 
 /** A `Stock`, from a row of `sales` named `s`. */
-export const STOCK_JSON = Prisma.sql`${sqlName('stock_json')}(s.id)`;
+const STOCK_JSON = Prisma.sql`${sqlName('stock_json')}(s.id)`;
 
-/** `expiryClockMs`, for a row of `sales`. */
+/** For a row of `sales`, the clock by which holds and turns expire. It stops during a pause or an outage. */
 export const EXPIRY_CLOCK = Prisma.sql`least(paused_at, (SELECT served_at FROM uptime WHERE id))`;
 
 /** A `SaleState`, from a row of `sales` named `s`. */

@@ -79,10 +79,6 @@ export const OUTAGE_MS = 2000;
 export const outageStartMs = ({ servedAtMs }: SaleState, nowMs: number): number | undefined =>
   nowMs - servedAtMs > OUTAGE_MS ? servedAtMs : undefined;
 
-/** Holds and turns expire by this clock. It stops during a pause, and while no node is known to serve buyers. */
-export const expiryClockMs = ({ pausedAtMs, servedAtMs }: SaleState): number =>
-  Math.min(pausedAtMs ?? servedAtMs, servedAtMs);
-
 /** A pause or an outage, during which the expiry clock of a sale was stopped. */
 export interface Downtime {
   fromMs: number;

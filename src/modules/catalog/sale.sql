@@ -25,6 +25,10 @@ CREATE FUNCTION payment_lock_key(sale_id uuid) RETURNS bigint LANGUAGE sql STABL
   SELECT hashtextextended(sale_id::text, 1)
 $$;
 
+CREATE FUNCTION is_open_at(sale sales, instant timestamptz) RETURNS boolean LANGUAGE sql IMMUTABLE AS $$
+  SELECT sale.published AND sale.paused_at IS NULL AND sale.starts_at <= instant AND instant < sale.ends_at
+$$;
+
 -- A sale's counts, as the `Stock` of records.ts.
 CREATE FUNCTION stock_json(wanted_id uuid) RETURNS jsonb LANGUAGE plpgsql STABLE AS $$
 BEGIN

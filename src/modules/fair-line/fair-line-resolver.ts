@@ -1,4 +1,5 @@
 import { Arg, Ctx, createUnionType, Mutation, Resolver } from 'type-graphql';
+import { AwaitsReplication } from '../../api/awaits-replication.js';
 import type { Context } from '../../api/context.js';
 import { Refusal } from '../../api/refusal.js';
 import { Allow, Rules } from '../../api/roles.js';
@@ -22,6 +23,7 @@ export class FairLineResolver {
   constructor(private readonly fairLine: FairLineService) {}
 
   @Rules({ roles: ['buyer'], buys: true })
+  @AwaitsReplication()
   @Mutation(() => AccessResult, {
     description:
       'Buyer. Takes a place in a FAIR_LINE sale; the purchase then needs no second challenge. While waiting, call it with other lines to switch and keep the place.',

@@ -8,7 +8,7 @@ import { CLAIM_MS } from '../../infra/redis/gate.js';
 import type { PurchaseAccess, Tokens } from '../access/index.js';
 import type { Catalog, SaleRecord } from '../catalog/index.js';
 import { answeredRules, type ChallengeVerifier } from '../challenges/index.js';
-import { findItems, linesRule, sameLines, unitsOf } from '../inventory/index.js';
+import { findItems, linesRule, unitsOf } from '../inventory/index.js';
 import { isInFairLine, MAX_ENTRANTS } from './entries.js';
 import type { FairLineCommand, FairLineCommandQueue } from './fair-line-command-queue.js';
 import type { FairLineViews } from './fair-line-view.js';
@@ -42,10 +42,7 @@ export class FairLineService {
 
     const fairLine = await views.fresh(sale.id);
     const entry = fairLine.entryOf(buyer.buyerId);
-    if (entry && isInFairLine(entry))
-      return sameLines(entry.lines, lines)
-        ? tokens.accessTo(sale, buyer)
-        : this.submit(sale, { buyer, lines, deadlineMs });
+    if (isInFairLine(entry)) return this.submit(sale, { buyer, lines, deadlineMs });
     if (unitsOf(lines) > fairLine.sale.limitPerBuyer) return new Refusal('LIMIT_REACHED');
     if (!entry && fairLine.entrants >= MAX_ENTRANTS)
       return new Refusal('SOLD_OUT', undefined, 'The fair line is full.');

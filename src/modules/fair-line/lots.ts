@@ -1,6 +1,6 @@
 import { hash } from 'node:crypto';
 
-// The draw's formulas. The server and `flashgate verify-draw` share them, and docs/guides/fair-line.md describes them.
+// The draw's formulas. `flashgate verify-draw` checks the server with them, and docs/guides/fair-line.md describes them.
 
 export const hashOfSeed = (seed: string): string => hash('sha256', seed);
 

@@ -1,10 +1,8 @@
-export { type Allowance, holdersOf, readAllowances, renameHolder } from './allowances.js';
+export { holdersOf, renameHolder } from './allowances.js';
 export { findItems, LineInput, linesRule } from './line-input.js';
 export {
-  bumpStockVersion,
   type HoldingMove,
   type ItemMove,
-  moveStock,
   resetStock,
   toHoldingRow,
   toItemRow,

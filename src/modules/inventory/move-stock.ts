@@ -1,4 +1,4 @@
-import { PREPARED, Prisma, type Tx } from '../../infra/postgres/database.js';
+import { PREPARED, type Tx } from '../../infra/postgres/database.js';
 import { sqlArray, sqlName } from '../../infra/postgres/sql-functions.js';
 
 /** An `item_move` of stock.sql. */
@@ -35,20 +35,15 @@ export const toHoldingRow = ({ holderId, units, abandoned, abandonedItemIds }: H
 
 /** The caller holds the sale's lock. */
 export async function moveStock(tx: Tx, saleId: string, nowMs: number, items: ItemMove[]): Promise<void> {
-  if (items.length === 0) return;
   await tx.$executeRaw`${PREPARED}
     SELECT ${sqlName('move_stock')}(sales, ${new Date(nowMs)}::timestamptz, ${sqlArray('item_move', items.map(toItemRow))})
     FROM sales WHERE id = ${saleId}::uuid`;
 }
-
-/** A statement that raises a locked sale's `stock_version`, and returns it. */
-export const bumpStockVersion = (saleId: string): Prisma.Sql => Prisma.sql`
-  UPDATE sales SET stock_version = stock_version + 1 WHERE id = ${saleId}::uuid RETURNING stock_version`;
 
 /** Frees all units and allowances of a locked sale whose orders have been deleted. */
 export async function resetStock(tx: Tx, saleId: string): Promise<void> {
   await tx.holding.deleteMany({ where: { saleId } });
   await tx.$executeRaw`SELECT ${sqlName('roll_up_paid_units')}(${saleId}::uuid)`;
   await tx.saleItem.updateMany({ where: { saleId }, data: { held: 0, sold: 0 } });
-  await tx.$executeRaw(bumpStockVersion(saleId));
+  await tx.$executeRaw`SELECT ${sqlName('next_stock_version')}(${saleId}::uuid)`;
 }

@@ -26,10 +26,17 @@ RETURNS TABLE (item_id uuid, free int, delayed int, abandoned int) LANGUAGE sql 
   FROM sale_items WHERE sale_id = wanted_id
 $$;
 
--- Every change to the free units goes through here. The caller holds the sale's lock. Returns the sale's new stock version.
-CREATE FUNCTION move_stock(sale sales, instant timestamptz, moves item_move[]) RETURNS bigint LANGUAGE plpgsql AS $$
+-- Raises the sale's stock version, and returns it. The caller holds the sale's lock.
+CREATE FUNCTION next_stock_version(wanted_id uuid) RETURNS bigint LANGUAGE plpgsql AS $$
 DECLARE
   new_version bigint;
+BEGIN
+  UPDATE sales SET stock_version = stock_version + 1 WHERE id = wanted_id RETURNING stock_version INTO new_version;
+  RETURN new_version;
+END $$;
+
+-- Every change to the free units goes through here. The caller holds the sale's lock. Returns the sale's new stock version.
+CREATE FUNCTION move_stock(sale sales, instant timestamptz, moves item_move[]) RETURNS bigint LANGUAGE plpgsql AS $$
 BEGIN
   UPDATE sale_items i SET
     stock = i.stock + m.stock,
@@ -43,9 +50,7 @@ BEGIN
     others_first_until = CASE WHEN m.abandoned > 0 THEN others_first_deadline(sale, instant) ELSE i.others_first_until END
   FROM unnest(moves) m
   WHERE i.id = m.item_id AND i.sale_id = sale.id;
-
-  UPDATE sales SET stock_version = stock_version + 1 WHERE id = sale.id RETURNING stock_version INTO new_version;
-  RETURN new_version;
+  RETURN next_stock_version(sale.id);
 END $$;
 
 -- Paying for a held order moves its units from held to sold, and changes no free count. So a payment leaves the item's

@@ -1,3 +1,4 @@
+import { firstOfEach } from '../../infra/groups.js';
 import { type Db, PREPARED } from '../../infra/postgres/database.js';
 import { sqlArray, sqlName } from '../../infra/postgres/sql-functions.js';
 import { autoCommit } from '../../infra/postgres/transact.js';
@@ -55,19 +56,9 @@ function toRow({ unitOfWork, deadlineMs }: OrderWrite, n: number): object {
   };
 }
 
-/** Of the writes that change the same order, or add the same reference, only the first is sent. */
-function rowsToSend(writes: OrderWrite[]): object[] {
-  const [orderIds, references] = [new Set<string>(), new Set<string>()];
-  return writes.flatMap((write, n) => {
-    const { before, after, newReferences } = write.unitOfWork;
-    if (after !== before) {
-      if (orderIds.has(before.id) || newReferences.some((reference) => references.has(reference))) return [];
-      orderIds.add(before.id);
-      for (const reference of newReferences) references.add(reference);
-    }
-    return toRow(write, n);
-  });
-}
+/** What only one write of a batch may have. Any later one is stale. */
+const exclusiveKeysOf = ({ before, after, newReferences }: OrderUnitOfWork): string[] =>
+  after === before ? [] : [before.id, ...newReferences.map((reference) => `reference ${reference}`)];
 
 /** Commits a batch of one sale's writes, which all agree in `needsSaleLock`. `balances` are of the wallets that it locked. */
 export async function saveOrders(
@@ -75,7 +66,11 @@ export async function saveOrders(
   writes: OrderWrite[],
 ): Promise<{ verdicts: Verdict[]; balances: Balance[] }> {
   const { before, needsSaleLock } = (writes[0] as OrderWrite).unitOfWork;
-  const batch = sqlArray('order_write', rowsToSend(writes));
+  const firsts = firstOfEach([...writes.entries()], ([, write]) => exclusiveKeysOf(write.unitOfWork));
+  const batch = sqlArray(
+    'order_write',
+    firsts.map(([n, write]) => toRow(write, n)),
+  );
   const [{ reply }] = await autoCommit(
     () => db.$queryRaw<[{ reply: Reply }]>`${PREPARED}
       SELECT ${sqlName('save_orders')}(${before.saleId}::uuid, ${batch}, ${needsSaleLock}::boolean) AS reply`,

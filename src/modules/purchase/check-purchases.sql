@@ -18,7 +18,7 @@ $$;
 CREATE FUNCTION check_purchases(sale sales, instant timestamptz, attempts purchase_attempt[], will_commit boolean)
 RETURNS jsonb[] LANGUAGE plpgsql STABLE AS $$
 DECLARE
-  is_open boolean := sale.published AND sale.paused_at IS NULL AND sale.starts_at <= instant AND instant < sale.ends_at;
+  is_open boolean := is_open_at(sale, instant);
   now_ms bigint := epoch_ms(instant);
   -- One entry for each item of the sale.
   item_ids text[];

@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
 import { outcomeOfFailure, type Refusal } from '../../api/refusal.js';
 import { Batcher, ROW_LIMITS } from '../../infra/batcher.js';
+import { firstOfEach } from '../../infra/groups.js';
 import { changedNothing } from '../../infra/postgres/database-errors.js';
 import type { Gate, GateBatch, GateRequest, Verdict } from '../../infra/redis/gate.js';
 import type { Stores } from '../../infra/stores.js';
@@ -81,10 +82,7 @@ export class PurchaseBatcher {
     const nowMs = this.services.stores.clock.nowMs();
     if (attempts.every(({ deadlineMs }) => deadlineMs <= nowMs)) return attempts.map(() => 'wait');
 
-    const holders = new Set<string>();
-    const firsts = attempts.filter((attempt) =>
-      holdersOf(attempt).every((id) => !holders.has(id) && holders.add(id)),
-    );
+    const firsts = firstOfEach(attempts, holdersOf);
     const batch = { gateId: this.saleId, batchId: randomUUID() };
     const verdicts = await this.services.gate.claim(batch, snapshotOf(this.stock), firsts.map(toGateRequest));
     const granted = firsts.filter((_, index) => verdicts[index] === 'granted');

@@ -393,9 +393,9 @@ describe('histories', () => {
     const sale = await createLine(LATER);
     const early = await lineUp(shop.node, sale, some(20));
     const straggler = await entrantOf(shop.node, sale);
-    const begin = node.postgres.holdRequest('BEGIN\0');
+    const commit = node.postgres.holdRequest('deadline_ms":');
     const reply = straggler.join({ on: node });
-    const { release } = await begin;
+    const { release } = await commit;
     await start(sale);
     await (await inDrawnOrder(sale, early))[0].reach('GRANTED');
     await release();
