@@ -13,10 +13,10 @@ export function startBackground(
   { config, stores, pubSub, orderCommands, gate, editor, addressPolicy }: Services,
   onStop: OnStop,
 ): void {
-  const { db, backOfficeDb } = stores;
+  const { db, jobsDb } = stores;
   const jobs = [
-    startRelay<OutboxEvent>(backOfficeDb, async (events) => {
-      await queueDeliveries(backOfficeDb, events);
+    startRelay<OutboxEvent>(jobsDb, async (events) => {
+      await queueDeliveries(jobsDb, events);
       await pubSub.publish(
         'ordersChanged',
         events.flatMap((event) =>
@@ -24,13 +24,13 @@ export function startBackground(
         ),
       );
     }),
-    startExpiry(backOfficeDb, orderCommands),
+    startExpiry(jobsDb, orderCommands),
     startSenders(stores, addressPolicy, config),
     runAsLeader(db, () => [
-      startReconciler(backOfficeDb, gate),
-      startRollingUpPaidUnits(backOfficeDb),
-      startClearingRehearsals(backOfficeDb),
-      startEndingPauses(backOfficeDb, editor),
+      startReconciler(jobsDb, gate),
+      startRollingUpPaidUnits(jobsDb),
+      startClearingRehearsals(jobsDb),
+      startEndingPauses(jobsDb, editor),
       startTurnScheduler(stores, (saleId) => pubSub.publish('lineChanged', saleId)),
     ]),
   ];

@@ -46,7 +46,7 @@ export async function startServices(config: Config, stores: Stores, onStop: OnSt
     perAddress: config.FLASHGATE_ADDRESS_RATE_LIMIT,
   });
 
-  const settings = new LiveSettings(backOfficeDb);
+  const settings = new LiveSettings(stores.jobsDb);
   const blocks = new Blocks(settings);
   const apiKeys = new ApiKeys(settings, config.FLASHGATE_ADMIN_TOKEN);
   const entrance = new Entrance(settings, clock, config);
@@ -68,7 +68,7 @@ export async function startServices(config: Config, stores: Stores, onStop: OnSt
   );
   const accessFeed = new AccessFeed(catalog, tokens);
 
-  const abuseSignals = new AbuseSignals(backOfficeDb);
+  const abuseSignals = new AbuseSignals(stores.jobsDb);
   const wrongAnswers = new WrongAnswers(stores);
   const challenges = new Challenges(
     providersOf(config, stores, onStop),

@@ -1,13 +1,24 @@
 import type { OnStop } from './lifetime.js';
 import type { Clock } from './postgres/clock.js';
-import { connectDatabase, type Db, type PoolLimits } from './postgres/database.js';
+import { type Db, databaseOn } from './postgres/database.js';
 import { Durability } from './postgres/durability.js';
+import { Pool, PoolShare } from './postgres/pool.js';
 import { Primary } from './postgres/primary.js';
 import { openRedis, type Redis } from './redis/redis.js';
 import { RedisBreaker } from './redis/redis-breaker.js';
 
-const POOLS = { probe: 1, batches: 10, backOffice: 6, accounts: 4 };
-export const CONNECTIONS_PER_PROCESS = Object.values(POOLS).reduce((sum, size) => sum + size);
+const POOLS = {
+  fast: { connections: 4, statementMs: 4500, byIndexOnly: true },
+  slow: { connections: 3, statementMs: 60_000, byIndexOnly: false },
+};
+/** Each share is smaller than its pool, so that it cannot starve the pool's other user. */
+const SHARES = {
+  accounts: { connections: 1, waitMs: 2000 },
+  backOffice: { connections: 2, waitMs: 10_000 },
+  jobs: { connections: 2, waitMs: 10_000 },
+};
+/** `Primary` has one more, for its probe. */
+export const CONNECTIONS_PER_PROCESS = POOLS.fast.connections + POOLS.slow.connections + 1;
 
 export interface StoreUrls {
   databaseUrl: string;
@@ -17,8 +28,10 @@ export interface StoreUrls {
 export interface Stores {
   /** For batches: purchases, changes to orders and wallets, cached reads. Its statement timeout is short. */
   db: Db;
-  /** For the admin's own reads and edits, the relay and webhooks. */
+  /** For the admin's own reads and edits. */
   backOfficeDb: Db;
+  /** For background work: the relay, webhooks, polls and sweeps. */
+  jobsDb: Db;
   /** For buyers' calls that are not batched, so that a flood of them starves nothing else. */
   accountDb: Db;
   redis: Redis;
@@ -38,20 +51,16 @@ export async function openStores(urls: StoreUrls, onStop: OnStop): Promise<Store
   const primary = new Primary(urls.databaseUrl);
   onStop(() => primary.stop());
   await primary.start();
-  const connect = (limits: PoolLimits): Db => {
-    const client = connectDatabase(urls.databaseUrl, {
-      ...limits,
-      isDown: () => primary.isUnreachable,
-      sockets: primary.poolSockets,
-    });
-    onStop(() => client.$disconnect());
-    return client;
-  };
-  const db = connect({ connections: POOLS.batches, statementMs: 4500, byIndexOnly: true });
-  const backOfficeDb = connect({ connections: POOLS.backOffice, statementMs: 60_000, byIndexOnly: false });
-  const accountDb = connect({ connections: POOLS.accounts, statementMs: 4500, byIndexOnly: true });
+  const watched = { isDown: () => primary.isUnreachable, sockets: primary.poolSockets };
+  const fast = new Pool(urls.databaseUrl, { ...POOLS.fast, ...watched });
+  const slow = new Pool(urls.databaseUrl, { ...POOLS.slow, ...watched });
+  onStop(() => Promise.all([fast.end(), slow.end()]));
+  const db = databaseOn(fast);
+  const accountDb = databaseOn(new PoolShare(fast, SHARES.accounts));
+  const backOfficeDb = databaseOn(new PoolShare(slow, SHARES.backOffice));
+  const jobsDb = databaseOn(new PoolShare(slow, SHARES.jobs));
 
-  const deployment = await backOfficeDb.deployment.findFirstOrThrow();
+  const deployment = await jobsDb.deployment.findFirstOrThrow();
   const keyPrefix = `flashgate:${deployment.id.slice(0, 8)}:`;
   const [redis, redisListener] = await Promise.all([
     openRedis(urls.redisUrl, keyPrefix, onStop),
@@ -61,6 +70,7 @@ export async function openStores(urls: StoreUrls, onStop: OnStop): Promise<Store
   return {
     db,
     backOfficeDb,
+    jobsDb,
     accountDb,
     redis,
     redisListener,

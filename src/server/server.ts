@@ -105,7 +105,7 @@ export async function listen(
   const addresses = new ClientAddresses(config.FLASHGATE_TRUSTED_PROXIES);
   const apollo = await startApollo(schema, operations);
   onStop(() => apollo.stop());
-  const holders = new Holders(stores.backOfficeDb, () => entrance.openPercent < 100);
+  const holders = new Holders(stores.jobsDb, () => entrance.openPercent < 100);
   onStop(() => holders.stop());
   const shedder = new LoadShedder(entrance, holders);
   const callers = new Callers(config, addresses, signIn, entrance, shedder);

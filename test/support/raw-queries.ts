@@ -5,6 +5,7 @@ import { join, resolve } from 'node:path';
 import { parseSync } from '@swc/core';
 import { vi } from 'vitest';
 import { PrismaClient } from '../../dist/src/infra/postgres/prisma/client.js';
+import { RawStatements } from '../../dist/src/infra/postgres/raw-statements.js';
 import { scratchFolder } from './scratch.ts';
 
 const METHODS = ['$queryRaw', '$queryRawUnsafe'];
@@ -81,34 +82,16 @@ function copyOf(value) {
   return Object.fromEntries(Object.entries(value).map(([key, field]) => [key, copyOf(field)]));
 }
 
-/** Records for every Prisma client in this process. The stack trace tells which call site a query came from. */
+/** Records for every database client in this process. The stack trace tells which call site a query came from. */
 export function recordRawQueries() {
-  const sites = new WeakMap();
-  const wrap = (method, onCall) => {
-    const original = PrismaClient.prototype[method];
-    vi.spyOn(PrismaClient.prototype, method).mockImplementation(function (...args) {
-      return onCall(original.apply(this, args), ...args);
-    });
-  };
-  for (const method of METHODS) {
-    wrap(method, (query) => {
+  const methods = METHODS.flatMap((name) => [PrismaClient, RawStatements].map((owner) => [owner, name]));
+  for (const [{ prototype }, name] of methods) {
+    const original = prototype[name];
+    vi.spyOn(prototype, name).mockImplementation(function (...args) {
       const site = callSiteOf(new Error().stack);
-      sites.set(query, site);
-      // A Prisma query starts only when it is awaited, so the recording must not await it first.
-      const { then } = query;
-      // biome-ignore lint/suspicious/noThenProperty: the query is already a thenable
-      query.then = (...handlers) => then((rows) => record(site, rows)).then(...handlers);
-      return query;
+      return original.apply(this, args).then((rows) => record(site, rows));
     });
   }
-  // The queries of a batch are never awaited one by one.
-  wrap('$transaction', async (transaction, batch) => {
-    const results = await transaction;
-    if (Array.isArray(batch))
-      for (const [index, query] of batch.entries())
-        if (sites.has(query)) record(sites.get(query), results[index]);
-    return results;
-  });
 }
 
 const CLAIMS = `import type { PrismaPromise } from './infra/postgres/prisma/internal/prismaNamespace.js';

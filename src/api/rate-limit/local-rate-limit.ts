@@ -1,4 +1,5 @@
 import { LRUCache } from 'lru-cache';
+import { upTo } from '../../infra/cache-size.js';
 
 export const WINDOW_MS = 10_000;
 
@@ -13,7 +14,7 @@ export type LogNames = [buyer: string, address: string];
 /** Replaces lua/rate-limit.lua while Redis is unavailable. It counts only the calls to this process. */
 export class LocalRateLimit {
   /** The times of each caller's calls, oldest first. */
-  private readonly logs = new LRUCache<string, number[]>({ max: 50_000, memoMethod: () => [] });
+  private readonly logs = new LRUCache<string, number[]>({ ...upTo(50_000), memoMethod: () => [] });
 
   constructor(private readonly limits: CallLimits) {}
 

@@ -3,6 +3,7 @@ import type { GraphQLResolveInfo } from 'graphql';
 import type { Identity, Store } from 'graphql-rate-limit';
 import { LRUCache } from 'lru-cache';
 import { Batcher } from '../../infra/batcher.js';
+import { upTo } from '../../infra/cache-size.js';
 import { pseudonymOf } from '../../infra/redis/pseudonym.js';
 import { defineScript } from '../../infra/redis/redis.js';
 import type { Stores } from '../../infra/stores.js';
@@ -28,7 +29,7 @@ function keysOf({ fieldIdentity: field, contextIdentity: caller }: Identity): Lo
  * calls. In this store the read also reserves the slot, and the write does nothing.
  */
 class ReservingStore implements Store {
-  private readonly fullUntilMs = new LRUCache<string, number>({ max: 50_000 });
+  private readonly fullUntilMs = new LRUCache<string, number>(upTo(50_000));
   private readonly reservations: Batcher<LogNames, number[]>;
 
   constructor({ redis, redisBreaker }: Stores, limits: CallLimits) {

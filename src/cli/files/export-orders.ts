@@ -65,13 +65,13 @@ function columnsOf({ items, currency }: SaleRecord, delimiter: string): Record<s
 async function* pagesOfOrders(db: Db, saleId: string): AsyncGenerator<StoredOrder[]> {
   const { _max: last } = await db.order.aggregate({ where: { saleId }, _max: { seq: true } });
   for (let after = 0n; after < (last.seq ?? 0n); ) {
-    const [, rows] = await db.$transaction([
+    const rows = await db.$transaction(async (tx) => {
       // With statistics from before the rush, the planner would sort all remaining orders for every page.
-      db.$executeRaw`SET LOCAL enable_sort = off`,
-      db.$queryRaw<{ id: string; seq: bigint }[]>`
+      await tx.$executeRaw`SET LOCAL enable_sort = off`;
+      return tx.$queryRaw<{ id: string; seq: bigint }[]>`
         SELECT id, seq FROM orders WHERE sale_id = ${saleId}::uuid AND seq > ${after} AND seq <= ${last.seq}
-        ORDER BY seq LIMIT ${ORDERS_PER_READ}`,
-    ]);
+        ORDER BY seq LIMIT ${ORDERS_PER_READ}`;
+    });
     const ids = rows.map(({ id }) => id);
     yield (await readOrders(db, ids)) as StoredOrder[];
     after = (rows.at(-1) as { seq: bigint }).seq;

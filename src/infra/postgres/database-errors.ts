@@ -1,3 +1,4 @@
+import pg from 'pg';
 import { OutcomeUnknown, Unavailable } from '../errors.js';
 import { Prisma } from './database.js';
 
@@ -16,6 +17,7 @@ const LOST_CONNECTION_MESSAGES =
   /Connection terminated|Query read timeout|not queryable|closed the connection/;
 
 function sqlStateOf(error: unknown): string | undefined {
+  if (error instanceof pg.DatabaseError) return error.code;
   type AdapterError = { cause?: { originalCode?: string } } | undefined;
   const fromAdapter =
     error instanceof Prisma.PrismaClientKnownRequestError ? error.meta?.driverAdapterError : error;

@@ -1,6 +1,7 @@
 import { hash } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
 import type { ClientAddress } from '../../api/context.js';
+import { upTo } from '../../infra/cache-size.js';
 import { addTo } from '../../infra/groups.js';
 import { Loop } from '../../infra/jobs/loop.js';
 import { type Db, Prisma, type Tx } from '../../infra/postgres/database.js';
@@ -40,7 +41,7 @@ export class AbuseSignals {
   /** By sale. */
   private unsaved = new Map<string, AbuseSignal[]>();
   private unsavedCount = 0;
-  private readonly countByBuyer = new LRUCache<string, number>({ max: 50_000 });
+  private readonly countByBuyer = new LRUCache<string, number>(upTo(50_000));
   private unsavedSinceMs = performance.now();
   private purgeAtMs = 0;
   private readonly loop = new Loop('Saving abuse signals', () => this.flush());

@@ -1,5 +1,6 @@
 import { LRUCache } from 'lru-cache';
 import { Batcher } from '../../infra/batcher.js';
+import { upTo } from '../../infra/cache-size.js';
 import type { Stores } from '../../infra/stores.js';
 
 /** Counted from the read of Postgres, across all cache layers. Under a second, to leave time for delivery. */
@@ -13,9 +14,9 @@ export interface Cached<Value> {
 
 /** A read-through cache: memory, then Redis, then Postgres. One batch of misses is in flight at a time. */
 export class ReadCache<Value> {
-  private readonly memory = new LRUCache<string, Cached<Value>>({ max: 10_000 });
+  private readonly memory = new LRUCache<string, Cached<Value>>(upTo(10_000));
   /** Keys that do not exist have their own cache, so that made-up keys cannot evict real values. */
-  private readonly unknown = new LRUCache<string, Cached<Value>>({ max: 10_000 });
+  private readonly unknown = new LRUCache<string, Cached<Value>>(upTo(10_000));
   private readonly misses = new Batcher<string, Cached<Value>>({
     maxBatch: 500,
     maxQueue: 50_000,

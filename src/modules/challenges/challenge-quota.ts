@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
 import { Refusal } from '../../api/refusal.js';
+import { upTo } from '../../infra/cache-size.js';
 import { pseudonymOf } from '../../infra/redis/pseudonym.js';
 import type { Stores } from '../../infra/stores.js';
 import type { SaleRecord } from '../catalog/index.js';
@@ -32,7 +33,7 @@ function waitMsAfter(entries: LogEntry[], { limitPerBuyer }: SaleRecord, nowMs: 
  */
 export class ChallengeQuota {
   /** The last logs read from Redis, plus the puzzles issued while Redis was unavailable. */
-  private readonly known = new LRUCache<string, LogEntry[]>({ max: 50_000, ttl: KEPT_MS });
+  private readonly known = new LRUCache<string, LogEntry[]>({ ...upTo(50_000), ttl: KEPT_MS });
 
   constructor(private readonly stores: Pick<Stores, 'redis' | 'redisBreaker' | 'clock'>) {}
 

@@ -1,5 +1,6 @@
 import { LRUCache } from 'lru-cache';
 import { Batcher, ROW_LIMITS } from '../../infra/batcher.js';
+import { upTo } from '../../infra/cache-size.js';
 import { pseudonymOf } from '../../infra/redis/pseudonym.js';
 import { defineScript, type Script } from '../../infra/redis/redis.js';
 import type { Stores } from '../../infra/stores.js';
@@ -17,7 +18,7 @@ const NONE: WrongAnswerCount = { count: 0, lastAtMs: 0 };
 /** Counts each buyer's wrong answers in a sale, in Redis. Without Redis, each process continues from its last read. */
 export class WrongAnswers {
   private readonly script: Script<string[]>;
-  private readonly lastSeen = new LRUCache<string, WrongAnswerCount>({ max: 50_000 });
+  private readonly lastSeen = new LRUCache<string, WrongAnswerCount>(upTo(50_000));
   private readonly batchers = new LRUCache<string, Batcher<Entry, WrongAnswerCount>>({
     max: 5000,
     memoMethod: (saleId) => new Batcher({ ...ROW_LIMITS, run: (entries) => this.run(saleId, entries) }),

@@ -57,10 +57,7 @@ const readLiveFairLines = (db: Db): Promise<LiveFairLine[]> => db.$queryRaw`
     AND (now() < ends_at OR id IN (SELECT sale_id FROM sale_items WHERE held > 0))`;
 
 /** Expires overdue turns and grants new ones. It decides under the sale's lock, so two schedulers can safely run. */
-export function startTurnScheduler(
-  { db, backOfficeDb }: Stores,
-  onMoved: (saleId: string) => void,
-): Stoppable {
+export function startTurnScheduler({ db, jobsDb }: Stores, onMoved: (saleId: string) => void): Stoppable {
   let dueById = new Map<string, LiveFairLine>();
   /** Fair lines with nothing to do. Each is skipped until its version changes, and for half of REST_MS at least. */
   const idleById = new LRUCache<string, { version: number; atMs: number }>({ max: 10_000 });
@@ -75,7 +72,7 @@ export function startTurnScheduler(
     name: 'Scheduling turns',
     restMs: REST_MS,
     async find() {
-      const due = (await readLiveFairLines(backOfficeDb)).filter(needsSweep);
+      const due = (await readLiveFairLines(jobsDb)).filter(needsSweep);
       dueById = new Map(due.map((fairLine) => [fairLine.id, fairLine]));
       return [...dueById.keys()];
     },

@@ -60,12 +60,12 @@ export class Uptime {
   }
 
   private async write(): Promise<[]> {
-    const { db, backOfficeDb, durability } = this.stores;
+    const { db, jobsDb, durability } = this.stores;
     // Wait for the standby first. A stamp that it never received would still become visible, and hide the outage.
     await durability.replicated(() => undefined);
     const stamped = await db.$executeRaw`${PREPARED}
       UPDATE uptime SET served_at = clock_timestamp() WHERE abs(${NOW_MS} - ${msOf('served_at')}) <= ${OUTAGE_MS}::int`;
-    const gapMs = stamped > 0 ? 0 : await transact(backOfficeDb, closeGap);
+    const gapMs = stamped > 0 ? 0 : await transact(jobsDb, closeGap);
     if (gapMs > OUTAGE_MS) log.info({ ms: gapMs }, 'Holds and turns were extended after an outage.');
     if (gapMs < -OUTAGE_MS) log.warn({ ms: -gapMs }, "Postgres's clock has been set back.");
     return [];

@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
 import { Batcher, ROW_LIMITS } from '../../infra/batcher.js';
+import { upTo } from '../../infra/cache-size.js';
 import { groupBy } from '../../infra/groups.js';
 import type { Db } from '../../infra/postgres/database.js';
 import type { Gate, GateRequest, Snapshot } from '../../infra/redis/gate.js';
@@ -31,7 +32,7 @@ interface Screening {
  * If Redis rejects it, a read without locks confirms the rejection, so a debit that cannot succeed locks nothing.
  */
 export class WalletGate {
-  private readonly snapshots = new LRUCache<string, Snapshot>({ max: 100_000 });
+  private readonly snapshots = new LRUCache<string, Snapshot>(upTo(100_000));
   private readonly screenings = new Batcher<Debit, Screening>({
     ...ROW_LIMITS,
     run: (debits) => this.screen(debits),

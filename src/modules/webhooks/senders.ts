@@ -22,7 +22,7 @@ const GATHER_MS = 20;
 const LIST_ENDPOINTS_MS = 1000;
 const LEASE_MARGIN_MS = 5000;
 
-type SenderStores = Pick<Stores, 'backOfficeDb' | 'clock'>;
+type SenderStores = Pick<Stores, 'jobsDb' | 'clock'>;
 
 /**
  * Sends to one endpoint. Each endpoint has its own loop and connections, so a dead one delays no other.
@@ -58,7 +58,7 @@ class Sender {
   }
 
   private async sendDue(): Promise<number> {
-    const db = this.stores.backOfficeDb;
+    const db = this.stores.jobsDb;
     clearTimeout(this.gatherTimer);
     this.gatherTimer = undefined;
     await this.record();
@@ -71,7 +71,7 @@ class Sender {
   }
 
   private async record(): Promise<void> {
-    if (this.unrecorded.length > 0) await recordAttempts(this.stores.backOfficeDb, this.unrecorded.splice(0));
+    if (this.unrecorded.length > 0) await recordAttempts(this.stores.jobsDb, this.unrecorded.splice(0));
   }
 
   private send(delivery: Delivery, body: string): void {
@@ -104,7 +104,7 @@ class Sender {
 
 /** Keeps one sender running for each endpoint. Every node does this, and the nodes share the work. */
 export function startSenders(stores: SenderStores, policy: AddressPolicy, config: Config): Stoppable {
-  const db = stores.backOfficeDb;
+  const db = stores.jobsDb;
   const senders = new Map<string, Sender>();
   const endpointLoop = new Loop('Listing webhook endpoints', async () => {
     const endpoints = await db.webhookEndpoint.findMany();

@@ -2,6 +2,7 @@ import type { IncomingMessage } from 'node:http';
 import { isIP, type Socket } from 'node:net';
 import { LRUCache } from 'lru-cache';
 import type { ClientAddress } from '../../api/context.js';
+import { upTo } from '../../infra/cache-size.js';
 import {
   bitsOf,
   isInAny,
@@ -25,7 +26,7 @@ const withoutPort = (text: string): string =>
 
 export class ClientAddresses {
   private readonly proxies: Network[];
-  private readonly hops = new LRUCache<string, Hop>({ max: 100_000 });
+  private readonly hops = new LRUCache<string, Hop>(upTo(100_000));
   private hasWarned = false;
 
   constructor(trustedProxies: string[]) {

@@ -28,9 +28,8 @@ const audiencesOf = ({ aud, client_id, azp }: JWTPayload): unknown[] => [aud ?? 
 export class SignIn {
   // Verifying a JWT costs more than all the rest of a hot request.
   private readonly verified = new LRUCache<string, Buyer>({
-    max: 150_000,
     maxSize: 64_000_000,
-    sizeCalculation: (_buyer, authorization) => authorization.length,
+    sizeCalculation: (_buyer, authorization) => Math.max(authorization.length, 425),
     ttl: REVERIFY_MS,
     ttlResolution: 1000,
     noDeleteOnStaleGet: true,

@@ -1,5 +1,6 @@
 import { LRUCache } from 'lru-cache';
 import type { ClientAddress, Viewer } from '../../api/context.js';
+import { upTo } from '../../infra/cache-size.js';
 import type { Config } from '../../infra/config.js';
 import { LeakyBucket } from './leaky-bucket.js';
 
@@ -84,8 +85,8 @@ export type AddressUse = 'visits' | 'bad JWTs' | 'wasted sockets';
 
 /** Every caller's budget. A shop that raises a rate limit raises the matching budgets with it. */
 export class Budgets {
-  private readonly accounts = new LRUCache<string, Caller>({ max: MAX_BUDGETS });
-  private readonly addresses = new LRUCache<string, Budget>({ max: MAX_BUDGETS });
+  private readonly accounts = new LRUCache<string, Caller>(upTo(MAX_BUDGETS));
+  private readonly addresses = new LRUCache<string, Budget>(upTo(MAX_BUDGETS));
   private readonly limits: Record<'account' | 'address' | 'network', Limits>;
 
   constructor(config: Config) {

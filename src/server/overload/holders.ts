@@ -1,4 +1,5 @@
 import { LRUCache } from 'lru-cache';
+import { upTo } from '../../infra/cache-size.js';
 import { Loop } from '../../infra/jobs/loop.js';
 import { type Db, Prisma } from '../../infra/postgres/database.js';
 
@@ -20,8 +21,7 @@ const holdersIn = (table: string, deadline: string): Prisma.Sql => Prisma.sql`
 /** The buyers who have a turn or a held order. Polls Postgres only while `isNeeded`, or soon after a call to `has`. */
 export class Holders {
   private readonly ids = new LRUCache<string, true>({
-    maxSize: 2 * MAX_HOLDERS,
-    sizeCalculation: () => 1,
+    ...upTo(2 * MAX_HOLDERS),
     ttl: GRACE_MS,
     ttlResolution: 1000,
   });
