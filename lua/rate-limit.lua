@@ -2,8 +2,8 @@
 -- Counts calls in a sliding window, by buyer and by address, and reserves a slot for each that fits both.
 -- A refused call counts against neither, so one buyer cannot use up the limit of a shared address.
 --
--- All logs share two hashes, so a batch of any size needs only a few commands. A log is a total of calls, followed by
--- entries, oldest first: a time, and the calls made then. An address's times are rounded up to the second.
+-- All logs of a shard share two hashes, so a batch of any size needs only a few commands. A log is a total of calls,
+-- followed by entries, oldest first: a time, and the calls made then. An address's times are rounded up to the second.
 --
 -- KEYS[1]  the logs written since the time in its field `since`, and the reply to each batch, under its id
 -- KEYS[2]  the previous generation of KEYS[1]
@@ -11,7 +11,7 @@
 -- ARGV[2]  calls allowed in the window to a buyer
 -- ARGV[3]  calls allowed in the window to an address
 -- ARGV[4]  batch id
--- ARGV[5]  the calls, [[name of the buyer's log, name of the address's or '']]
+-- ARGV[5]  the calls, [[name of the buyer's log or '', name of the address's or '']]
 -- Reply    a JSON list with a number per call: 0 if allowed, or else the wait in ms (negative for the address's limit)
 
 local COUNT, ENTRY, ENTRY_BYTES = '<I4', '<dI4', 12
@@ -87,7 +87,9 @@ local function count(buyer, address)
     end
     add(address, total, entries, second_ms)
   end
-  add(buyer, buyer_total, buyer_entries, now_ms)
+  if names[buyer] ~= '' then
+    add(buyer, buyer_total, buyer_entries, now_ms)
+  end
   return 0
 end
 

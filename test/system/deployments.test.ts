@@ -11,7 +11,7 @@ import { readStoreConfig } from '../../dist/src/infra/config.js';
 import { connectDatabase } from '../../dist/src/infra/postgres/database.js';
 import { connectRedis } from '../../dist/src/infra/redis/redis.js';
 import { parseRedisUrl } from '../../dist/src/infra/redis/redis-url.js';
-import { countBy, outcomeOf, times } from '../support/api.ts';
+import { countBy, newBuyer, outcomeOf, times } from '../support/api.ts';
 import { metricsOf, scrape } from '../support/metrics.ts';
 import { scratchFolder } from '../support/scratch.ts';
 import { useShop } from '../support/shop.ts';
@@ -104,6 +104,33 @@ describe.each(['sentinel', 'cluster'])('Redis as %s, with TLS and passwords', (t
     await nodes[1].money.refund(order);
     await expect.poll(feed.last).toEqual({ status: 'REFUNDED' });
   });
+});
+
+it("spreads exact rate limits over a cluster's primaries, and counts a refused call against nobody", async () => {
+  const farm = await RedisFarm.start('cluster', onTestFinished);
+  const env = {
+    REDIS_URL: farm.url,
+    FLASHGATE_TRUSTED_PROXIES: '127.0.0.1',
+    FLASHGATE_RATE_LIMIT: '3',
+    FLASHGATE_ADDRESS_RATE_LIMIT: '5',
+  };
+  const nodes = await times(2, () => shop.addNode({ env }));
+  /** Sends all the calls at once, and counts those that pass. */
+  const passed = async (buyers, address) => {
+    const replies = await times(buyers.length, (n) =>
+      nodes[n % 2].send(`{ o${n}: myOrders { nextCursor } }`, {}, buyers[n].jwt, { 'x-forwarded-for': address(n) }),
+    );
+    return replies.filter(({ errors }) => !errors).length;
+  };
+  const [noisy, late, ...others] = await times(102, () => newBuyer());
+
+  expect(await passed(Array(20).fill(noisy), () => '203.0.113.1')).toBe(3);
+  expect(await passed(others, () => '203.0.113.1')).toBe(2);
+  // A new node does not know that the address is full, so these calls reach the buyer's log.
+  nodes.fill(await shop.addNode({ env }));
+  expect(await passed([late, late], () => '203.0.113.1')).toBe(0);
+  expect(await passed(Array(20).fill(late), (n) => `198.51.100.${n}`)).toBe(3);
+  for (const primary of farm.primaries) expect(await primary.call('KEYS', '*:recent')).not.toHaveLength(0);
 });
 
 describe.runIf(onPath('pgbouncer'))('PgBouncer in transaction mode', () => {

@@ -1,19 +1,20 @@
-import { randomUUID } from 'node:crypto';
 import type { GraphQLResolveInfo } from 'graphql';
 import type { Identity, Store } from 'graphql-rate-limit';
 import { LRUCache } from 'lru-cache';
 import { Batcher } from '../../infra/batcher.js';
 import { upTo } from '../../infra/cache-size.js';
 import { pseudonymOf } from '../../infra/redis/pseudonym.js';
-import { defineScript } from '../../infra/redis/redis.js';
 import type { Stores } from '../../infra/stores.js';
 import type { Context } from '../context.js';
 import { Refusal } from '../refusal.js';
-import { type CallLimits, LocalRateLimit, type LogNames, WINDOW_MS } from './local-rate-limit.js';
+import type { CallLimits, LogNames } from './local-rate-limit.js';
 import { getGraphQLRateLimiter } from './rate-limit-library.js';
+import { RedisRateLimit } from './redis-rate-limit.js';
 
 /** The window is the library's default, which is longer than any call takes. */
 const RULE = { max: 1, message: 'limited' };
+/** In a cluster, a buyer's count may include calls that are about to be taken back. So Redis is soon asked again. */
+const SHARDED_MEMORY_MS = 500;
 
 /** The library identifies a caller by one string, so this holds both the address and the buyer. */
 const callerOf = ({ buyerId, address }: Context): string =>
@@ -29,29 +30,18 @@ function keysOf({ fieldIdentity: field, contextIdentity: caller }: Identity): Lo
  * calls. In this store the read also reserves the slot, and the write does nothing.
  */
 class ReservingStore implements Store {
-  private readonly fullUntilMs = new LRUCache<string, number>(upTo(50_000));
+  private readonly fullUntilMs: LRUCache<string, number>;
   private readonly reservations: Batcher<LogNames, number[]>;
 
-  constructor({ redis, redisBreaker }: Stores, limits: CallLimits) {
-    const script = defineScript<string>(redis, 'rate-limit');
-    const local = new LocalRateLimit(limits);
-    const countInRedis = async (calls: LogNames[]): Promise<number[]> =>
-      JSON.parse(
-        await script(
-          ['{rate}:recent', '{rate}:earlier'],
-          [WINDOW_MS, limits.perBuyer, limits.perAddress, randomUUID(), JSON.stringify(calls)],
-        ),
-      );
+  constructor(stores: Stores, limits: CallLimits) {
+    const counter = new RedisRateLimit(stores, limits);
+    this.fullUntilMs = new LRUCache({ ...upTo(50_000), ttl: counter.isSharded ? SHARDED_MEMORY_MS : 0 });
     this.reservations = new Batcher({
       maxBatch: 1000,
       maxQueue: 50_000,
       run: async (calls) => {
-        const reply = await redisBreaker.call(
-          'rate',
-          () => countInRedis(calls),
-          () => calls.map((keys) => local.count(keys)),
-        );
-        return calls.map((keys, index) => (this.fits(keys, reply[index] as number) ? [] : [Date.now()]));
+        const waits = await counter.count(calls);
+        return calls.map((keys, index) => (this.fits(keys, waits[index] as number) ? [] : [Date.now()]));
       },
     });
   }
