@@ -118,7 +118,9 @@ it("spreads exact rate limits over a cluster's primaries, and counts a refused c
   /** Sends all the calls at once, and counts those that pass. */
   const passed = async (buyers, address) => {
     const replies = await times(buyers.length, (n) =>
-      nodes[n % 2].send(`{ o${n}: myOrders { nextCursor } }`, {}, buyers[n].jwt, { 'x-forwarded-for': address(n) }),
+      nodes[n % 2].send(`{ o${n}: myOrders { nextCursor } }`, {}, buyers[n].jwt, {
+        'x-forwarded-for': address(n),
+      }),
     );
     return replies.filter(({ errors }) => !errors).length;
   };

@@ -1,3 +1,4 @@
+import { hash } from 'node:crypto';
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { LocalRateLimit } from '../../src/api/rate-limit/local-rate-limit.ts';
@@ -70,19 +71,31 @@ it('the wait after a wrong answer grows with the chance of a guess, and spares f
   ]);
 });
 
-it('Places counts those ahead as a plain filter does, however adds and counts are mixed', () => {
-  const steps = fc.array(fc.tuple(fc.array(fc.string(), { maxLength: 300, size: 'max' }), fc.string()), {
-    maxLength: 5,
+it('Places counts as a plain filter does, through thousands of joins, moves and departures', () => {
+  const digest = (text) => hash('md5', String(text));
+  const entry = fc.record({
+    ticket: fc.nat(6000).map(digest),
+    state: fc.constantFrom('WAITING', 'WAITING', 'WAITING', 'GRANTED', 'LEFT'),
+    lines: fc
+      .subarray(['a', 'b'], { minLength: 1 })
+      .map((ids) => ids.map((itemId) => ({ itemId, quantity: 2 }))),
+    isLate: fc.boolean(),
   });
-  const property = fc.property(steps, (list) => {
-    const [places, all] = [new Places(), []];
-    for (const [added, place] of list) {
-      for (const other of added) places.add(other);
-      all.push(...added);
-      expect(places.countBefore(place)).toBe(all.filter((other) => other < place).length);
-    }
-  });
-  fc.assert(property, { seed: 7, numRuns: 50 });
+  const [places, all] = [new Places(), new Map()];
+  const changes = fc.sample(entry, { seed: 7, numRuns: 12_000, unbiased: true });
+  const departures = changes.map((change) => ({ ...change, state: 'USED' }));
+  for (const [n, change] of [...changes, ...departures].entries()) {
+    const place = change.isLate ? `z${String(n).padStart(20, '0')}` : digest(change.ticket);
+    places.put({ ...change, place });
+    all.set(change.ticket, { ...change, place });
+    if (n % 100 > 0) continue;
+    const ofItem = [...all.values()].filter(({ lines }) => lines[0].itemId === 'a');
+    expect([places.entrants, places.countAhead('a', place), places.setAside('a')]).toEqual([
+      all.size,
+      ofItem.filter((other) => other.state === 'WAITING' && other.place < place).length,
+      2 * ofItem.filter(({ state }) => state === 'GRANTED').length,
+    ]);
+  }
 });
 
 it('a LeakyBucket drains at its rate, and remembers no more than its size', () => {

@@ -6,7 +6,9 @@ import type { Stores } from '../../infra/stores.js';
 import { type CallLimits, LocalRateLimit, type LogNames, WINDOW_MS } from './local-rate-limit.js';
 
 /** The hash tags of a cluster's shards. One lies in each sixteenth of the hash slots. */
-const SHARDS = [29, 10, 43, 100, 28, 11, 42, 99, 146, 12, 41, 78, 147, 13, 40, 79].map((number) => `rate${number}`);
+const SHARDS = [29, 10, 43, 100, 28, 11, 42, 99, 146, 12, 41, 78, 147, 13, 40, 79].map(
+  (number) => `rate${number}`,
+);
 
 /** Every process must find the same shard, so this is FNV-1a. */
 function shardOf(name: string): string {
@@ -56,7 +58,9 @@ export class RedisRateLimit {
   private async countInSteps(calls: Call[]): Promise<void> {
     await forEachShard(calls, 0, (shard, some) => this.countIn(shard, some, ([buyer]) => [buyer, '']));
     const allowed = calls.filter(({ names, waitMs, isLocal }) => waitMs === 0 && !isLocal && names[1]);
-    await forEachShard(allowed, 1, (shard, some) => this.countIn(shard, some, ([, address]) => ['', address]));
+    await forEachShard(allowed, 1, (shard, some) =>
+      this.countIn(shard, some, ([, address]) => ['', address]),
+    );
     const refused = allowed.filter(({ waitMs }) => waitMs !== 0);
     await forEachShard(refused, 0, (shard, some) => this.undoIn(shard, some));
   }

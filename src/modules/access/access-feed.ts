@@ -50,7 +50,7 @@ class AccessRoom implements Room<Subscriber> {
     const fairLine = this.snapshot?.fairLine;
     if (!fairLine) this.sendIfStateChanged(subscriber);
     // The buyer may have just joined through another node. If this read fails, the next update covers them.
-    fairLine?.refresh().then(
+    fairLine?.refresh(subscriber.buyer.buyerId).then(
       () => this.subscribers.has(subscriber) && this.sendIfChanged(subscriber, performance.now()),
       () => {},
     );
@@ -118,6 +118,7 @@ class AccessRoom implements Room<Subscriber> {
   private sendIfChanged(subscriber: Subscriber, nowMs: number): void {
     const snapshot = this.snapshot as AccessSnapshot;
     const { buyer, lastSent } = subscriber;
+    if (snapshot.fairLine?.knows(buyer.buyerId) === false) return void this.onJoin(subscriber);
     const entry = snapshot.fairLine?.entryOf(buyer.buyerId);
     const state = this.tokens.stateAt(snapshot, buyer);
     const hasChanged = entry !== subscriber.lastSentEntry || state !== lastSent?.state;

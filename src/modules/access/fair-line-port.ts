@@ -5,8 +5,10 @@ import type { SaleKey } from './sale-keys.js';
 export interface FairLineAccess {
   /** Whether the sale has started, according to a read that is newer than the cached sale. */
   readonly isDrawn: boolean;
-  /** Resolves once this copy includes every change that was committed before the call. */
-  refresh(): Promise<unknown>;
+  /** Resolves once this includes every change that was committed before the call, and knows the buyer. */
+  refresh(buyerId: string | null): Promise<unknown>;
+  /** The methods below answer only for a buyer who is known. A buyer is forgotten after some seconds without use. */
+  knows(buyerId: string): boolean;
   /** Returns the same object until the buyer's entry changes. */
   entryOf(buyerId: string): object | undefined;
   stateOf(buyerId: string, isOpen: boolean): PurchaseAccess['state'];
@@ -15,6 +17,6 @@ export interface FairLineAccess {
 }
 
 export interface FairLines {
-  fresh(saleId: string): Promise<FairLineAccess>;
+  fresh(saleId: string, buyerId: string | null): Promise<FairLineAccess>;
   forget(saleId: string): void;
 }

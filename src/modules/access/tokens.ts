@@ -35,13 +35,18 @@ export class Tokens {
     readonly lifetimeMs: number,
   ) {}
 
-  async snapshotOf(sale: SaleRecord, nowMs = this.clock.nowMs()): Promise<AccessSnapshot> {
+  /** The snapshot's fair line knows `buyerId`. */
+  async snapshotOf(
+    sale: SaleRecord,
+    nowMs = this.clock.nowMs(),
+    buyerId: string | null = null,
+  ): Promise<AccessSnapshot> {
     if (nowMs >= sale.endsAtMs) {
       this.lines.forget(sale.id);
       return { key: 'ENDED' };
     }
     const allowlist = await this.presales.allowlistOf(sale);
-    const fairLine = sale.admission === 'FAIR_LINE' ? await this.lines.fresh(sale.id) : undefined;
+    const fairLine = sale.admission === 'FAIR_LINE' ? await this.lines.fresh(sale.id, buyerId) : undefined;
     // The line was read just now, and so knows better than the cached sale whether it has started.
     const key = await this.keys.keyOf(sale, fairLine?.isDrawn ? Number.POSITIVE_INFINITY : nowMs);
     return {
@@ -73,7 +78,7 @@ export class Tokens {
   }
 
   async accessTo(sale: SaleRecord, buyer: Buyer): Promise<PurchaseAccess> {
-    return this.accessAt(await this.snapshotOf(sale), buyer);
+    return this.accessAt(await this.snapshotOf(sale, this.clock.nowMs(), buyer.buyerId), buyer);
   }
 
   stateAt({ key, allowlist, fairLine, isRehearsal }: AccessSnapshot, buyer: Buyer): PurchaseAccess['state'] {

@@ -40,7 +40,7 @@ export class FairLineService {
     const key = await tokens.challengeKey(sale, buyer);
     if (key instanceof Refusal) return key;
 
-    const fairLine = await views.fresh(sale.id);
+    const fairLine = await views.fresh(sale.id, buyer.buyerId);
     const entry = fairLine.entryOf(buyer.buyerId);
     if (isInFairLine(entry)) return this.submit(sale, { buyer, lines, deadlineMs });
     if (unitsOf(lines) > fairLine.sale.limitPerBuyer) return new Refusal('LIMIT_REACHED');
@@ -55,7 +55,8 @@ export class FairLineService {
     const deadlineMs = clock.nowMs() + CLAIM_MS;
     const sale = requireFairLine((await catalog.sale(saleId)).value);
     const hasPlace =
-      clock.nowMs() < sale.endsAtMs && isInFairLine((await views.fresh(sale.id)).entryOf(buyer.buyerId));
+      clock.nowMs() < sale.endsAtMs &&
+      isInFairLine((await views.fresh(sale.id, buyer.buyerId)).entryOf(buyer.buyerId));
     return hasPlace ? this.submit(sale, { buyer, deadlineMs }) : tokens.accessTo(sale, buyer);
   }
 

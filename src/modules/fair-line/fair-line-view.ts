@@ -4,40 +4,38 @@ import { PREPARED, Prisma } from '../../infra/postgres/database.js';
 import type { Stores } from '../../infra/stores.js';
 import type { FairLineAccess, FairLines, PurchaseAccess, SaleKey } from '../access/index.js';
 import { awaitSaleLock, freeUnits, SALE_STATE_JSON, type SaleState } from '../catalog/index.js';
-import { type Line, shortageOf } from '../inventory/index.js';
+import { shortageOf } from '../inventory/index.js';
 import type { FairLineEntry } from './entries.js';
 import { ENTRY_JSON, isInFairLine, MAX_ENTRANTS } from './entries.js';
 import { Places } from './places.js';
 import { turnToken } from './turn-token.js';
 
 const MAX_ENTRIES_PER_READ = 10_000;
+/** A buyer's entry is dropped after one or two such periods without use. A subscriber's is used every second. */
+const GENERATION_MS = 10_000;
 
 const STATES = { LEFT: 'NOT_IN_LINE', USED: 'TURN_USED', MISSED: 'TURN_MISSED', GRANTED: 'GRANTED' } as const;
 
 type ViewEntry = Pick<FairLineEntry, 'ticket' | 'state' | 'lines' | 'place' | 'turn' | 'turnEndsAtMs'>;
 
-/** The places that wait for one item. Removals go in a second list, since deleting one would shift all later places. */
-class ItemQueue {
-  readonly added = new Places();
-  readonly removed = new Places();
-  setAside = 0;
-}
-
-/** A process's copy of one sale's fair line. One read fetches all changes, however many buyers are waiting. */
+/**
+ * What a process knows of one sale's fair line: everyone's place, and the whole entries of its own buyers. One read
+ * fetches all changes, however many buyers are waiting.
+ */
 export class FairLineView implements FairLineAccess {
   /** Set by the first read. */
   sale!: SaleState;
   isDrawn = false;
-  private readonly entries = new Map<string, ViewEntry>();
-  private readonly queues = new Map<string, ItemQueue>();
-  /** Most entrants want the same few things, so they can share one array of lines. */
-  private readonly sharedLines = new LRUCache<string, Line[]>({ max: 1000 });
+  private readonly places = new Places();
+  /** By buyer, in two generations. Null for a buyer who has never joined. */
+  private recent = new Map<string, ViewEntry | null>();
+  private earlier = new Map<string, ViewEntry | null>();
+  private recentSinceMs = performance.now();
   private version = 0;
-  private departures = 0;
-  private readonly refreshes = new Batcher<null, undefined>({
+  private readonly refreshes = new Batcher<string | null, undefined>({
     maxBatch: 50_000,
     maxQueue: 50_000,
-    run: () => this.readChanges().then(() => []),
+    run: (buyerIds) => this.readChanges(buyerIds).then(() => []),
   });
 
   constructor(
@@ -46,19 +44,23 @@ export class FairLineView implements FairLineAccess {
   ) {}
 
   get entrants(): number {
-    return this.entries.size;
+    return this.places.entrants;
   }
 
-  refresh(): Promise<unknown> {
-    return this.refreshes.add(null);
+  refresh(buyerId: string | null): Promise<unknown> {
+    return this.refreshes.add(buyerId);
+  }
+
+  knows(buyerId: string): boolean {
+    return this.lookUp(buyerId) !== undefined;
   }
 
   entryOf(buyerId: string): ViewEntry | undefined {
-    return this.entries.get(buyerId);
+    return this.lookUp(buyerId) ?? undefined;
   }
 
   stateOf(buyerId: string, isOpen: boolean): PurchaseAccess['state'] {
-    const entry = this.entries.get(buyerId);
+    const entry = this.entryOf(buyerId);
     if (!entry) return 'NOT_IN_LINE';
     if (isInFairLine(entry) && !(isOpen && this.isDrawn)) return 'WAITING_FOR_START';
     if (entry.state !== 'WAITING') return STATES[entry.state];
@@ -66,7 +68,7 @@ export class FairLineView implements FairLineAccess {
   }
 
   accessOf(buyerId: string, state: PurchaseAccess['state'], key?: SaleKey): PurchaseAccess | undefined {
-    const entry = this.entries.get(buyerId);
+    const entry = this.entryOf(buyerId);
     if (!entry) return undefined;
     const [isGranted, isWaiting] = [state === 'GRANTED', state === 'IN_LINE'];
     return {
@@ -83,10 +85,7 @@ export class FairLineView implements FairLineAccess {
   /** 1 plus the number of buyers ahead who wait for the same item. For several items, the highest such position. */
   private positionOf({ lines, place }: ViewEntry): number {
     let ahead = 0;
-    for (const { itemId } of lines) {
-      const { added, removed } = this.queueFor(itemId);
-      ahead = Math.max(ahead, added.countBefore(place) - removed.countBefore(place));
-    }
+    for (const { itemId } of lines) ahead = Math.max(ahead, this.places.countAhead(itemId, place));
     return ahead + 1;
   }
 
@@ -95,66 +94,70 @@ export class FairLineView implements FairLineAccess {
     let fewest = Number.POSITIVE_INFINITY;
     for (const { itemId } of lines) {
       const counts = this.sale.stock.items[itemId];
-      fewest = Math.min(fewest, counts ? freeUnits(counts) + this.queueFor(itemId).setAside : 0);
+      fewest = Math.min(fewest, counts ? freeUnits(counts) + this.places.setAside(itemId) : 0);
     }
     return fewest;
   }
 
-  private async readChanges(): Promise<void> {
+  private async readChanges(buyerIds: (string | null)[]): Promise<void> {
     const { db, clock } = this.stores;
     const nowMs = clock.nowMs();
     // A join that read the clock before the start may still be committing.
     const mayBeDrawn = !this.isDrawn && nowMs >= (this.sale?.startsAtMs ?? 0);
     if (mayBeDrawn) await awaitSaleLock(db, this.saleId);
 
-    for (let hasMore = true; hasMore; ) {
-      const [{ sale, entries, version }] = await db.$queryRaw<
-        [{ sale: SaleState; entries: FairLineEntry[] | null; version: number | null }]
-      >`${PREPARED}
-        SELECT (SELECT ${SALE_STATE_JSON} FROM sales s WHERE id = ${this.saleId}::uuid) AS sale,
-          json_agg(${ENTRY_JSON}) AS entries, max(version)::float8 AS version
-        FROM (
-          SELECT * FROM line_entries WHERE sale_id = ${this.saleId}::uuid AND version > ${this.version}::bigint
-          ORDER BY version FETCH FIRST ${Prisma.raw(String(MAX_ENTRIES_PER_READ))} ROWS WITH TIES) e`;
-      for (const entry of entries ?? []) this.replace(entry);
-      this.version = version ?? this.version;
-      this.sale = sale;
-      hasMore = (entries?.length ?? 0) >= MAX_ENTRIES_PER_READ;
-    }
+    this.dropUnused();
+    const unknown = new Set(
+      buyerIds.filter((buyerId) => buyerId !== null && !this.knows(buyerId)) as string[],
+    );
+    let hasMore = await this.readPage([...unknown]);
+    while (hasMore) hasMore = await this.readPage([]);
     if (mayBeDrawn) this.isDrawn = this.sale.published && nowMs >= this.sale.startsAtMs;
     // The admin has moved the start to an earlier time.
-    else if (!this.isDrawn && nowMs >= this.sale.startsAtMs) return this.readChanges();
-    if (this.departures > 2 * this.entries.size + 1000) this.forgetDepartures();
+    else if (!this.isDrawn && nowMs >= this.sale.startsAtMs) return this.readChanges([]);
   }
 
-  private replace({ buyerId, ticket, state, lines, place, turn, turnEndsAtMs }: FairLineEntry): void {
-    const json = JSON.stringify(lines);
-    if (!this.sharedLines.has(json)) this.sharedLines.set(json, lines);
-    const entry = { ticket, state, lines: this.sharedLines.get(json) as Line[], place, turn, turnEndsAtMs };
-    const old = this.entries.get(buyerId);
-    if (old) this.count(old, -1);
-    this.count(entry, 1);
-    this.entries.set(buyerId, entry);
-  }
-
-  private count({ state, lines, place }: ViewEntry, sign: 1 | -1): void {
-    if (sign < 0) this.departures++;
-    for (const { itemId, quantity } of lines) {
-      const queue = this.queueFor(itemId);
-      if (state === 'GRANTED') queue.setAside += sign * quantity;
-      if (state === 'WAITING') (sign > 0 ? queue.added : queue.removed).add(place);
+  /** Reads the next changes, and the entries of these buyers. Returns whether there may be more changes. */
+  private async readPage(buyerIds: string[]): Promise<boolean> {
+    // IS TRUE stops the planner from using the indexes by sale.
+    const [{ sale, wanted, changed, version }] = await this.stores.db.$queryRaw<
+      [{ sale: SaleState; wanted: FairLineEntry[]; changed: FairLineEntry[]; version: number | null }]
+    >`${PREPARED}
+      SELECT (SELECT ${SALE_STATE_JSON} FROM sales s WHERE id = ${this.saleId}::uuid) AS sale,
+        (SELECT coalesce(json_agg(${ENTRY_JSON}), '[]') FROM line_entries e
+          WHERE buyer_id = ANY (${buyerIds}::text[]) AND (sale_id = ${this.saleId}::uuid) IS TRUE) AS wanted,
+        coalesce(json_agg(${ENTRY_JSON}), '[]') AS changed, max(version)::float8 AS version
+      FROM (
+        SELECT * FROM line_entries WHERE sale_id = ${this.saleId}::uuid AND version > ${this.version}::bigint
+        ORDER BY version FETCH FIRST ${Prisma.raw(String(MAX_ENTRIES_PER_READ))} ROWS WITH TIES) e`;
+    for (const buyerId of buyerIds) this.recent.set(buyerId, null);
+    for (const entry of wanted) this.update(entry);
+    for (const entry of changed) {
+      this.places.put(entry);
+      this.update(entry);
     }
+    this.version = version ?? this.version;
+    this.sale = sale;
+    return changed.length >= MAX_ENTRIES_PER_READ;
   }
 
-  private forgetDepartures(): void {
-    this.queues.clear();
-    this.departures = 0;
-    for (const entry of this.entries.values()) this.count(entry, 1);
+  /** Ignores the entries of other processes' buyers. */
+  private update({ buyerId, ticket, state, lines, place, turn, turnEndsAtMs }: FairLineEntry): void {
+    const generation = this.recent.has(buyerId) ? this.recent : this.earlier;
+    if (generation.has(buyerId)) generation.set(buyerId, { ticket, state, lines, place, turn, turnEndsAtMs });
   }
 
-  private queueFor(itemId: string): ItemQueue {
-    if (!this.queues.has(itemId)) this.queues.set(itemId, new ItemQueue());
-    return this.queues.get(itemId) as ItemQueue;
+  private lookUp(buyerId: string): ViewEntry | null | undefined {
+    const recent = this.recent.get(buyerId);
+    if (recent !== undefined) return recent;
+    const earlier = this.earlier.get(buyerId);
+    if (earlier !== undefined) this.recent.set(buyerId, earlier);
+    return earlier;
+  }
+
+  private dropUnused(): void {
+    if (performance.now() < this.recentSinceMs + GENERATION_MS) return;
+    [this.earlier, this.recent, this.recentSinceMs] = [this.recent, new Map(), performance.now()];
   }
 }
 
@@ -169,10 +172,10 @@ export class FairLineViews implements FairLines {
 
   constructor(private readonly stores: Pick<Stores, 'db' | 'clock'>) {}
 
-  async fresh(saleId: string): Promise<FairLineView> {
+  async fresh(saleId: string, buyerId: string | null): Promise<FairLineView> {
     const view = this.views.get(saleId)?.view ?? new FairLineView(this.stores, saleId);
     this.views.set(saleId, { view });
-    await view.refresh();
+    await view.refresh(buyerId);
     return view;
   }
 
