@@ -8,11 +8,12 @@ import type { StoreUrls } from './infra/stores.js';
 import { openStores } from './infra/stores.js';
 import { log } from './infra/telemetry/log.js';
 import { createSchema } from './resolvers.js';
+import { Operations } from './server/graphql/operations.js';
 import type { Route } from './server/http/http-io.js';
 import { pageRoutes } from './server/pages/page-routes.js';
 import { listen } from './server/server.js';
 import { startServices } from './services.js';
-import { warmUp } from './warm-up.js';
+import { startWarmUp } from './warm-up.js';
 
 export interface App extends Stoppable {
   origin: string;
@@ -33,9 +34,11 @@ export function startApp(
     const services = await startServices(config, stores, onStop);
     if (config.FLASHGATE_ROLE !== 'api') startBackground(services, onStop);
 
-    await warmUp(stores, services.catalog, services.tokens, services.challenges);
+    const schema = createSchema(services);
+    const operations = new Operations(schema);
+    if (config.FLASHGATE_ROLE !== 'background') await startWarmUp(services, operations, onStop);
     const routes = { ...pageRoutes(config), ...extraRoutes };
-    const origin = await listen({ ...services, schema: createSchema(services), extraRoutes: routes }, onStop);
+    const origin = await listen({ ...services, schema, operations, extraRoutes: routes }, onStop);
     if (config.FLASHGATE_ROLE !== 'background') {
       services.uptime.start();
       onStop(() => services.uptime.stop());

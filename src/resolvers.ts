@@ -28,7 +28,7 @@ export function createSchema(services = {} as Services): GraphQLSchema {
     new SaleAdminResolver(stores, services.editor),
     new StockResolver(stores, catalog),
     new WalletResolver(stores, services.wallets),
-    new AccessResolver(catalog, tokens, services.accessFeed),
+    new AccessResolver(catalog, tokens, services.accessFeed, services.tokenChallenges),
     new PresaleResolver(backOfficeDb, catalog),
     new ChallengeResolver(catalog, tokens, services.challenges),
     new FairLineResolver(services.fairLine),

@@ -9,10 +9,12 @@ import { AbuseSignals, Blocks } from './modules/abuse/index.js';
 import { AccessFeed, Presales, SaleKeys, Tokens } from './modules/access/index.js';
 import { Catalog, SaleEditor, SaleFeed } from './modules/catalog/index.js';
 import {
+  ChallengeQuota,
   Challenges,
   ChallengeVerifier,
   configuredKinds,
   providersOf,
+  TokenChallengeIssuer,
   WrongAnswers,
 } from './modules/challenges/index.js';
 import { FairLineCommandQueue, FairLineService, FairLineViews } from './modules/fair-line/index.js';
@@ -23,6 +25,7 @@ import { postponeHoldsAndTurns, Uptime } from './modules/uptime/index.js';
 import { WalletGate, Wallets } from './modules/wallet/index.js';
 import { AddressPolicy } from './modules/webhooks/index.js';
 import { ApiKeys } from './server/auth/api-keys.js';
+import { challengeGuard } from './server/graphql/challenge-guard.js';
 import { SharedReplies } from './server/http/shared-replies.js';
 import { Entrance } from './server/overload/entrance.js';
 import { SocketQuota } from './server/overload/socket-quota.js';
@@ -66,16 +69,19 @@ export async function startServices(config: Config, stores: Stores, onStop: OnSt
     clock,
     config.FLASHGATE_TOKEN_SECONDS * 1000,
   );
-  const accessFeed = new AccessFeed(catalog, tokens);
 
   const abuseSignals = new AbuseSignals(stores.jobsDb);
   const wrongAnswers = new WrongAnswers(stores);
   const challenges = new Challenges(
     providersOf(config, stores, onStop),
     wrongAnswers,
+    new ChallengeQuota(stores),
     clock,
     config.FLASHGATE_CHALLENGE_SECONDS * 1000,
   );
+  const guard = challengeGuard({ rateLimit, blocks }, entrance, stores.durability);
+  const tokenChallenges = new TokenChallengeIssuer(tokens, challenges, guard, clock);
+  const accessFeed = new AccessFeed(catalog, tokens, tokenChallenges);
   const verifier = new ChallengeVerifier(challenges, wrongAnswers, (...answer) =>
     abuseSignals.note(...answer),
   );
@@ -134,6 +140,7 @@ export async function startServices(config: Config, stores: Stores, onStop: OnSt
     tokens,
     accessFeed,
     challenges,
+    tokenChallenges,
     verifier,
     orderReader,
     orderFeed,

@@ -14,7 +14,7 @@ import { loadJwtKeys } from './auth/jwt-keys.js';
 import { SignIn } from './auth/sign-in.js';
 import { startApollo } from './graphql/apollo.js';
 import { Executor } from './graphql/executor.js';
-import { Operations } from './graphql/operations.js';
+import type { Operations } from './graphql/operations.js';
 import { declineUpgrade } from './http/decline-upgrade.js';
 import { GraphqlHttp } from './http/graphql-http.js';
 import { healthRoutes } from './http/health.js';
@@ -49,6 +49,7 @@ export interface ServerParts {
   config: Config;
   stores: Stores;
   schema: GraphQLSchema;
+  operations: Operations;
   sharedReplies: SharedReplies;
   apiKeys: ApiKeys;
   entrance: Entrance;
@@ -96,10 +97,9 @@ async function drain(
 
 /** Opens the HTTP and WebSocket entrances, and returns their origin. */
 export async function listen(
-  { config, stores, schema, sharedReplies, apiKeys, entrance, quota, extraRoutes }: ServerParts,
+  { config, stores, schema, operations, sharedReplies, apiKeys, entrance, quota, extraRoutes }: ServerParts,
   onStop: OnStop,
 ): Promise<string> {
-  const operations = new Operations(schema);
   const signIn = new SignIn(config, stores, apiKeys, await loadJwtKeys(config, onStop));
   const origins = new Origins(config.FLASHGATE_ALLOWED_ORIGINS);
   const addresses = new ClientAddresses(config.FLASHGATE_TRUSTED_PROXIES);

@@ -1,11 +1,12 @@
 import { setImmediate as nextTick } from 'node:timers/promises';
-import type { Buyer } from '../../api/context.js';
+import type { Buyer, Context } from '../../api/context.js';
 import type { Sink } from '../../api/subscriptions/feed.js';
 import { Feed, PLACEHOLDER } from '../../api/subscriptions/feed.js';
 import type { Room } from '../../api/subscriptions/hub.js';
 import { Hub } from '../../api/subscriptions/hub.js';
-import type { Catalog, SaleWatch } from '../catalog/index.js';
+import type { Catalog, SaleRecord, SaleWatch } from '../catalog/index.js';
 import type { PurchaseAccess } from './access-types.js';
+import { needsChallengeWithToken, type TokenChallenges } from './challenge-port.js';
 import type { AccessSnapshot, Tokens } from './tokens.js';
 import { NOT_STARTED } from './tokens.js';
 
@@ -18,9 +19,19 @@ const POSITIONS_PER_SECOND = 2000;
 /** Buyers near the front get updates sooner: the gap grows by about this much for each place ahead. */
 const GAP_MS_PER_PLACE = 10;
 
+/** A subscriber's wish for a challenge with their first token. */
+interface ChallengeRequest {
+  context: Context;
+  /** Whether the rate limit has allowed it already. */
+  isCounted: boolean;
+}
+
 interface Subscriber {
   buyer: Buyer;
   sink: Sink<PurchaseAccess>;
+  challengeRequest?: ChallengeRequest;
+  /** Whether `lastSent` has yet to go out, because its challenge is being made. */
+  awaitsChallenge: boolean;
   lastSent?: PurchaseAccess;
   lastSentEntry?: object;
   positionDueAtMs: number;
@@ -29,12 +40,15 @@ interface Subscriber {
 class AccessRoom implements Room<Subscriber> {
   private readonly watch: SaleWatch;
   private snapshot?: AccessSnapshot;
+  /** The sale of `snapshot`, if its tokens come with challenges. */
+  private challengeSale?: SaleRecord;
   private renewAtMs = 0;
   private hintTimer?: NodeJS.Timeout;
 
   constructor(
     catalog: Catalog,
     private readonly tokens: Tokens,
+    private readonly challenges: TokenChallenges,
     saleId: string,
     private readonly subscribers: ReadonlySet<Subscriber>,
   ) {
@@ -42,6 +56,7 @@ class AccessRoom implements Room<Subscriber> {
       const snapshot = sale
         ? await tokens.snapshotOf(sale, nowMs)
         : { ...NOT_STARTED, allowlist: this.snapshot?.allowlist };
+      this.challengeSale = sale && needsChallengeWithToken(sale) ? sale : undefined;
       return snapshot.fairLine ? this.updateFairLine(snapshot) : this.updateFirstCome(snapshot, nowMs);
     });
   }
@@ -84,13 +99,19 @@ class AccessRoom implements Room<Subscriber> {
       token: PLACEHOLDER,
       expiresAt: minter?.expiresAt ?? null,
     };
+    const challenged = new Set<string>();
     // This loop does not yield. If it did, the first buyers' purchases would delay the last buyers' tokens.
     for (const subscriber of this.subscribers) {
-      if (!minter || this.tokens.stateAt(snapshot, subscriber.buyer) !== 'GRANTED')
-        this.sendIfStateChanged(subscriber);
-      else if (renews || subscriber.lastSent?.state !== 'GRANTED') {
+      const { buyer, challengeRequest } = subscriber;
+      if (!minter || this.tokens.stateAt(snapshot, buyer) !== 'GRANTED') this.sendIfStateChanged(subscriber);
+      else if (challengeRequest && this.challengeSale && subscriber.lastSent?.state !== 'GRANTED') {
+        // Otherwise a buyer could save up calls during the countdown, one for each subscription.
+        if (challenged.has(buyer.buyerId)) challengeRequest.isCounted = false;
+        challenged.add(buyer.buyerId);
+        this.send(subscriber, { ...granted, token: minter.tokenFor(buyer.buyerId) });
+      } else if (subscriber.lastSent?.state !== 'GRANTED' || (renews && !subscriber.awaitsChallenge)) {
         subscriber.lastSent = granted;
-        subscriber.sink.share(granted, minter.tokenFor(subscriber.buyer.buyerId));
+        subscriber.sink.share(granted, minter.tokenFor(buyer.buyerId));
       }
     }
   }
@@ -137,20 +158,50 @@ class AccessRoom implements Room<Subscriber> {
 
   private send(subscriber: Subscriber, access: PurchaseAccess): void {
     subscriber.lastSent = access;
-    subscriber.sink.send(access);
+    const { challengeRequest: request } = subscriber;
+    if (!access.token || !request || !this.challengeSale) return void subscriber.sink.send(access);
+    subscriber.challengeRequest = undefined;
+    subscriber.awaitsChallenge = true;
+    void this.challenges.issue(this.challengeSale, request.context, request.isCounted).then((challenge) => {
+      subscriber.awaitsChallenge = false;
+      // Meanwhile the subscription may have ended, or a newer state may have been sent.
+      if (this.subscribers.has(subscriber) && subscriber.lastSent === access)
+        subscriber.sink.send({ ...access, challenge });
+    });
   }
 }
 
 export class AccessFeed {
   private readonly hub: Hub<Subscriber, AccessRoom>;
 
-  constructor(catalog: Catalog, tokens: Tokens) {
-    this.hub = new Hub((saleId, subscribers) => new AccessRoom(catalog, tokens, saleId, subscribers));
+  constructor(
+    catalog: Catalog,
+    tokens: Tokens,
+    private readonly challenges: TokenChallenges,
+  ) {
+    this.hub = new Hub(
+      (saleId, subscribers) => new AccessRoom(catalog, tokens, challenges, saleId, subscribers),
+    );
   }
 
-  open(saleId: string, buyer: Buyer): Feed<PurchaseAccess> {
+  open(sale: SaleRecord, context: Context, wantsChallenge: boolean): Feed<PurchaseAccess> {
+    const challengeRequest = wantsChallenge ? { context, isCounted: false } : undefined;
+    if (challengeRequest && needsChallengeWithToken(sale))
+      void this.challenges
+        .countAhead(sale, context)
+        .then((isCounted) => (challengeRequest.isCounted = isCounted));
+    const { buyer } = context;
+    // The feed lives as long as the subscription, and must not keep this copy of the sale.
+    const saleId = sale.id;
     return new Feed((sink) =>
-      this.hub.join(saleId, { buyer, sink, lastSent: undefined, positionDueAtMs: 0 }),
+      this.hub.join(saleId, {
+        buyer,
+        sink,
+        challengeRequest,
+        awaitsChallenge: false,
+        lastSent: undefined,
+        positionDueAtMs: 0,
+      }),
     );
   }
 

@@ -1,11 +1,14 @@
-import { Ctx, Query, Resolver } from 'type-graphql';
+import type { GraphQLResolveInfo } from 'graphql';
+import { Ctx, Info, Query, Resolver } from 'type-graphql';
 import type { Context } from '../../api/context.js';
 import { Allow } from '../../api/roles.js';
+import { selects } from '../../api/selection.js';
 import type { Feed } from '../../api/subscriptions/feed.js';
 import { Live } from '../../api/subscriptions/live.js';
 import { type Catalog, SaleId } from '../catalog/index.js';
 import type { AccessFeed } from './access-feed.js';
 import { PurchaseAccess } from './access-types.js';
+import { needsChallengeWithToken, type TokenChallenges } from './challenge-port.js';
 import type { Tokens } from './tokens.js';
 
 @Resolver()
@@ -14,14 +17,22 @@ export class AccessResolver {
     private readonly catalog: Catalog,
     private readonly tokens: Tokens,
     private readonly feed: AccessFeed,
+    private readonly challenges: TokenChallenges,
   ) {}
 
   @Allow('buyer')
   @Query(() => PurchaseAccess, {
     description: 'Buyer. The same state as the subscription, for networks that block WebSockets.',
   })
-  async purchaseAccess(@SaleId() saleId: string, @Ctx() { buyer }: Context): Promise<PurchaseAccess> {
-    return this.tokens.accessTo(await this.catalog.requireSale(saleId), buyer);
+  async purchaseAccess(
+    @SaleId() saleId: string,
+    @Ctx() context: Context,
+    @Info() info: GraphQLResolveInfo,
+  ): Promise<PurchaseAccess> {
+    const sale = await this.catalog.requireSale(saleId);
+    const access = await this.tokens.accessTo(sale, context.buyer);
+    if (!access.token || !needsChallengeWithToken(sale) || !selects(info, 'challenge')) return access;
+    return { ...access, challenge: await this.challenges.issue(sale, context) };
   }
 
   @Allow('buyer')
@@ -30,8 +41,11 @@ export class AccessResolver {
     'Buyer. The current state at once, then every change. Carries the purchase token.',
     'purchaseAccess',
   )
-  async watchAccess(@SaleId() saleId: string, @Ctx() { buyer }: Context): Promise<Feed<PurchaseAccess>> {
-    await this.catalog.requireSale(saleId);
-    return this.feed.open(saleId, buyer);
+  async watchAccess(
+    @SaleId() saleId: string,
+    @Ctx() context: Context,
+    @Info() info: GraphQLResolveInfo,
+  ): Promise<Feed<PurchaseAccess>> {
+    return this.feed.open(await this.catalog.requireSale(saleId), context, selects(info, 'challenge'));
   }
 }

@@ -1,6 +1,7 @@
 import { Field, ID, Int, ObjectType } from 'type-graphql';
 import { defineEnum } from '../../api/enums.js';
 import { DateTime } from '../../api/scalars.js';
+import { Challenge } from './challenge-types.js';
 
 export const AccessState = defineEnum(
   'AccessState',
@@ -43,6 +44,13 @@ export class PurchaseAccess {
     description: 'When the token stops working. A FIRST_COME subscriber is sent a new one before then.',
   })
   expiresAt!: number | null;
+
+  @Field(() => Challenge, {
+    nullable: true,
+    description:
+      "A new challenge, with a subscription's first token and with each query's token. Selecting it counts as a call of requestChallenge. Null if the sale has no challenge or has a fair line, and if that call would be refused or slow.",
+  })
+  challenge?: Challenge | null;
 
   @Field(() => Int, {
     nullable: true,

@@ -1,6 +1,8 @@
 export { AccessFeed } from './access-feed.js';
 export { AccessResolver } from './access-resolver.js';
 export { PurchaseAccess } from './access-types.js';
+export { needsChallengeWithToken, type TokenChallenges } from './challenge-port.js';
+export { Challenge, ChallengeResult } from './challenge-types.js';
 export type { FairLineAccess, FairLines } from './fair-line-port.js';
 export { changePresaleList, ListEdit, removeFromAllPresaleLists } from './presale-list.js';
 export { PresaleResolver } from './presale-resolver.js';

@@ -1,6 +1,7 @@
 import { createRequire } from 'node:module';
 import { parentPort } from 'node:worker_threads';
 import { createCanvas, GlobalFonts } from '@napi-rs/canvas';
+import { greyPng } from './grey-png.js';
 
 const WIDTH = 180;
 const HEIGHT = 60;
@@ -43,7 +44,7 @@ function draw(text: string): string {
     ctx.bezierCurveTo(WIDTH / 3, between(-10, 70), (2 * WIDTH) / 3, between(-10, 70), WIDTH, between(10, 50));
     ctx.stroke();
   }
-  return canvas.toDataURL('image/png');
+  return `data:image/png;base64,${greyPng(canvas.data(), WIDTH, HEIGHT).toString('base64')}`;
 }
 
 parentPort?.on('message', (texts: string[]) => parentPort?.postMessage(texts.map(draw)));

@@ -1,6 +1,6 @@
 import { Unavailable } from '../../infra/errors.js';
 import type { SaleRecord } from '../catalog/index.js';
-import type { ChallengeQuota } from './challenge-quota.js';
+import type { PuzzleStock } from './puzzle-stock.js';
 
 export interface ChallengeContent {
   prompt: string;
@@ -15,16 +15,24 @@ export interface ChallengeContent {
 export class LostVerdict extends Unavailable {}
 
 /** One kind of challenge. The private `seed` decides the answer, so nothing needs storing. */
-export interface ChallengeProvider {
+interface AnswerChecker {
   /** Whether a person reads and answers it. Only then is the answer time a useful abuse signal. */
   readonly isForPeople: boolean;
   /** Whether checking an answer calls another service. One buyer must not be able to use up its capacity. */
   readonly isRemote?: boolean;
-  /** `issuedBefore` is how many puzzles the buyer has had. Some kinds serve the buyers with the fewest first. */
-  createPuzzle(sale: SaleRecord, seed: Buffer, issuedBefore?: number): Promise<ChallengeContent>;
   /** The chance that a blind guess is right. Left out if it is almost zero. */
   chanceOfGuess?(sale: SaleRecord, seed: Buffer): Promise<number>;
-  /** Set if a puzzle is expensive to create. */
-  readonly quota?: ChallengeQuota;
   checkAnswer(sale: SaleRecord, seed: Buffer, answer: string): Promise<boolean>;
 }
+
+/** A kind whose puzzles are cheap, and are made when they are asked for. */
+export interface OnDemandProvider extends AnswerChecker {
+  createPuzzle(sale: SaleRecord, seed: Buffer): Promise<ChallengeContent>;
+}
+
+/** A kind whose puzzles are expensive. They are made ahead, and each buyer has a quota of them. */
+export interface StockedProvider extends AnswerChecker {
+  readonly stock: PuzzleStock<ChallengeContent>;
+}
+
+export type ChallengeProvider = OnDemandProvider | StockedProvider;

@@ -4,9 +4,8 @@ import type { Context } from '../../api/context.js';
 import { badInput } from '../../api/errors.js';
 import { Refusal } from '../../api/refusal.js';
 import { Rules } from '../../api/roles.js';
-import type { Tokens } from '../access/index.js';
+import { type Challenge, ChallengeResult, type Tokens } from '../access/index.js';
 import { type Catalog, SaleId } from '../catalog/index.js';
-import { type Challenge, ChallengeResult } from './challenge-types.js';
 import type { Challenges } from './challenges.js';
 
 @Resolver()

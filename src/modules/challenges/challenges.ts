@@ -2,12 +2,14 @@ import { randomUUID } from 'node:crypto';
 import { Refusal } from '../../api/refusal.js';
 import { Unavailable } from '../../infra/errors.js';
 import type { Clock } from '../../infra/postgres/clock.js';
-import { hasTag, type SaleKey, seedOf, tagOf } from '../access/index.js';
+import { Challenge, hasTag, type SaleKey, seedOf, tagOf } from '../access/index.js';
 import type { ChallengeKind, SaleRecord } from '../catalog/index.js';
-import { type ChallengeProvider, LostVerdict } from './challenge-provider.js';
-import { Challenge } from './challenge-types.js';
+import { type ChallengeContent, type ChallengeProvider, LostVerdict } from './challenge-provider.js';
+import type { ChallengeQuota } from './challenge-quota.js';
 import { penaltyMsAfter } from './penalty.js';
 import type { ChallengeProviders } from './providers.js';
+import { sealSeed, unsealSeed } from './sealed-seed.js';
+import { NO_TALLY } from './tally.js';
 import type { WrongAnswers } from './wrong-answers.js';
 
 /** A buyer who may have a challenge, and the key that signs it. */
@@ -29,7 +31,14 @@ export interface CheckedAnswer {
   lateMs?: number;
 }
 
-type IdParts = [kind: ChallengeKind, wrongCount: string, issuedAt: string, notBefore: string, nonce: string];
+type IdParts = [
+  kind: ChallengeKind,
+  wrongCount: string,
+  issuedAt: string,
+  notBefore: string,
+  nonce: string,
+  sealedSeed?: string,
+];
 
 const NO_CHALLENGE: CheckedAnswer = { isRight: true };
 
@@ -43,28 +52,45 @@ const questionSeed = ({ key, buyerId }: ChallengeSubject, wrongCount: number): B
 const seedFor = (kind: string, subject: ChallengeSubject, wrongCount: number, signature: string): Buffer =>
   kind === 'QUIZ' ? questionSeed(subject, wrongCount) : seedOf(signature);
 
-/** A challenge's id is `kind.wrongCount.issuedAt.notBefore.nonce` plus half of its MAC. The other half seeds the puzzle. */
+/**
+ * A challenge's id is its `IdParts`, joined by dots, plus half of their MAC. The other half seeds the puzzle, unless
+ * the puzzle was made ahead.
+ */
 export class Challenges {
   private readonly beingChecked = new Set<string>();
 
   constructor(
     private readonly providers: ChallengeProviders,
     private readonly wrongAnswers: WrongAnswers,
+    private readonly quota: ChallengeQuota,
     private readonly clock: Clock,
     private readonly lifetimeMs: number,
   ) {}
 
-  async issue(subject: ChallengeSubject, kind: ChallengeKind): Promise<Challenge | Refusal> {
+  /** An urgent call fails with `Unavailable` rather than wait long for its puzzle. */
+  async issue(
+    subject: ChallengeSubject,
+    kind: ChallengeKind,
+    { isUrgent = false } = {},
+  ): Promise<Challenge | Refusal> {
     const { sale, buyerId } = subject;
     const { count: wrongCount, lastAtMs } =
-      kind === 'NONE' ? { count: 0, lastAtMs: 0 } : await this.wrongAnswers.update(sale.id, buyerId);
+      kind === 'NONE' ? NO_TALLY : await this.wrongAnswers.update(sale.id, buyerId);
     const waitMs =
       wrongCount === 0 ? 0 : lastAtMs + (await this.penaltyMs(subject, wrongCount)) - this.clock.nowMs();
     if (waitMs > 0)
       return new Refusal('RATE_LIMITED', waitMs, 'The last answer was wrong. Try again after retryAfterMs.');
-    const build = (issuedBefore?: number): Promise<Challenge> =>
-      this.build(subject, kind, wrongCount, issuedBefore);
-    return this.providerOf(kind).quota?.spend(sale, buyerId, kind, build) ?? build();
+    const provider = this.providerOf(kind);
+    if (!('stock' in provider)) {
+      const { challenge, signature } = this.start(subject, kind, wrongCount);
+      const seed = seedFor(kind, subject, wrongCount, signature);
+      return this.finish(challenge, await provider.createPuzzle(sale, seed));
+    }
+    const puzzle = await this.quota.spend(sale, buyerId, kind, (issuedBefore) =>
+      provider.stock.take(issuedBefore, isUrgent),
+    );
+    if (puzzle instanceof Refusal) return puzzle;
+    return this.finish(this.start(subject, kind, wrongCount, puzzle.seed).challenge, puzzle.content);
   }
 
   /** The missed questions are not stored: each is derived again from the number of wrong answers before it. */
@@ -77,28 +103,33 @@ export class Challenges {
     return penaltyMsAfter(await Promise.all(chances));
   }
 
-  private async build(
+  /** A signed challenge that lacks only its puzzle. */
+  private start(
     subject: ChallengeSubject,
     kind: ChallengeKind,
     wrongCount: number,
-    issuedBefore?: number,
-  ): Promise<Challenge> {
+    ownSeed?: Buffer,
+  ): { challenge: Challenge; signature: string } {
     const { sale, key, buyerId } = subject;
     const issuedAtMs = this.clock.nowMs();
     const spreadMs = seedOf(key.derive('spread', buyerId)).readUInt32BE() % (sale.answerSpreadMs + 1);
     const notBefore = issuedAtMs + (kind === 'NONE' ? 0 : sale.minAnswerMs + spreadMs);
     const nonce = randomUUID().slice(-12);
-    const payload = [kind, wrongCount, issuedAtMs.toString(36), notBefore.toString(36), nonce].join('.');
+    const parts = [kind, wrongCount, issuedAtMs.toString(36), notBefore.toString(36), nonce];
+    if (ownSeed) parts.push(sealSeed(ownSeed, key, buyerId, nonce));
+    const payload = parts.join('.');
     const signature = sign(subject, payload);
-    const seed = seedFor(kind, subject, wrongCount, signature);
-    const content = await this.providerOf(kind).createPuzzle(sale, seed, issuedBefore);
-    return Object.assign(new Challenge(), content, {
-      id: `${payload}.${tagOf(signature)}`,
-      kind,
-      notBefore,
-      waitMs: Math.max(notBefore - this.clock.nowMs(), 0),
-      expiresAt: notBefore + this.lifetimeMs,
-    });
+    const challenge = new Challenge();
+    challenge.id = `${payload}.${tagOf(signature)}`;
+    challenge.kind = kind;
+    challenge.notBefore = notBefore;
+    challenge.expiresAt = notBefore + this.lifetimeMs;
+    return { challenge, signature };
+  }
+
+  private finish(challenge: Challenge, content: ChallengeContent): Challenge {
+    challenge.waitMs = Math.max(challenge.notBefore - this.clock.nowMs(), 0);
+    return Object.assign(challenge, content);
   }
 
   /** Undefined if the challenge is missing, forged, expired or another buyer's, or if its verdict was lost. */
@@ -120,9 +151,10 @@ export class Challenges {
     answer: string,
   ): Promise<CheckedAnswer | undefined> {
     const dot = id.lastIndexOf('.');
-    const signature = sign(subject, id.slice(0, dot));
+    const payload = id.slice(0, dot);
+    const signature = sign(subject, payload);
     if (!hasTag(signature, id.slice(dot + 1))) return undefined;
-    const [kind, count, issuedAt, notBefore, nonce] = id.split('.') as IdParts;
+    const [kind, count, issuedAt, notBefore, nonce, sealedSeed] = payload.split('.') as IdParts;
     const wrongCount = Number(count);
     const nowMs = this.clock.nowMs();
     const lateMs = nowMs - Number.parseInt(notBefore, 36);
@@ -131,7 +163,9 @@ export class Challenges {
     if (lateMs >= this.lifetimeMs || issuedAtMs > nowMs + 1000) return undefined;
 
     const provider = this.providerOf(kind);
-    const seed = seedFor(kind, subject, wrongCount, signature);
+    const seed = sealedSeed
+      ? unsealSeed(sealedSeed, subject.key, subject.buyerId, nonce)
+      : seedFor(kind, subject, wrongCount, signature);
     // An early answer is not checked, so it reveals nothing and does not use up the challenge.
     const checkAnswer = (): Promise<boolean> => provider.checkAnswer(subject.sale, seed, answer);
     const thinkMs = provider.isForPeople ? nowMs - issuedAtMs : undefined;
@@ -143,9 +177,16 @@ export class Challenges {
     return { ...checked, isRight };
   }
 
-  /** Loads a sale's questions, or starts the thread that draws its pictures. */
+  /** Loads a sale's questions. */
   async warmUp(sale: SaleRecord): Promise<void> {
-    await this.providers[sale.challenge]?.createPuzzle(sale, Buffer.alloc(16));
+    const provider = this.providers[sale.challenge];
+    if (provider && 'createPuzzle' in provider) await provider.createPuzzle(sale, Buffer.alloc(16));
+  }
+
+  /** Keeps puzzles ready from now on: this many of each kind, and none of the other kinds. */
+  keepInStock(counts: Partial<Record<ChallengeKind, number>>): void {
+    for (const [kind, provider] of Object.entries(this.providers))
+      if ('stock' in provider) provider.stock.keep(counts[kind as ChallengeKind] ?? 0);
   }
 
   /** Allows one remote call at a time for each buyer, and none for a challenge that is already used up. */

@@ -21,6 +21,10 @@ export class FairQueue<Job, Result> {
 
   constructor(private readonly options: FairQueueOptions<Job, Result>) {}
 
+  get length(): number {
+    return this.waiters.length;
+  }
+
   add(job: Job, rank: number): Promise<Result> {
     const { waiters, options } = this;
     return new Promise((resolve, reject) => {

@@ -4,8 +4,9 @@ import { Unavailable } from '../../infra/errors.js';
 import type { Stores } from '../../infra/stores.js';
 import { warnSparingly } from '../../infra/telemetry/log.js';
 import type { SaleRecord } from '../catalog/index.js';
-import { type ChallengeContent, type ChallengeProvider, LostVerdict } from './challenge-provider.js';
+import { type ChallengeContent, LostVerdict, type OnDemandProvider } from './challenge-provider.js';
 import { siteverify, type Verification } from './siteverify.js';
+import { within } from './within.js';
 
 /** For Redis and the provider together. It leaves time to commit before the purchase's deadline. */
 const VERDICT_WAIT_MS = 2500;
@@ -27,14 +28,6 @@ interface Answer {
   token: string;
 }
 
-/** Undefined if `work` takes longer than `ms`. The work goes on. */
-function within<T>(ms: number, work: Promise<T>): Promise<T | undefined> {
-  return new Promise((resolve, reject) => {
-    const timer = setTimeout(resolve, ms, undefined);
-    work.then(resolve, reject).finally(() => clearTimeout(timer));
-  });
-}
-
 /** Ties a Turnstile token to one challenge, and so to one buyer and sale. */
 const cDataOf = (seed: Buffer): string => hash('sha256', seed).slice(0, 32);
 
@@ -46,7 +39,7 @@ const uuidOf = (digest: string): string =>
  * A provider accepts a token only once, so each call and its success are remembered for the buyer's retry: in this
  * process, and in Redis for the other nodes.
  */
-export class HostedCaptcha implements ChallengeProvider {
+export class HostedCaptcha implements OnDemandProvider {
   readonly isForPeople = false;
   readonly isRemote = true;
   private callsInFlight = 0;

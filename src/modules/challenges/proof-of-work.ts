@@ -2,9 +2,8 @@ import { randomInt } from 'node:crypto';
 import { createChallenge, verifySolution } from 'altcha-lib';
 import { deriveKey } from 'altcha-lib/algorithms/pbkdf2';
 import type { SaleRecord } from '../catalog/index.js';
-import type { ChallengeContent, ChallengeProvider } from './challenge-provider.js';
-import type { ChallengeQuota } from './challenge-quota.js';
-import { FairQueue } from './fair-queue.js';
+import type { ChallengeContent, StockedProvider } from './challenge-provider.js';
+import { PuzzleStock } from './puzzle-stock.js';
 
 /** PBKDF2 iterations per try. The server runs one try on the thread pool to create a puzzle, and none to check it. */
 const ITERATIONS = 1000;
@@ -16,23 +15,11 @@ const secretsOf = (seed: Buffer): { hmacSignatureSecret: string; hmacKeySignatur
 });
 
 /** An ALTCHA puzzle, which the buyer's browser solves with no help from the buyer. */
-export class ProofOfWork implements ChallengeProvider {
+export class ProofOfWork implements StockedProvider {
   readonly isForPeople = false;
-  /** A batch at a time, because other work shares the thread pool. */
-  private readonly puzzles = new FairQueue<Buffer, ChallengeContent>({
-    maxBatch: 32,
-    maxQueue: 4000,
-    run: (seeds) => Promise.all(seeds.map((seed) => this.make(seed))),
-  });
+  readonly stock = new PuzzleStock((seeds) => Promise.all(seeds.map((seed) => this.make(seed))));
 
-  constructor(
-    private readonly tries: number,
-    readonly quota: ChallengeQuota,
-  ) {}
-
-  createPuzzle(_sale: SaleRecord, seed: Buffer, issuedBefore = 0): Promise<ChallengeContent> {
-    return this.puzzles.add(seed, issuedBefore);
-  }
+  constructor(private readonly tries: number) {}
 
   private async make(seed: Buffer): Promise<ChallengeContent> {
     const counter = randomInt(Math.floor(this.tries / 2), this.tries + 1);

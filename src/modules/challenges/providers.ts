@@ -4,7 +4,6 @@ import type { Stores } from '../../infra/stores.js';
 import type { ChallengeKind } from '../catalog/index.js';
 import { Captcha } from './captcha.js';
 import type { ChallengeProvider } from './challenge-provider.js';
-import { ChallengeQuota } from './challenge-quota.js';
 import { HOSTED_KINDS, keysOf } from './configured-kinds.js';
 import { HostedCaptcha } from './hosted-captcha.js';
 import { ProofOfWork } from './proof-of-work.js';
@@ -14,14 +13,18 @@ export type ChallengeProviders = Partial<Record<ChallengeKind, ChallengeProvider
 
 /** Every kind of challenge that this configuration can issue. */
 export function providersOf(config: Config, stores: Stores, onStop: OnStop): ChallengeProviders {
-  const quota = new ChallengeQuota(stores);
-  const captcha = new Captcha(quota);
-  onStop(() => captcha.stop());
+  const captcha = new Captcha();
+  const proofOfWork = new ProofOfWork(config.FLASHGATE_PROOF_OF_WORK_TRIES);
+  onStop(() => {
+    captcha.stock.keep(0);
+    proofOfWork.stock.keep(0);
+    return captcha.endThread();
+  });
   const providers: ChallengeProviders = {
     NONE: { isForPeople: false, createPuzzle: async () => ({ prompt: '' }), checkAnswer: async () => true },
     QUIZ: new Quiz(stores.db),
     CAPTCHA: captcha,
-    PROOF_OF_WORK: new ProofOfWork(config.FLASHGATE_PROOF_OF_WORK_TRIES, quota),
+    PROOF_OF_WORK: proofOfWork,
   };
   for (const kind of HOSTED_KINDS) {
     const keys = keysOf(kind, config);

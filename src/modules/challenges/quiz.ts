@@ -3,7 +3,7 @@ import { LRUCache } from 'lru-cache';
 import { Unavailable } from '../../infra/errors.js';
 import type { Db } from '../../infra/postgres/database.js';
 import { normaliseAnswer, type QuestionRecord, readQuestions, type SaleRecord } from '../catalog/index.js';
-import type { ChallengeContent, ChallengeProvider } from './challenge-provider.js';
+import type { ChallengeContent, OnDemandProvider } from './challenge-provider.js';
 
 function shuffled<T>(entries: T[]): T[] {
   const result: T[] = [];
@@ -11,7 +11,7 @@ function shuffled<T>(entries: T[]): T[] {
   return result;
 }
 
-export class Quiz implements ChallengeProvider {
+export class Quiz implements OnDemandProvider {
   readonly isForPeople = true;
   private readonly banks: LRUCache<string, QuestionRecord[], string>;
 

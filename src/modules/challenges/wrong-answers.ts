@@ -1,27 +1,21 @@
 import { LRUCache } from 'lru-cache';
-import { Batcher, ROW_LIMITS } from '../../infra/batcher.js';
+import { Batcher } from '../../infra/batcher.js';
 import { upTo } from '../../infra/cache-size.js';
 import { pseudonymOf } from '../../infra/redis/pseudonym.js';
 import { defineScript, type Script } from '../../infra/redis/redis.js';
 import type { Stores } from '../../infra/stores.js';
-
-export interface WrongAnswerCount {
-  count: number;
-  lastAtMs: number;
-}
+import { NO_TALLY, parseTally, TALLY_LIMITS, type Tally } from './tally.js';
 
 /** `wrongCount` is set for a wrong answer. It is the count that the answered challenge carried. */
 type Entry = { buyerId: string; wrongCount?: number };
 
-const NONE: WrongAnswerCount = { count: 0, lastAtMs: 0 };
-
 /** Counts each buyer's wrong answers in a sale, in Redis. Without Redis, each process continues from its last read. */
 export class WrongAnswers {
   private readonly script: Script<string[]>;
-  private readonly lastSeen = new LRUCache<string, WrongAnswerCount>(upTo(50_000));
-  private readonly batchers = new LRUCache<string, Batcher<Entry, WrongAnswerCount>>({
+  private readonly lastSeen = new LRUCache<string, Tally>(upTo(50_000));
+  private readonly batchers = new LRUCache<string, Batcher<Entry, Tally>>({
     max: 5000,
-    memoMethod: (saleId) => new Batcher({ ...ROW_LIMITS, run: (entries) => this.run(saleId, entries) }),
+    memoMethod: (saleId) => new Batcher({ ...TALLY_LIMITS, run: (entries) => this.run(saleId, entries) }),
   });
 
   constructor(private readonly stores: Pick<Stores, 'redis' | 'redisBreaker' | 'clock'>) {
@@ -29,11 +23,11 @@ export class WrongAnswers {
   }
 
   /** Returns the buyer's count. With `wrongCount`, it also adds a wrong answer, and returns the count before that. */
-  update(saleId: string, buyerId: string, wrongCount?: number): Promise<WrongAnswerCount> {
+  update(saleId: string, buyerId: string, wrongCount?: number): Promise<Tally> {
     return this.batchers.memo(saleId).add({ buyerId, wrongCount });
   }
 
-  private async run(saleId: string, entries: Entry[]): Promise<WrongAnswerCount[]> {
+  private async run(saleId: string, entries: Entry[]): Promise<Tally[]> {
     const nowMs = this.stores.clock.nowMs();
     const packed = entries.map(({ buyerId, wrongCount }) => [
       pseudonymOf(buyerId),
@@ -46,18 +40,12 @@ export class WrongAnswers {
     );
     return entries.map(({ buyerId, wrongCount = -1 }, index) => {
       const key = saleId + buyerId;
-      const [shared, local] = [parse(stored?.[index]), this.lastSeen.get(key) ?? NONE];
+      const [shared, local] = [parseTally(stored?.[index]), this.lastSeen.get(key) ?? NO_TALLY];
       // Redis lacks the wrong answers that were given while it was away.
       const before = local.count > shared.count ? local : shared;
       const after = wrongCount < before.count ? before : { count: wrongCount + 1, lastAtMs: nowMs };
-      this.lastSeen.set(key, after === NONE ? undefined : after);
+      this.lastSeen.set(key, after === NO_TALLY ? undefined : after);
       return before;
     });
   }
-}
-
-function parse(stored?: string): WrongAnswerCount {
-  if (!stored) return NONE;
-  const [count = 0, lastAtMs = 0] = stored.split(' ').map(Number);
-  return { count, lastAtMs };
 }

@@ -1,2 +1,3 @@
 export { PurchaseBatchers } from './purchase-batcher.js';
 export { PurchaseResolver } from './purchase-resolver.js';
+export { warmUpPurchases } from './warm-up.js';

@@ -1,12 +1,12 @@
 // type-graphql wraps every field in a resolver, and copies each input into an instance of its class. That costs more than
 // the rest of a refusal. So a field that uses none of its features skips the wrapper, and any other field keeps it.
-import type { GraphQLFieldResolver } from 'graphql';
+import type { GraphQLFieldResolver, GraphQLResolveInfo } from 'graphql';
 import { getMetadataStorage } from 'type-graphql';
 import type { Context } from '../../api/context.js';
 import { LIVE_TOPIC } from '../../api/subscriptions/live.js';
 
 export type RootType = 'Query' | 'Mutation' | 'Subscription';
-type ArgumentPicker = (args: Record<string, unknown>, context: Context) => unknown;
+type ArgumentPicker = (args: Record<string, unknown>, context: Context, info: GraphQLResolveInfo) => unknown;
 
 /** Whether `@UseMiddleware` or `@Authorized` applies to a member of a class. */
 function isWrapped(target: unknown, member: string): boolean {
@@ -32,6 +32,7 @@ export function directResolver(
     .sort((a, b) => a.index - b.index)
     .map((param): ArgumentPicker | undefined => {
       if (param.kind === 'context') return param.propertyName ? undefined : (_args, context) => context;
+      if (param.kind === 'info') return (_args, _context, info) => info;
       if ((param.kind !== 'arg' && param.kind !== 'args') || param.validateFn || param.validateSettings)
         return undefined;
       const type = param.getType();
@@ -47,10 +48,10 @@ export function directResolver(
   if (pickers.includes(undefined)) return undefined;
   const instance = instances.get(own.target);
   const method = own.target.prototype[own.methodName];
-  return (_root, args, context) =>
+  return (_root, args, context, info) =>
     method.apply(
       instance,
-      pickers.map((pick) => pick?.(args, context)),
+      pickers.map((pick) => pick?.(args, context, info)),
     );
 }
 

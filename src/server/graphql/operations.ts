@@ -104,6 +104,11 @@ export class Operations {
     }
   }
 
+  /** Otherwise each is compiled at its first use. */
+  compileBuiltIn(): void {
+    for (const operation of this.builtIn.values()) operation.compile();
+  }
+
   find(source: string, name: string | null | undefined): Operation | undefined {
     const key = keyOf(source, name);
     const operation = this.builtIn.get(key) ?? this.established.get(key) ?? this.unestablished.get(key);

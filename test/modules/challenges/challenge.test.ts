@@ -1,10 +1,9 @@
 import { createRequire } from 'node:module';
 import { describe, expect, it } from 'vitest';
 import { pseudonymOf } from '../../../dist/src/infra/redis/pseudonym.js';
-import { SaleKey, seedOf } from '../../../dist/src/modules/access/sale-keys.js';
-import { captchaText } from '../../../dist/src/modules/challenges/captcha.js';
 import { FairQueue } from '../../../dist/src/modules/challenges/fair-queue.js';
 import { countBy, newBuyer, outcomeOf, times } from '../../support/api.ts';
+import { solveCaptcha } from '../../support/captcha.ts';
 import { QUIZ } from '../../support/crowd.ts';
 import { inMs, useShop } from '../../support/shop.ts';
 
@@ -293,17 +292,10 @@ describe('a captcha', () => {
   const aliased = (sale, count) =>
     `mutation { ${Array.from({ length: count }, (_, n) => `c${n}: requestChallenge(saleId: "${sale.id}") { ... on Challenge { id } }`).join(' ')} }`;
 
-  /** Tests cannot read, so this works the answer out from the sale's secret, as the server does. */
-  async function solve(sale, buyer, challenge) {
-    const [{ secret }] = await shop.sql('SELECT secret FROM sales WHERE id = $1', [sale.id]);
-    const ticket = challenge.id.slice(0, challenge.id.lastIndexOf('.'));
-    return captchaText(seedOf(new SaleKey(secret).derive('challenge', buyer.id, 'CAPTCHA', 1, ticket)));
-  }
-
   it('is pixels alone, and takes its characters in any case and spacing', async () => {
     const { sale, buyer, answer, deal } = await setUp({ challenge: 'CAPTCHA' });
     const [challenge, another] = [await deal(), await deal()];
-    const text = await solve(sale, buyer, challenge);
+    const text = await solveCaptcha(shop, sale, buyer, challenge);
     const [prefix, base64] = challenge.image.split(',');
     const png = Buffer.from(base64, 'base64');
     expect([prefix, png.toString('latin1', 1, 4)]).toEqual(['data:image/png;base64', 'PNG']);
