@@ -34,7 +34,7 @@ export const After = (): ReturnType<typeof Arg> =>
 
 /** One page of a table whose `seq` column grows with each row. */
 export class PageRequest {
-  private readonly belowSeq?: bigint;
+  readonly belowSeq?: bigint;
 
   constructor(
     readonly first: number,

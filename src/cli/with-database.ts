@@ -4,6 +4,7 @@ import { type OnStop, startInSteps } from '../infra/lifetime.js';
 import { connectDatabase, type Db } from '../infra/postgres/database.js';
 import { isOutage } from '../infra/postgres/database-errors.js';
 import { requireMigrated } from '../infra/postgres/migrate.js';
+import type { PoolLimits } from '../infra/postgres/pool.js';
 import { dataFolder, requireData } from './embedded/folders.js';
 import { postgres } from './embedded/postgres.js';
 import { startServer } from './embedded/server-process.js';
@@ -25,7 +26,7 @@ async function databaseUrl(isDemo: boolean, onStop: OnStop): Promise<string> {
 
 /** Runs `work` on the database that `serve`, or the demo, uses with the same environment. */
 export async function withDatabase(
-  { demo = false }: { demo?: boolean },
+  { demo = false, planner }: { demo?: boolean } & Pick<PoolLimits, 'planner'>,
   work: (db: Db) => Promise<void>,
 ): Promise<void> {
   const { stop } = await startInSteps(async (onStop) => {
@@ -35,6 +36,7 @@ export async function withDatabase(
       connections: 1,
       statementMs: STATEMENT_TIMEOUT_MS,
       byIndexOnly: false,
+      planner,
     });
     onStop(() => db.$disconnect());
     await work(db).catch((error: unknown) => {

@@ -40,6 +40,7 @@ async function orders(shop) {
   await money.order({ id: sale.id });
   for (const { jwt } of [buyer, await newBuyer()]) await query(shop, 'myOrders { nodes { id } }', jwt);
   await query(shop, 'sales { nodes { id } }');
+  await node.admin('{ orders { nodes { id } } }');
 
   const db = connectDatabase(shop.databaseUrl, { connections: 1, statementMs: 5000, byIndexOnly: false });
   await text(ordersCsv(db, (await readSales(db, [sale.id])).get(sale.id), {})).finally(() =>

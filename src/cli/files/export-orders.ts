@@ -1,12 +1,13 @@
-import { stringify } from 'csv-stringify/sync';
+import { setImmediate as nextTick } from 'node:timers/promises';
 import { amountText } from '../../client/amounts.js';
 import type { Db } from '../../infra/postgres/database.js';
-import type { ItemRecord, SaleRecord } from '../../modules/catalog/index.js';
+import type { SaleRecord } from '../../modules/catalog/index.js';
 import {
   type OrderLine,
   type OrderStatus,
-  readOrders,
+  type PricedLine,
   type StoredOrder,
+  withNetQuantities,
 } from '../../modules/orders/index.js';
 import { identifierWriter, textWriter } from './cell-text.js';
 
@@ -18,10 +19,20 @@ export interface ExportOptions {
   semicolons?: boolean;
 }
 
-type Cell = (order: StoredOrder, line: OrderLine) => string | number;
+/** Only what the columns need. Times are as they are written. */
+interface ExportedOrder
+  extends Pick<
+    StoredOrder,
+    'id' | 'status' | 'buyerId' | 'currency' | 'paidFromWallet' | 'address' | 'refunds'
+  > {
+  seq: bigint;
+  lines: PricedLine[];
+  placed: string;
+  fulfilled: string | null;
+  reference: string | null;
+}
 
-const timeText = (at: Date | number | null): string =>
-  at === null ? '' : new Date(at).toISOString().slice(0, 19).replace('T', ' ');
+type Cell = (order: ExportedOrder, line: OrderLine) => string | number;
 
 /** Every number is for one order line, so that any column can be summed. */
 function columnsOf({ items, currency }: SaleRecord, delimiter: string): Record<string, Cell> {
@@ -29,16 +40,18 @@ function columnsOf({ items, currency }: SaleRecord, delimiter: string): Record<s
   const identifier = identifierWriter(delimiter);
   const amount = (minorUnits: number): string =>
     amountText(minorUnits, currency).replace('.', delimiter === ';' ? ',' : '.');
-  const itemOf = (line: OrderLine): ItemRecord | undefined => items.find(({ id }) => id === line.itemId);
+  const names = new Map(
+    items.map(({ id, product, label }) => [id, { product: text(product.name), label: text(label) }]),
+  );
   const refunded = (line: OrderLine): number => line.quantity - line.netQuantity;
   return {
     'Order ID': (order) => order.id,
-    'Placed (UTC)': (order) => timeText(order.createdAt),
+    'Placed (UTC)': (order) => order.placed,
     Status: (order) => order.status,
     'Buyer ID': (order) => identifier(order.buyerId),
     SKU: (_order, line) => identifier(line.sku),
-    Product: (_order, line) => text(itemOf(line)?.product.name),
-    Label: (_order, line) => text(itemOf(line)?.label),
+    Product: (_order, line) => names.get(line.itemId)?.product ?? '',
+    Label: (_order, line) => names.get(line.itemId)?.label ?? '',
     Quantity: (_order, line) => line.quantity,
     'Unit price': (_order, line) => amount(line.unitPrice),
     'Line total': (_order, line) => amount(line.quantity * line.unitPrice),
@@ -47,9 +60,8 @@ function columnsOf({ items, currency }: SaleRecord, delimiter: string): Record<s
     'Net quantity': (_order, line) => line.netQuantity,
     Currency: (order) => order.currency,
     'Paid from wallet': (order) => (order.paidFromWallet ? 'yes' : 'no'),
-    'Payment reference': (order) =>
-      text(order.payments.find(({ outcome }) => outcome === 'APPLIED')?.reference),
-    'Fulfilled (UTC)': (order) => timeText(order.fulfilledAt),
+    'Payment reference': (order) => text(order.reference),
+    'Fulfilled (UTC)': (order) => order.fulfilled ?? '',
     Name: ({ address }) => text(address?.name),
     'Address 1': ({ address }) => text(address?.line1),
     'Address 2': ({ address }) => text(address?.line2),
@@ -61,39 +73,49 @@ function columnsOf({ items, currency }: SaleRecord, delimiter: string): Record<s
   };
 }
 
-/** The orders that exist at the start, oldest first. Each page has its own transaction, so a slow reader blocks nothing. */
-async function* pagesOfOrders(db: Db, saleId: string): AsyncGenerator<StoredOrder[]> {
-  const { _max: last } = await db.order.aggregate({ where: { saleId }, _max: { seq: true } });
-  for (let after = 0n; after < (last.seq ?? 0n); ) {
-    const rows = await db.$transaction(async (tx) => {
-      // With statistics from before the rush, the planner would sort all remaining orders for every page.
-      await tx.$executeRaw`SET LOCAL enable_sort = off`;
-      return tx.$queryRaw<{ id: string; seq: bigint }[]>`
-        SELECT id, seq FROM orders WHERE sale_id = ${saleId}::uuid AND seq > ${after} AND seq <= ${last.seq}
-        ORDER BY seq LIMIT ${ORDERS_PER_READ}`;
-    });
-    const ids = rows.map(({ id }) => id);
-    yield (await readOrders(db, ids)) as StoredOrder[];
-    after = (rows.at(-1) as { seq: bigint }).seq;
-  }
+const readPage = (db: Db, saleId: string, afterSeq: bigint, lastSeq: bigint): Promise<ExportedOrder[]> =>
+  db.$queryRaw<ExportedOrder[]>`
+    SELECT seq, id, status, buyer_id AS "buyerId", currency, paid_from_wallet AS "paidFromWallet", address, refunds, lines,
+      to_char(created_at, 'YYYY-MM-DD HH24:MI:SS') AS placed, to_char(fulfilled_at, 'YYYY-MM-DD HH24:MI:SS') AS fulfilled,
+      (SELECT reference FROM payments WHERE order_id = o.id AND (outcome = 'APPLIED') IS TRUE LIMIT 1) AS reference
+    FROM orders o WHERE sale_id = ${saleId}::uuid AND seq > ${afterSeq} AND seq <= ${lastSeq}
+    ORDER BY seq LIMIT ${ORDERS_PER_READ}`;
+
+/** Returns the function that writes one record of CSV. */
+function recordWriter(delimiter: string): (cells: (string | number)[]) => string {
+  const needsQuotes = new RegExp(`["${delimiter}\\r\\n]`);
+  const quote = (cell: string | number): string | number =>
+    typeof cell === 'string' && needsQuotes.test(cell) ? `"${cell.replaceAll('"', '""')}"` : cell;
+  return (cells) => `${cells.map(quote).join(delimiter)}\r\n`;
 }
 
-/** A sale's orders as pieces of CSV, with a row for each line of each order. */
+/** The orders that a sale has at the start, oldest first, as pieces of CSV with a row for each line of each order. */
 export async function* ordersCsv(db: Db, sale: SaleRecord, options: ExportOptions): AsyncGenerator<string> {
-  const format = {
-    delimiter: options.semicolons ? ';' : ',',
-    record_delimiter: '\r\n',
-    quoted_match: /[\r\n]/,
-  };
-  const columns = columnsOf(sale, format.delimiter);
+  const delimiter = options.semicolons ? ';' : ',';
+  const record = recordWriter(delimiter);
+  const columns = columnsOf(sale, delimiter);
   const cells = Object.values(columns);
+  const csvOf = (orders: ExportedOrder[]): string =>
+    orders
+      .filter(({ status }) => status === (options.status ?? status))
+      .flatMap((order) =>
+        withNetQuantities(order.lines, order.refunds).map((line) =>
+          record(cells.map((cell) => cell(order, line))),
+        ),
+      )
+      .join('');
   // Without the byte order mark, Excel reads UTF-8 as the local code page.
-  yield stringify([Object.keys(columns)], { ...format, bom: true });
-  for await (const page of pagesOfOrders(db, sale.id)) {
-    const orders = page.filter(({ status }) => status === (options.status ?? status));
-    yield stringify(
-      orders.flatMap((order) => order.lines.map((line) => cells.map((cell) => cell(order, line)))),
-      format,
-    );
+  yield `\ufeff${record(Object.keys(columns))}`;
+
+  const lastSeq =
+    (await db.order.aggregate({ where: { saleId: sale.id }, _max: { seq: true } }))._max.seq ?? 0n;
+  for (let page = await readPage(db, sale.id, 0n, lastSeq); page.length > 0; ) {
+    // Postgres reads the next page while this one is formatted. No statement is running while a slow reader is awaited.
+    const [next, csv] = await Promise.all([
+      readPage(db, sale.id, (page.at(-1) as ExportedOrder).seq, lastSeq),
+      nextTick(page).then(csvOf),
+    ]);
+    yield csv;
+    page = next;
   }
 }

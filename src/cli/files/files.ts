@@ -83,7 +83,8 @@ export function importFile(
 }
 
 export function exportOrders(saleId: string, flags: ExportFlags): Promise<void> {
-  return withDatabase(flags, async (db) =>
+  // With statistics from before the rush, the planner would sort all remaining orders for every page.
+  return withDatabase({ ...flags, planner: { enable_sort: 'off' } }, async (db) =>
     writeOutput(ordersCsv(db, await findSale(db, saleId), flags), flags.output),
   );
 }

@@ -17,21 +17,26 @@ export interface Db extends Tx {
   $disconnect(): Promise<void>;
 }
 
-export function databaseOn(source: ConnectionSource): Db {
-  const prisma = new PrismaClient({
+const prismaOn = (source: ConnectionSource): PrismaClient =>
+  new PrismaClient({
     adapter: new PrismaPg(source, { statementNameGenerator: ({ sql }) => statementName(source, sql) }),
     transactionOptions: { maxWait: source.maxWaitMs + 500, timeout: source.limits.statementMs },
   });
+
+export function databaseOn(source: ConnectionSource): Db {
+  // Each of Prisma's clients takes over 3 MB, so it is made only when a model or a transaction is first used.
+  let client: PrismaClient | undefined;
+  const prisma = (): PrismaClient => (client ??= prismaOn(source));
   const raw = new RawStatements(source);
-  const own: Record<string | symbol, unknown> = {
+  const own = {
     $queryRaw: raw.$queryRaw.bind(raw),
     $queryRawUnsafe: raw.$queryRawUnsafe.bind(raw),
     $executeRaw: raw.$executeRaw.bind(raw),
-    // Bound, because a transaction inherits the methods of `this`, and its statements must use its own connection.
-    $transaction: prisma.$transaction.bind(prisma),
-    $disconnect: () => prisma.$disconnect().then(() => source.end()),
+    // A transaction inherits the methods of `this`. It must not get the ones above, which use any connection.
+    $transaction: (work: (tx: Tx) => Promise<unknown>) => prisma().$transaction(work),
+    $disconnect: () => source.end(),
   };
-  return new Proxy(prisma, { get: (_prisma, name) => own[name] ?? Reflect.get(prisma, name) });
+  return new Proxy(own as Db, { get: (_own, name) => Reflect.get(name in own ? own : prisma(), name) });
 }
 
 export const connectDatabase = (url: string, limits: PoolLimits): Db => databaseOn(new Pool(url, limits));

@@ -53,9 +53,8 @@ export class LiveSettings {
   }
 
   private async refresh(): Promise<[]> {
-    const { controlsVersion } = await this.db.deployment.findFirstOrThrow({
-      select: { controlsVersion: true },
-    });
+    const [{ controlsVersion }] = await this.db.$queryRaw<[{ controlsVersion: number }]>`
+      SELECT controls_version AS "controlsVersion" FROM deployment`;
     if (controlsVersion !== this.version) await Promise.all(this.reloads.map((reload) => reload()));
     this.version = controlsVersion;
     return [];

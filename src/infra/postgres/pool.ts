@@ -16,6 +16,8 @@ export interface PoolLimits {
   statementMs: number;
   /** For a pool whose statements all look rows up by key, and are worth preparing. */
   byIndexOnly: boolean;
+  /** Further settings of the planner. */
+  planner?: Record<string, string>;
   /** While this holds, statements fail at once instead of each waiting out its own timeout. */
   isDown?: () => boolean;
   /** Makes the connections' sockets, so that they can be closed from outside. */
@@ -30,7 +32,7 @@ const BY_INDEX_ONLY = {
   plan_cache_mode: 'force_generic_plan',
 };
 
-const settingsFor = ({ statementMs, byIndexOnly }: PoolLimits): Record<string, string | number> => ({
+const settingsFor = ({ statementMs, byIndexOnly, planner }: PoolLimits): Record<string, string | number> => ({
   // Prisma's adapter shifts timestamps on a connection that is not in UTC.
   TimeZone: 'UTC',
   DateStyle: 'ISO',
@@ -40,6 +42,7 @@ const settingsFor = ({ statementMs, byIndexOnly }: PoolLimits): Record<string, s
   // A commit that did not reach the standby is reported only as a warning.
   client_min_messages: 'warning',
   ...(byIndexOnly && BY_INDEX_ONLY),
+  ...planner,
 });
 
 type Connected = (error: Error | undefined, client: pg.PoolClient | undefined, release: () => void) => void;

@@ -1,61 +1,20 @@
-import { Arg, Args, ArgsType, Ctx, Field, FieldResolver, ID, Query, Resolver, Root } from 'type-graphql';
+import { Arg, Args, Ctx, FieldResolver, ID, Query, Resolver, Root } from 'type-graphql';
 import type { Context } from '../../api/context.js';
 import { badInput } from '../../api/errors.js';
 import { checked, isId, whole } from '../../api/input.js';
 import { After, First, MAX_PAGE, type Page, PageRequest } from '../../api/paging.js';
 import { Allow, authorise } from '../../api/roles.js';
-import { DateTime } from '../../api/scalars.js';
 import type { Feed } from '../../api/subscriptions/feed.js';
 import { Live } from '../../api/subscriptions/live.js';
-import type { Prisma } from '../../infra/postgres/database.js';
 import type { Stores } from '../../infra/stores.js';
 import { type Catalog, SaleFilter, SaleId } from '../catalog/index.js';
 import { Address } from './address.js';
-import { storedFormsOf } from './masked-keys.js';
 import type { OrderFeed } from './order-feed.js';
 import type { OrderReader } from './order-reader.js';
-import { Order, OrderPage, OrderStatus } from './order-types.js';
-import { readOrders } from './read-orders.js';
+import { Order, OrderPage } from './order-types.js';
+import { OrderFilter, searchOrders } from './search-orders.js';
 
 const MAX_BUYER_PAGE = 100;
-
-@ArgsType()
-class OrderFilter {
-  @Field(() => OrderStatus, { nullable: true, description: 'Only orders in this state.' })
-  status?: keyof typeof OrderStatus | null;
-
-  @Field(() => ID, { nullable: true, description: "Only this buyer's." })
-  buyerId?: string | null;
-
-  @Field(() => String, { nullable: true, description: 'Only the order that has this payment.' })
-  paymentReference?: string | null;
-
-  @Field(() => DateTime, { nullable: true, description: 'Only orders whose updatedAt is this or later.' })
-  changedSince?: Date | null;
-
-  @Field(() => Boolean, {
-    nullable: true,
-    description: 'Only orders that have, or have not, been marked as sent.',
-  })
-  fulfilled?: boolean | null;
-}
-
-function whereOf(saleId: string | null | undefined, filter: OrderFilter): Prisma.OrderWhereInput {
-  const { status, buyerId, paymentReference, changedSince, fulfilled } = filter;
-  return {
-    // A malformed id matches nothing.
-    ...(saleId != null && { saleId: { in: [saleId].filter(isId) } }),
-    ...(status != null && { status }),
-    // The same condition as the status, written so that Postgres can use an index.
-    ...(status != null && { payBy: status === 'HELD' ? { not: null } : null }),
-    ...(buyerId != null && { buyerId }),
-    ...(paymentReference != null && {
-      payments: { some: { reference: { in: storedFormsOf(paymentReference) } } },
-    }),
-    ...(changedSince != null && { updatedAt: { gte: changedSince } }),
-    ...(fulfilled != null && { fulfilledAt: fulfilled ? { not: null } : null }),
-  };
-}
 
 @Resolver(() => Order)
 export class OrderResolver {
@@ -101,14 +60,7 @@ export class OrderResolver {
     @First(100, MAX_PAGE) first: number,
     @After() after?: string,
   ): Promise<Page<Order>> {
-    const db = this.stores.backOfficeDb;
-    const request = new PageRequest(first, after, MAX_PAGE);
-    const rehearsals =
-      saleId == null ? await db.sale.findMany({ where: { isRehearsal: true }, select: { id: true } }) : [];
-    const where = { saleId: { notIn: rehearsals.map(({ id }) => id) }, ...whereOf(saleId, filter) };
-    const rows = await db.order.findMany({ ...request.query(where), select: { id: true, seq: true } });
-    const { nodes: ids, nextCursor } = request.page(rows, (row) => row.id);
-    return { nodes: (await readOrders(db, ids)) as Order[], nextCursor };
+    return searchOrders(this.stores.backOfficeDb, saleId, filter, new PageRequest(first, after, MAX_PAGE));
   }
 
   @FieldResolver(() => Address, {

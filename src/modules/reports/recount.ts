@@ -1,5 +1,6 @@
 // Each check is one statement and so reads one snapshot: even in a rush, it never sees half of a change. The checks
 // repeat the rules in SQL on purpose, so that they cannot share a mistake with the code that they check.
+// A message is inside a CASE wherever there is a row for each order, so that it is built only for a problem.
 import { type Db, Prisma } from '../../infra/postgres/database.js';
 
 /** Further problems of the same kind are only counted. */
@@ -46,37 +47,42 @@ const limitProblems = (saleId: string): Prisma.Sql => Prisma.sql`
       SELECT holder, 0, quantity - refunded FROM (${linesOf(saleId)}) lines, LATERAL (VALUES (buyer_id), (person_id)) holders(holder)
       WHERE holder IS NOT NULL AND status IN ('HELD', 'PAID')) both_sides
     GROUP BY buyer_id) b,
-  LATERAL (VALUES
-    (counted <> ordered, 'is counted with ' || counted || ' units, but has ordered ' || ordered),
-    (ordered > s.limit_per_buyer, 'has ' || ordered || ' units, over the limit of ' || s.limit_per_buyer)) checks(fails, fault)
-  WHERE s.id = ${saleId}::uuid AND fails`;
+  LATERAL (SELECT unnest(array_remove(ARRAY[
+    CASE WHEN counted <> ordered THEN 'is counted with ' || counted || ' units, but has ordered ' || ordered END,
+    CASE WHEN ordered > s.limit_per_buyer THEN 'has ' || ordered || ' units, over the limit of ' || s.limit_per_buyer END
+  ], NULL))) checks(fault)
+  WHERE s.id = ${saleId}::uuid`;
 
+// `sums` depends only on an order's lines and refunds. Most orders have the same few, so Postgres can reuse its result.
 const moneyProblems = (saleId: string): Prisma.Sql => Prisma.sql`
-  SELECT format('Order %s %s.', id, fault) FROM (
-    SELECT o.id, o.total, o.status,
-      (SELECT sum(quantity) FROM jsonb_to_recordset(o.lines) l(quantity int)) AS units, r.units AS refunded_units, r.price AS refunds_priced, o.status IN ('PAID', 'REFUNDED') AS is_paid, o.paid_from_wallet,
-      (SELECT sum(l.quantity::numeric * l."unitPrice") FROM jsonb_to_recordset(o.lines) l(quantity int, "unitPrice" bigint)) AS priced,
-      (SELECT coalesce(sum(amount), 0) FROM jsonb_to_recordset(o.refunds) f(amount bigint)) AS refunded,
-      (SELECT coalesce(sum(amount) FILTER (WHERE outcome = 'APPLIED'), 0) FROM payments WHERE order_id = o.id) AS by_provider,
-      (SELECT coalesce(sum(amount) FILTER (WHERE reason = 'WALLET_ERASED'), 0) FROM payments WHERE order_id = o.id) AS refunded_outside,
-      (SELECT coalesce(-sum(amount), 0) FROM ledger l
-        WHERE order_id = o.id AND (SELECT buyer_id = o.buyer_id AND currency = o.currency FROM wallets WHERE id = l.wallet_id)) AS by_wallet
-    FROM orders o, LATERAL (
-      SELECT coalesce(sum(rl.quantity), 0) AS units, coalesce(sum(rl.quantity::numeric * l."unitPrice"), 0) AS price
+  SELECT format('Order %s %s.', o.id, fault) FROM orders o,
+  LATERAL (
+    SELECT sum(l.quantity) AS units, sum(l.quantity::numeric * l."unitPrice") AS priced,
+      coalesce(sum(r.units), 0) AS refunded_units, coalesce(sum(r.units::numeric * l."unitPrice"), 0) AS refunds_priced,
+      (SELECT coalesce(sum(amount), 0) FROM jsonb_to_recordset(o.refunds) f(amount bigint) WHERE o.refunds <> '[]') AS refunded
+    FROM jsonb_to_recordset(o.lines) l("itemId" uuid, quantity int, "unitPrice" bigint), LATERAL (
+      SELECT sum(rl.quantity) AS units
       FROM jsonb_to_recordset(o.refunds) f(lines jsonb), jsonb_to_recordset(f.lines) rl("itemId" uuid, quantity int)
-      JOIN jsonb_to_recordset(o.lines) l("itemId" uuid, "unitPrice" bigint) USING ("itemId")) r
-    WHERE o.sale_id = ${saleId}::uuid OFFSET 0) o,
+      WHERE o.refunds <> '[]' AND rl."itemId" = l."itemId") r) sums,
+  LATERAL (
+    SELECT coalesce(sum(amount) FILTER (WHERE outcome = 'APPLIED'), 0) AS by_provider,
+      coalesce(sum(amount) FILTER (WHERE reason = 'WALLET_ERASED'), 0) AS refunded_outside
+    FROM payments WHERE order_id = o.id) p,
+  LATERAL (
+    SELECT coalesce(-sum(amount), 0) AS by_wallet FROM ledger l
+    WHERE order_id = o.id AND (SELECT buyer_id = o.buyer_id AND currency = o.currency FROM wallets WHERE id = l.wallet_id)) w,
   LATERAL (SELECT
-    CASE WHEN is_paid AND NOT paid_from_wallet THEN total ELSE 0 END AS by_provider,
-    CASE WHEN is_paid AND paid_from_wallet THEN total - refunded + refunded_outside ELSE 0 END AS by_wallet) due,
-  LATERAL (VALUES
-    (total <> priced, 'has a total of ' || total || ', but its lines come to ' || priced),
-    (refunded <> refunds_priced, 'has refunds of ' || refunded || ', for units that cost ' || refunds_priced),
-    (refunded_units > units OR (refunded_units = units) <> (status = 'REFUNDED'),
-      'is ' || status || ' with ' || refunded_units || ' of its ' || units || ' units refunded'),
-    (o.by_provider <> due.by_provider, 'has applied payments of ' || o.by_provider || ', not ' || due.by_provider),
-    (o.by_wallet <> due.by_wallet, 'has cost the wallet ' || o.by_wallet || ', not ' || due.by_wallet)) checks(fails, fault)
-  WHERE fails`;
+    CASE WHEN status IN ('PAID', 'REFUNDED') AND NOT paid_from_wallet THEN total ELSE 0 END AS by_provider,
+    CASE WHEN status IN ('PAID', 'REFUNDED') AND paid_from_wallet THEN total - refunded + refunded_outside ELSE 0 END AS by_wallet) due,
+  LATERAL (SELECT unnest(array_remove(ARRAY[
+    CASE WHEN total <> priced THEN 'has a total of ' || total || ', but its lines come to ' || priced END,
+    CASE WHEN refunded <> refunds_priced THEN 'has refunds of ' || refunded || ', for units that cost ' || refunds_priced END,
+    CASE WHEN refunded_units > units OR (refunded_units = units) <> (status = 'REFUNDED')
+      THEN 'is ' || status || ' with ' || refunded_units || ' of its ' || units || ' units refunded' END,
+    CASE WHEN p.by_provider <> due.by_provider THEN 'has applied payments of ' || p.by_provider || ', not ' || due.by_provider END,
+    CASE WHEN w.by_wallet <> due.by_wallet THEN 'has cost the wallet ' || w.by_wallet || ', not ' || due.by_wallet END
+  ], NULL))) checks(fault)
+  WHERE o.sale_id = ${saleId}::uuid`;
 
 const walletProblems = (currency: string | null): Prisma.Sql => Prisma.sql`
   SELECT format('The %s wallet of %s %s.', currency, buyer_id, fault)

@@ -1,5 +1,5 @@
 import { createHmac, randomBytes } from 'node:crypto';
-import { Agent, buildConnector, request } from 'undici';
+import type { Agent } from 'undici';
 import type { AddressPolicy } from './address-policy.js';
 
 const SECRET_PREFIX = 'whsec_';
@@ -7,7 +7,9 @@ const SECRET_PREFIX = 'whsec_';
 export const newSecret = (): string => SECRET_PREFIX + randomBytes(32).toString('base64');
 
 /** Connects only to addresses that the policy has just approved. */
-export function guardedAgent(policy: AddressPolicy): Agent {
+export async function guardedAgent(policy: AddressPolicy): Promise<Agent> {
+  // Loaded here, so that a deployment without webhooks does not pay for it in memory.
+  const { Agent, buildConnector } = await import('undici');
   return new Agent({
     connect(options, callback) {
       policy.resolve(options.hostname).then(
@@ -47,7 +49,15 @@ export async function postWebhook(
     'webhook-timestamp': timestamp,
     'webhook-signature': `v1,${signature}`,
   };
-  const response = await request(url, { dispatcher: agent, method: 'POST', headers, body, signal });
+  const { origin, pathname, search } = new URL(url);
+  const response = await agent.request({
+    origin,
+    path: pathname + search,
+    method: 'POST',
+    headers,
+    body,
+    signal,
+  });
   await response.body.dump().catch(() => {});
   if (response.statusCode >= 300) throw new Error(`HTTP ${response.statusCode}`);
 }

@@ -2,7 +2,6 @@ import type { Agent } from 'undici';
 import type { Config } from '../../infra/config.js';
 import { Loop } from '../../infra/jobs/loop.js';
 import type { Stoppable } from '../../infra/lifetime.js';
-import type { WebhookEndpoint } from '../../infra/postgres/prisma/client.js';
 import type { Stores } from '../../infra/stores.js';
 import type { AddressPolicy } from './address-policy.js';
 import {
@@ -22,6 +21,12 @@ const GATHER_MS = 20;
 const LIST_ENDPOINTS_MS = 1000;
 const LEASE_MARGIN_MS = 5000;
 
+interface Endpoint {
+  id: string;
+  url: string;
+  secret: string;
+}
+
 type SenderStores = Pick<Stores, 'jobsDb' | 'clock'>;
 
 /**
@@ -30,7 +35,6 @@ type SenderStores = Pick<Stores, 'jobsDb' | 'clock'>;
  */
 class Sender {
   private readonly loop = new Loop('Sending webhooks', () => this.sendDue());
-  private readonly agent: Agent;
   private readonly timeoutMs: number;
   private readonly inFlight = new Set<Promise<void>>();
   private readonly unrecorded: Attempted[] = [];
@@ -39,11 +43,10 @@ class Sender {
 
   constructor(
     private readonly stores: SenderStores,
-    private readonly endpoint: WebhookEndpoint,
-    policy: AddressPolicy,
+    private readonly endpoint: Endpoint,
+    private readonly agent: Agent,
     private readonly config: Config,
   ) {
-    this.agent = guardedAgent(policy);
     this.timeoutMs = config.FLASHGATE_WEBHOOK_TIMEOUT_SECONDS * 1000;
     this.loop.wake();
   }
@@ -107,9 +110,10 @@ export function startSenders(stores: SenderStores, policy: AddressPolicy, config
   const db = stores.jobsDb;
   const senders = new Map<string, Sender>();
   const endpointLoop = new Loop('Listing webhook endpoints', async () => {
-    const endpoints = await db.webhookEndpoint.findMany();
+    const endpoints = await db.$queryRaw<Endpoint[]>`SELECT id, url, secret FROM webhook_endpoints`;
     for (const endpoint of endpoints) {
-      if (!senders.has(endpoint.id)) senders.set(endpoint.id, new Sender(stores, endpoint, policy, config));
+      if (!senders.has(endpoint.id))
+        senders.set(endpoint.id, new Sender(stores, endpoint, await guardedAgent(policy), config));
     }
     for (const [id, sender] of senders) {
       if (!endpoints.some((endpoint) => endpoint.id === id) && senders.delete(id)) await sender.stop();
