@@ -1,6 +1,6 @@
 import { run } from './api.js';
 import type { Connection, ConnectionOptions } from './connection.js';
-import { type Access, POLL_ACCESS, type Refusal, WATCH_ACCESS } from './documents.js';
+import { type Access, type Challenge, POLL_ACCESS, type Refusal, WATCH_ACCESS, type WatchAccess } from './documents.js';
 import { Feed } from './feed.js';
 import { Observable } from './observable.js';
 import { isRefusal } from './refusals.js';
@@ -13,7 +13,8 @@ export interface WatchOptions extends ConnectionOptions {
 export class AccessWatch extends Observable<Access | undefined> {
   /** The reason why the watch stopped. Listeners are called once more when this is set. */
   failure?: Error;
-  private readonly feed: Feed<{ purchaseAccess: Access }, Access>;
+  private readonly feed: Feed<WatchAccess, Access>;
+  private dealt?: { challenge: Challenge; receivedAtMs: number; lifetimeMs: number };
 
   constructor(options: WatchOptions, connection: Connection) {
     super(undefined);
@@ -21,7 +22,13 @@ export class AccessWatch extends Observable<Access | undefined> {
     this.feed = new Feed(connection, {
       saleId,
       subscription: WATCH_ACCESS,
-      read: (data) => data.purchaseAccess,
+      read: ({ purchaseAccess: { challenge, ...access } }) => {
+        if (challenge) {
+          const lifetimeMs = Date.parse(challenge.expiresAt) - Date.parse(challenge.notBefore);
+          this.dealt = { challenge, receivedAtMs: performance.now(), lifetimeMs };
+        }
+        return access;
+      },
       fetch: async () => (await run(options, POLL_ACCESS, { saleId })).purchaseAccess,
       onValue: (access) => this.set(access),
       onFailure: (error) => this.close(error),
@@ -30,6 +37,15 @@ export class AccessWatch extends Observable<Access | undefined> {
 
   get isLive(): boolean {
     return this.feed.isLive;
+  }
+
+  /** The challenge that came with the token, once. Undefined if the buyer would have too little time to answer it. */
+  takeChallenge(): Challenge | undefined {
+    if (!this.dealt) return undefined;
+    const { challenge, receivedAtMs, lifetimeMs } = this.dealt;
+    this.dealt = undefined;
+    const ageMs = performance.now() - receivedAtMs;
+    return ageMs < lifetimeMs / 2 ? { ...challenge, waitMs: Math.max(Math.ceil(challenge.waitMs - ageMs), 0) } : undefined;
   }
 
   /** Resolves with the first access, from now on, that passes `test`. */

@@ -48,7 +48,7 @@ export class Buyer {
     private readonly connection = new Connection(options),
   ) {
     this.access = new AccessWatch(options, connection);
-    this.answer = new ChallengeAnswer(options.saleId, connection);
+    this.answer = new ChallengeAnswer(options.saleId, connection, () => this.access.takeChallenge());
   }
 
   /**

@@ -1,5 +1,5 @@
 import { type Runner, sleep } from './api.js';
-import { REQUEST_CHALLENGE, type Refusal, type RefusalCode } from './documents.js';
+import { type Challenge, REQUEST_CHALLENGE, type Refusal, type RefusalCode } from './documents.js';
 import type { Choice } from './purchase-request.js';
 import { isRefusal, mutate, unlessAborted } from './refusals.js';
 
@@ -15,6 +15,7 @@ export class ChallengeAnswer {
   constructor(
     private readonly saleId: string,
     private readonly runner: Runner,
+    private readonly takeDealt: () => Challenge | undefined,
   ) {}
 
   /** Resolves when the answer may be sent, or with the refusal if the server gave no challenge. */
@@ -25,7 +26,9 @@ export class ChallengeAnswer {
     while (solve && !this.solved) {
       onProgress?.({ step: 'SENDING' });
       const variables = { saleId: this.saleId, proofOfWork: this.proofOfWork };
-      const challenge = await mutate(this.runner, REQUEST_CHALLENGE, variables, 'UNAVAILABLE');
+      // One that was dealt before a wrong answer no longer counts.
+      const dealt = this.takeDealt();
+      const challenge = dealt && !this.after && !this.proofOfWork ? dealt : await mutate(this.runner, REQUEST_CHALLENGE, variables, 'UNAVAILABLE');
       if (isRefusal(challenge)) return challenge;
       const { after } = this;
       [this.after, this.proofOfWork] = [undefined, false];

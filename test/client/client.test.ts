@@ -33,6 +33,27 @@ describe("the buyer's flow", () => {
     expect(answers).toEqual([]);
   });
 
+  it('needs one round trip after the start, and asks for a new challenge if that one has grown old', async () => {
+    const sent = [];
+    class Noting extends WebSocket {
+      send(text) {
+        sent.push(...(/mutation (\w+)/.exec(text)?.slice(1) ?? []));
+        super.send(text);
+      }
+    }
+    const wish = { idempotencyKey: 'k', solve: () => '42' };
+    const prompt = await setUp({ ...QUIZ, startsAt: inMs(500), minAnswerMs: 200 }, { webSocketImpl: Noting });
+    expect((await prompt.buyer.buy({ ...wish, lines: prompt.lines })).status).toBe('HELD');
+    expect(sent.splice(0)).toEqual(['Purchase']);
+
+    const node = await shop.addNode({ env: { FLASHGATE_CHALLENGE_SECONDS: '2' } });
+    const late = await setUp(QUIZ, { webSocketImpl: Noting }, node);
+    await late.buyer.access.until(({ token }) => token);
+    await shop.reach(inMs(1100));
+    expect((await late.buyer.buy({ ...wish, lines: late.lines })).status).toBe('HELD');
+    expect(sent).toEqual(['RequestChallenge', 'Purchase']);
+  });
+
   it('keeps a solved challenge for another size', async () => {
     const { sale, buyer, lines } = await setUp({ ...QUIZ, stock: [0, 1] });
     const answers = ['42'];
