@@ -1,6 +1,13 @@
 import { run } from './api.js';
 import type { Connection, ConnectionOptions } from './connection.js';
-import { type Access, type Challenge, POLL_ACCESS, type Refusal, WATCH_ACCESS, type WatchAccess } from './documents.js';
+import {
+  type Access,
+  type Challenge,
+  POLL_ACCESS,
+  type Refusal,
+  WATCH_ACCESS,
+  type WatchAccess,
+} from './documents.js';
 import { Feed } from './feed.js';
 import { Observable } from './observable.js';
 import { isRefusal } from './refusals.js';
@@ -19,14 +26,17 @@ export class AccessWatch extends Observable<Access | undefined> {
   constructor(options: WatchOptions, connection: Connection) {
     super(undefined);
     const { saleId } = options;
+    const variables = { saleId, withChallenge: true };
     this.feed = new Feed(connection, {
-      saleId,
+      variables,
       subscription: WATCH_ACCESS,
       read: ({ purchaseAccess: { challenge, ...access } }) => {
         if (challenge) {
           const lifetimeMs = Date.parse(challenge.expiresAt) - Date.parse(challenge.notBefore);
           this.dealt = { challenge, receivedAtMs: performance.now(), lifetimeMs };
         }
+        // A buyer may have only so many pictures, and a socket that keeps reconnecting must not use them up.
+        if (access.token) variables.withChallenge = false;
         return access;
       },
       fetch: async () => (await run(options, POLL_ACCESS, { saleId })).purchaseAccess,
@@ -45,7 +55,9 @@ export class AccessWatch extends Observable<Access | undefined> {
     const { challenge, receivedAtMs, lifetimeMs } = this.dealt;
     this.dealt = undefined;
     const ageMs = performance.now() - receivedAtMs;
-    return ageMs < lifetimeMs / 2 ? { ...challenge, waitMs: Math.max(Math.ceil(challenge.waitMs - ageMs), 0) } : undefined;
+    return ageMs < lifetimeMs / 2
+      ? { ...challenge, waitMs: Math.max(Math.ceil(challenge.waitMs - ageMs), 0) }
+      : undefined;
   }
 
   /** Resolves with the first access, from now on, that passes `test`. */

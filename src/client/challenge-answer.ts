@@ -28,7 +28,10 @@ export class ChallengeAnswer {
       const variables = { saleId: this.saleId, proofOfWork: this.proofOfWork };
       // One that was dealt before a wrong answer no longer counts.
       const dealt = this.takeDealt();
-      const challenge = dealt && !this.after && !this.proofOfWork ? dealt : await mutate(this.runner, REQUEST_CHALLENGE, variables, 'UNAVAILABLE');
+      const challenge =
+        dealt && !this.after && !this.proofOfWork
+          ? dealt
+          : await mutate(this.runner, REQUEST_CHALLENGE, variables, 'UNAVAILABLE');
       if (isRefusal(challenge)) return challenge;
       const { after } = this;
       [this.after, this.proofOfWork] = [undefined, false];

@@ -63,8 +63,12 @@ export class Connection implements Runner {
     });
   }
 
-  subscribe<Data>(query: string, saleId: string, sink: Sink<{ data?: Data | null }>): () => void {
-    return this.socket.subscribe<Data>({ query, variables: { saleId } }, sink);
+  subscribe<Data>(
+    query: string,
+    variables: Record<string, unknown>,
+    sink: Sink<{ data?: Data | null }>,
+  ): () => void {
+    return this.socket.subscribe<Data>({ query, variables }, sink);
   }
 
   /** Uses the socket if it is open, because a new HTTP connection in a rush costs a TLS handshake. */

@@ -2,7 +2,8 @@ import { backOffMs, type ErrorJson, type Operation, RequestError, toRequestError
 import type { Connection } from './connection.js';
 
 export interface FeedSource<Data, Value> {
-  saleId: string;
+  /** They are read again each time the socket reconnects. */
+  variables: { saleId: string };
   subscription: Operation<Data, { saleId: string }>;
   read(data: Data): Value;
   /** Gets the same value with a query. */
@@ -92,14 +93,14 @@ export class Feed<Data, Value> {
   }
 
   private subscribe(isFirst = false): void {
-    const { subscription, saleId, read } = this.source;
+    const { subscription, variables, read } = this.source;
     const ended = (errors?: unknown): void => {
       this.unsubscribe = undefined;
       this.fallBack();
       // Confirm the error over HTTP, which gets a fresh bearer token. The socket's token may have expired.
       if (isFirst && Array.isArray(errors) && isFatal(toRequestError(errors[0] as ErrorJson))) this.poll();
     };
-    this.unsubscribe = this.connection.subscribe<Data>(subscription, saleId, {
+    this.unsubscribe = this.connection.subscribe<Data>(subscription, variables, {
       next: ({ data }) => {
         if (!data) return this.fallBack();
         this.hasData = true;

@@ -38,7 +38,7 @@ export function saleSource(
       () => {},
     );
   return {
-    saleId,
+    variables: { saleId },
     subscription: WATCH_SALE,
     read({ saleUpdates: { serverTime, sale } }) {
       clock.read(serverTime);
@@ -57,7 +57,7 @@ export function ordersSource(
   runner: Runner,
 ): Source<{ orderUpdates: OrderDetails }, OrderDetails[]> {
   return {
-    saleId,
+    variables: { saleId },
     subscription: WATCH_ORDERS,
     read: ({ orderUpdates }) => [orderUpdates],
     fetch: async () => (await runner.run(POLL_ORDERS, { saleId })).myOrders.nodes,

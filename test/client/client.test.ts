@@ -54,6 +54,21 @@ describe("the buyer's flow", () => {
     expect(sent).toEqual(['RequestChallenge', 'Purchase']);
   });
 
+  it('is dealt no further challenge when its socket reconnects', async () => {
+    const [sockets, dealt] = [[], []];
+    class Kept extends WebSocket {
+      constructor(...args) {
+        super(...args);
+        sockets.push(this);
+        this.on('message', (data) => data.includes('GRANTED') && dealt.push(data.includes('"prompt"')));
+      }
+    }
+    await setUp(QUIZ, { webSocketImpl: Kept });
+    await expect.poll(() => dealt).toEqual([true]);
+    sockets[0].terminate();
+    await expect.poll(() => dealt).toEqual([true, false]);
+  });
+
   it('keeps a solved challenge for another size', async () => {
     const { sale, buyer, lines } = await setUp({ ...QUIZ, stock: [0, 1] });
     const answers = ['42'];
