@@ -18,6 +18,7 @@ import {
   WrongAnswers,
 } from './modules/challenges/index.js';
 import { FairLineCommandQueue, FairLineService, FairLineViews } from './modules/fair-line/index.js';
+import { setInitialStock } from './modules/inventory/index.js';
 import { OrderCommandQueue, OrderFeed, OrderReader } from './modules/orders/index.js';
 import { PurchaseBatchers } from './modules/purchase/index.js';
 import { Activity } from './modules/reports/index.js';
@@ -57,7 +58,13 @@ export async function startServices(config: Config, stores: Stores, onStop: OnSt
   const sharedReplies = new SharedReplies(clock);
 
   const catalog = new Catalog(stores);
-  const editor = new SaleEditor(backOfficeDb, catalog, postponeHoldsAndTurns, configuredKinds(config));
+  const editor = new SaleEditor(
+    backOfficeDb,
+    catalog,
+    postponeHoldsAndTurns,
+    setInitialStock,
+    configuredKinds(config),
+  );
   const walletGate = new WalletGate(db, gate);
 
   const views = new FairLineViews(stores);

@@ -3,6 +3,7 @@ import { SetupError } from '../../infra/errors.js';
 import type { Db } from '../../infra/postgres/database.js';
 import { transact } from '../../infra/postgres/transact.js';
 import { SaleEditor } from '../../modules/catalog/index.js';
+import { setInitialStock } from '../../modules/inventory/index.js';
 import { postponeDeadlines } from '../../modules/orders/index.js';
 
 class DryRunRollback<Result> {
@@ -25,7 +26,8 @@ export class SaleWriter {
         const tx = client as Db;
         // Nodes are not notified, because their caches expire within a second.
         const catalog = { edit: <T>(change: Promise<T>): Promise<T> => change };
-        const result = await work(tx, new SaleEditor(tx, catalog, postponeDeadlines, this.challengeKinds));
+        const editor = new SaleEditor(tx, catalog, postponeDeadlines, setInitialStock, this.challengeKinds);
+        const result = await work(tx, editor);
         if (this.isDryRun) throw new DryRunRollback(result);
         return result;
       });

@@ -1,6 +1,7 @@
 import { badInput } from '../../api/errors.js';
 import { checked } from '../../api/input.js';
 import { type Db, Prisma, type Tx } from '../../infra/postgres/database.js';
+import { transact } from '../../infra/postgres/transact.js';
 import type { Catalog } from './catalog.js';
 import { createOnce } from './create-once.js';
 import { digestedTerms } from './input-digest.js';
@@ -24,6 +25,9 @@ import {
 /** Extends the sale's holds and turns by the length of the downtime. Runs under the sale's lock. */
 export type PostponeDeadlines = (tx: Tx, saleId: string, downtime: Downtime) => Promise<void>;
 
+/** Gives each item, by SKU, the stock that it starts with. The inventory module owns the counters. */
+type SetInitialStock = (tx: Tx, saleId: string, items: ItemTerms[]) => Promise<void>;
+
 interface LockedSale {
   sale: SaleRecord;
   nowMs: number;
@@ -32,12 +36,15 @@ interface LockedSale {
 const positioned = <T>(entries: T[]): (T & { position: number })[] =>
   entries.map((entry, position) => ({ ...entry, position }));
 
+const toItemRows = (items: ItemTerms[]) =>
+  positioned(items).map(({ stock: _stock, label = null, ...item }) => ({ ...item, label }));
+
 /** Items are matched by SKU, so an item that stays in the list keeps its id. */
 async function replaceItems(tx: Tx, saleId: string, items: ItemTerms[]): Promise<void> {
   await requireProducts(tx, items);
   await tx.saleItem.deleteMany({ where: { saleId, sku: { notIn: items.map((item) => item.sku) } } });
-  for (const item of positioned(items)) {
-    const data = { ...item, label: item.label ?? null, saleId };
+  for (const item of toItemRows(items)) {
+    const data = { ...item, saleId };
     await tx.saleItem.upsert({
       where: { saleId_sku: { saleId, sku: item.sku } },
       create: data,
@@ -57,6 +64,7 @@ export class SaleEditor {
     private readonly db: Db,
     private readonly catalog: Pick<Catalog, 'edit'>,
     private readonly onResume: PostponeDeadlines,
+    private readonly setInitialStock: SetInitialStock,
     /** The kinds of challenge that this configuration can issue. */
     private readonly challengeKinds: string[],
   ) {}
@@ -72,13 +80,18 @@ export class SaleEditor {
     const data = {
       ...settings,
       presale: presale ?? undefined,
-      items: { createMany: { data: positioned(items) } },
+      items: { createMany: { data: toItemRows(items) } },
       questions: { createMany: { data: positioned(questions ?? []) } },
     };
     const { id } = await this.catalog.edit(
       createOnce(key, digestedTerms(terms), {
         find: (idempotencyKey) => this.db.sale.findUnique({ where: { idempotencyKey } }),
-        create: (columns) => this.db.sale.create({ data: { ...data, ...columns } }),
+        create: (columns) =>
+          transact(this.db, async (tx) => {
+            const sale = await tx.sale.create({ data: { ...data, ...columns } });
+            await this.setInitialStock(tx, sale.id, items);
+            return sale;
+          }),
       }),
     );
     return readSale(this.db, id);
@@ -105,6 +118,7 @@ export class SaleEditor {
         throw badInput('input.endsAt', 'must be in the future for a draft to be published');
       }
       if (items) await replaceItems(tx, saleId, items);
+      if (items && !hasOpened) await this.setInitialStock(tx, saleId, items);
       if (questions) await replaceQuestions(tx, saleId, questions);
       requireQuestions(changes.challenge ?? sale.challenge, await tx.question.count({ where: { saleId } }));
       return {
@@ -112,7 +126,6 @@ export class SaleEditor {
         presale: presale === null ? Prisma.DbNull : presale,
         presaleVersion: { increment: presale === undefined ? 0 : 1 },
         termsVersion: { increment: hasOpened ? 0 : 1 },
-        stockVersion: { increment: items ? 1 : 0 },
         quizVersion: { increment: questions ? 1 : 0 },
       };
     });

@@ -4,6 +4,7 @@ export {
   type HoldingMove,
   type ItemMove,
   resetStock,
+  setInitialStock,
   toHoldingRow,
   toItemRow,
 } from './move-stock.js';

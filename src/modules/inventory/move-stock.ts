@@ -40,6 +40,20 @@ export async function moveStock(tx: Tx, saleId: string, nowMs: number, items: It
     FROM sales WHERE id = ${saleId}::uuid`;
 }
 
+/** For a sale that has not opened, and is locked or new. */
+export async function setInitialStock(
+  tx: Tx,
+  saleId: string,
+  items: { sku: string; stock: number }[],
+): Promise<void> {
+  await tx.$executeRaw`
+    WITH stocked AS (
+      UPDATE sale_items i SET stock = given.stock
+      FROM json_to_recordset(${JSON.stringify(items)}::json) given(sku text, stock int)
+      WHERE i.sale_id = ${saleId}::uuid AND i.sku = given.sku)
+    SELECT ${sqlName('next_stock_version')}(${saleId}::uuid)`;
+}
+
 /** Frees all units and allowances of a locked sale whose orders have been deleted. */
 export async function resetStock(tx: Tx, saleId: string): Promise<void> {
   await tx.holding.deleteMany({ where: { saleId } });
