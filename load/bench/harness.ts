@@ -1,99 +1,89 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Tally } from '../../src/cli/rehearsal/tally.js';
-import { connectRedis } from '../../src/infra/redis/redis.js';
+import { compareOrders } from '../support/compare-orders.js';
 import { Driver } from '../support/driver.js';
-import type { Node } from '../support/nodes.js';
-import { cpuMicroseconds, queryOnce } from '../support/nodes.js';
-import type { RawPool } from '../support/raw-http.js';
-import { rawPost } from '../support/raw-http.js';
+import { askProbe, cpuMicroseconds, type Node, queryOnce } from '../support/nodes.js';
 import type { Stage } from '../support/scenario.js';
+import type { BenchServer } from './servers.js';
 
-/** One run of one workload on one server. */
-export interface Result {
-  /** In the workload's unit. */
-  value: number;
-  p50Ms?: number;
-  p99Ms?: number;
-  cpuUs?: number;
-  /** Unexpected replies, such as shed or rate-limited requests. They do not count towards `value`. */
-  wasted?: number;
-  /** Redis's commands and Postgres's transactions in a second. Postgres reports its own up to a second late. */
-  storeCalls?: number;
+/** What one run of one workload measured on one server. Each name ends with its unit. */
+export type Figures = Record<string, number>;
+
+export interface Sizes {
+  /** The length of a measurement. */
+  seconds: number;
+  /** The seconds in which a node can draw pictures. */
+  countdown: number;
+  /** Of the rush. */
+  buyers: number;
+  /** Of the other workloads. */
+  crowd: number;
+  connections: number;
 }
 
-/** An address from the range that is reserved for benchmarks. It is used only as the text of a header. */
-export const addressOf = (buyer: number): string => `198.18.${buyer >> 8}.${buyer & 255}`;
+const PASSING = /"code":"(RATE_LIMITED|UNAVAILABLE|OUTCOME_UNKNOWN|TOO_FAST)"/;
 
 export const bodyOf = (query: string, variables: object): string => JSON.stringify({ query, variables });
 
-/** Sends load to one running server, and measures it. */
+export const isSoldOut = (text: string): boolean =>
+  text.includes('"SOLD_OUT"') || text.includes('"ALL_HELD"');
+
+/** One running server, and what every workload needs to measure and check it. */
 export class Harness {
   readonly driver: Driver;
   readonly node: Node;
   readonly problems: string[] = [];
+  retries = 0;
 
   constructor(
+    readonly server: BenchServer,
     readonly stage: Stage,
-    readonly pool: RawPool,
+    readonly sizes: Sizes,
     readonly jwts: string[],
-    readonly seconds: number,
+    private readonly profilePath?: string,
   ) {
     this.driver = new Driver(stage);
     this.node = stage.nodes[0] as Node;
   }
 
-  /** A request of one of the buyers. */
-  requestOf(buyer: number, body: string): string {
-    return rawPost(body, this.jwts[buyer], addressOf(buyer));
+  /** Adds the CPU time of all nodes during `work`. Profiles the first node, if that was asked for. */
+  async measure<Result>(work: () => Promise<Result>): Promise<[Result, cpuUs: number]> {
+    const cpuUs = async (): Promise<number> =>
+      (await Promise.all(this.stage.nodes.map(cpuMicroseconds))).reduce((a, b) => a + b);
+    if (this.profilePath) await askProbe(this.node, 'startProfile');
+    const before = await cpuUs();
+    const result = await work();
+    const used = (await cpuUs()) - before;
+    if (this.profilePath) await askProbe(this.node, 'saveProfile', this.profilePath);
+    return [result, used];
   }
 
-  /** Warms up for half of `seconds`, then measures. `isExpected` sees every reply, also during the warm-up. */
-  async time(
-    requestAt: (index: number) => string,
-    isExpected: (text: string) => boolean,
-    { concurrency = this.pool.size, pauseMs = 0 } = {},
-  ): Promise<Result> {
-    let index = 0;
-    const runFor = async (seconds: number): Promise<Result> => {
-      const [tally, endMs, cpuBefore] = [
-        new Tally(),
-        performance.now() + 1000 * seconds,
-        await cpuMicroseconds(this.node),
-      ];
-      let wasted = 0;
-      const worker = async (): Promise<void> => {
-        for (let sentAtMs = performance.now(); sentAtMs < endMs; sentAtMs = performance.now()) {
-          const { status, text } = await this.pool.post(requestAt(index++));
-          if (status === 200 && isExpected(text)) tally.record(sentAtMs, performance.now());
-          else wasted++;
-          if (pauseMs > 0) await sleep(pauseMs);
-        }
-      };
-      await Promise.all(Array.from({ length: concurrency }, worker));
-      const cpuUs = ((await cpuMicroseconds(this.node)) - cpuBefore) / tally.count;
-      return {
-        value: tally.perSecond,
-        p50Ms: tally.percentileMs(50),
-        p99Ms: tally.percentileMs(99),
-        cpuUs,
-        wasted,
-      };
-    };
-    await runFor(this.seconds / 2);
-    const callsBefore = await this.storeCalls();
-    const result = await runFor(this.seconds);
-    return { ...result, storeCalls: ((await this.storeCalls()) - callsBefore) / this.seconds };
+  /** Repeats a call for as long as the server asks for a retry, and waits as it says. Any other surprise is an error. */
+  async untilAnswered(call: () => Promise<string>, isAnswer: (text: string) => unknown): Promise<string> {
+    for (;;) {
+      const text = await call();
+      if (isAnswer(text)) return text;
+      if (!PASSING.test(text)) throw new Error(`Unexpected reply: ${text.slice(0, 300)}`);
+      this.retries++;
+      await sleep(Number(/"retryAfterMs":(\d+)/.exec(text)?.[1] ?? 1000));
+    }
   }
 
-  private async storeCalls(): Promise<number> {
-    const { DATABASE_URL, REDIS_URL } = this.stage.env;
-    const redis = await connectRedis(REDIS_URL, '');
-    const commands = /total_commands_processed:(\d+)/.exec(await redis.info('stats'))?.[1];
-    redis.disconnect();
-    const [row] = await queryOnce<{ commits: string }>(
-      DATABASE_URL,
-      'SELECT xact_commit AS commits FROM pg_stat_database WHERE datname = current_database()',
-    );
-    return Number(commands) + Number(row?.commits);
+  /** Checks that Postgres has exactly the orders that buyers were told of, and that this many are paid. */
+  async checkOrders(saleId: string, ids: string[], paid: number): Promise<void> {
+    this.problems.push(...(await compareOrders(this.stage.env.DATABASE_URL, saleId, ids)).slice(0, 10));
+    const stored = await this.readNumber("SELECT count(*) FROM orders WHERE status = 'PAID'");
+    if (stored !== paid)
+      this.problems.push(`${paid} payments were confirmed, but ${stored} orders are paid.`);
+  }
+
+  postgresConnections(): Promise<number> {
+    return this.readNumber(`SELECT count(*) FROM pg_stat_activity
+      WHERE datname = current_database() AND backend_type = 'client backend' AND pid <> pg_backend_pid()`);
+  }
+
+  /** Runs a query that returns one number. */
+  async readNumber(sql: string): Promise<number> {
+    const [row = {}] = await queryOnce(this.stage.env.DATABASE_URL, sql);
+    return Number(Object.values(row)[0]);
   }
 }

@@ -16,6 +16,26 @@ export type OldPrimary = 'crashed' | 'silent' | 'read-only';
 
 type Server = PostgresServer & Stoppable;
 
+async function configure(url: string, setting: string, value: string): Promise<void> {
+  await queryOnce(url, `ALTER SYSTEM SET ${setting} = '${value}'`);
+  await queryOnce(url, 'SELECT pg_reload_conf()');
+}
+
+/**
+ * Makes a primary's commits wait for its standby, and resolves when that has caught up. Call it after the standby was
+ * copied, so that the standby does not wait for one of its own once it is promoted.
+ */
+export async function requireStandby(url: string): Promise<void> {
+  const untilStandby = (condition: string): Promise<unknown> => {
+    const sql = `SELECT FROM pg_stat_replication WHERE ${condition}`;
+    return until(`the standby has ${condition}`, async () => (await queryOnce(url, sql)).length);
+  };
+  await configure(url, 'synchronous_standby_names', '*');
+  await untilStandby("sync_state = 'sync'");
+  const [now] = await queryOnce<{ lsn: string }>(url, 'SELECT pg_current_wal_flush_lsn() AS lsn');
+  await untilStandby(`flush_lsn >= '${now?.lsn}'`);
+}
+
 /** A primary and its synchronous standby. The standby streams through a proxy, so a stall really keeps WAL from it. */
 export class ReplicatedPostgres {
   private standby?: Server;
@@ -93,22 +113,12 @@ export class ReplicatedPostgres {
     await this.oldPrimary?.stop();
     this.stream.up();
     this.standby ??= await startInSteps((onStop) => this.primary.startStandby(this.stream.url, onStop));
-    // Set after the copy was made, so that the standby does not wait for one of its own once it is promoted.
-    await this.configure('synchronous_standby_names', '*');
-    await this.untilStandby("sync_state = 'sync'");
-    const [now] = await queryOnce<{ lsn: string }>(this.url, 'SELECT pg_current_wal_flush_lsn() AS lsn');
-    await this.untilStandby(`flush_lsn >= '${now?.lsn}'`);
+    await requireStandby(this.url);
   }
 
   /** Changes a setting of the primary, for open connections too. */
-  async configure(setting: string, value: string): Promise<void> {
-    await queryOnce(this.url, `ALTER SYSTEM SET ${setting} = '${value}'`);
-    await queryOnce(this.url, 'SELECT pg_reload_conf()');
-  }
-
-  private untilStandby(condition: string): Promise<unknown> {
-    const sql = `SELECT FROM pg_stat_replication WHERE ${condition}`;
-    return until(`the standby has ${condition}`, async () => (await queryOnce(this.url, sql)).length);
+  configure(setting: string, value: string): Promise<void> {
+    return configure(this.url, setting, value);
   }
 
   private async stop(): Promise<void> {

@@ -84,9 +84,9 @@ export class Driver {
     });
   }
 
-  /** Makes the sale open in one second, and returns that time. */
-  async start({ id }: SampleSale): Promise<number> {
-    const startsAt = new Date(Date.now() + 1000);
+  /** Makes the sale open after a countdown, and returns that time. */
+  async start({ id }: SampleSale, countdownMs = 1000): Promise<number> {
+    const startsAt = new Date(Date.now() + countdownMs);
     await this.call(
       'mutation ($id: ID!, $input: SaleChanges!) { updateSale(saleId: $id, input: $input) { id } }',
       { id, input: { startsAt } },

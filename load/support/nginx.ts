@@ -73,7 +73,7 @@ export const webSocketFrom = (
     }
   };
 
-/** Runs deploy/nginx.conf in front of two nodes, with only its paths and ports changed, and then by `edit`. */
+/** Runs deploy/nginx.conf in front of the nodes, with only its paths, ports and list of nodes changed, and then by `edit`. */
 export async function startNginx(
   nodeUrls: string[],
   onStop: OnStop,
@@ -92,7 +92,10 @@ export async function startNginx(
     .replace('http {', `http { ${TEMP_PATHS.map((kind) => `${kind}_temp_path ${folder}/${kind};`).join(' ')}`)
     .replace('listen 80', `listen 127.0.0.1:${await freePort()}`)
     .replace('listen 443', `listen 127.0.0.1:${port}`)
-    .replace(/127\.0\.0\.1:400([01]) /g, (_, n) => `${new URL(nodeUrls[n] as string).host} `);
+    .replace(/ *server 127\.0\.0\.1:4001 .*\n/, '')
+    .replace(/ *server 127\.0\.0\.1:4000 .*\n/, (line) =>
+      nodeUrls.map((url) => line.replace('127.0.0.1:4000', new URL(url).host)).join(''),
+    );
   const configPath = writePrivate(folder, 'nginx.conf', edit(config));
   const logPath = join(folder, 'log');
   const daemon = new Daemon(

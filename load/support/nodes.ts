@@ -12,6 +12,7 @@ import { readStoreConfig } from '../../src/infra/config.js';
 import type { OnStop } from '../../src/infra/lifetime.js';
 import { packageFile } from '../../src/infra/package-files.js';
 import type { StoreUrls } from '../../src/infra/stores.js';
+import type { Question } from './probe.js';
 
 export function throwawayFolder(onStop: OnStop): string {
   const folder = mkdtempSync(join(tmpdir(), 'flashgate-'));
@@ -81,8 +82,13 @@ export const startNode = (
 ): Promise<Node> => startServerProcess([...nodeArgs, ...SERVE], env, log);
 
 /** For any Node program that prints where it is listening. */
-export async function startServerProcess(args: string[], env: NodeJS.ProcessEnv, log: Log): Promise<Node> {
-  const child = spawn(process.execPath, args, {
+export async function startServerProcess(
+  args: string[],
+  env: NodeJS.ProcessEnv,
+  log: Log,
+  program = process.execPath,
+): Promise<Node> {
+  const child = spawn(program, args, {
     env: { ...process.env, HOST: '127.0.0.1', PORT: '0', ...env },
     stdio: ['ignore', 'pipe', log, 'ipc'],
   });
@@ -101,8 +107,8 @@ export async function startServerProcess(args: string[], env: NodeJS.ProcessEnv,
 /** Node's arguments for a server whose memory or processor time will be asked for. */
 export const WITH_PROBE = ['--expose-gc', '--import', new URL('./probe.js', import.meta.url).href];
 
-async function askProbe(node: Node, question: 'memory' | 'cpu'): Promise<number> {
-  node.process.send(question);
+export async function askProbe(node: Node, question: Question, argument = ''): Promise<number> {
+  node.process.send([question, argument]);
   return (await once(node.process, 'message'))[0] as number;
 }
 

@@ -1,9 +1,8 @@
-import { once } from 'node:events';
-import { connect, type Socket } from 'node:net';
+import type { Socket } from 'node:net';
 import type { HttpReply } from '../../src/client/api.js';
+import { dial, type Route } from './raw-connection.js';
 
-const HEAD = /HTTP\/1\.1 (\d{3})[\s\S]*?content-length: (\d+)[\s\S]*?\r\n\r\n/iy;
-const READ_BUFFER = Buffer.alloc(65_536);
+const HEAD = /^HTTP\/1\.1 (\d{3})[\s\S]*?content-length: (\d+)[\s\S]*?\r\n\r\n/i;
 
 /** A POST of JSON that is plain ASCII, as it goes on the wire. */
 export const rawPost = (body: string, bearer?: string, from?: string): string =>
@@ -11,88 +10,70 @@ export const rawPost = (body: string, bearer?: string, from?: string): string =>
 
 export const orderIdIn = (reply: string): string | undefined => /"Order","id":"([^"]+)/.exec(reply)?.[1];
 
-/** A connection that speaks raw HTTP, since a client library would take more of a shared machine than the server does. */
-class RawConnection {
-  private readonly listeners: ((reply: HttpReply) => void)[] = [];
-  private unread = '';
-
-  private constructor(private readonly socket: Socket) {}
-
-  static async open(url: string): Promise<RawConnection> {
-    const { hostname: host, port } = new URL(url);
-    const onread = {
-      buffer: READ_BUFFER,
-      callback: (bytes: number): boolean => connection.read(READ_BUFFER.toString('latin1', 0, bytes)),
-    };
-    const connection: RawConnection = new RawConnection(
-      connect({ host, port: Number(port), noDelay: true, onread }),
-    );
-    await once(connection.socket, 'connect');
-    return connection;
-  }
-
-  send(request: string, onReply: (reply: HttpReply) => void): void {
-    this.listeners.push(onReply);
-    this.socket.write(request, 'latin1');
-  }
-
-  close(): void {
-    this.socket.destroy();
-  }
-
-  private read(more: string): true {
-    const text = this.unread + more;
-    let end = 0;
-    while (end < text.length) {
-      HEAD.lastIndex = end;
-      const [, status, length] = HEAD.exec(text) ?? [];
-      const start = HEAD.lastIndex;
-      if (!status || start + Number(length) > text.length) break;
-      end = start + Number(length);
-      this.listeners.shift()?.({ status: Number(status), text: text.slice(start, end) });
-    }
-    this.unread = text.slice(end);
-    return true;
-  }
+interface Call {
+  request: string;
+  resolve(reply: HttpReply): void;
+  reject(error: Error): void;
 }
 
-/** A pool of connections, each with one request in flight. Other requests wait in a queue. */
+interface Connection {
+  socket: Socket;
+  call?: Call;
+}
+
+/**
+ * Connections that speak raw HTTP/1.1, since a client library would take more of a shared machine than the server does.
+ * Each has one request in flight. Other requests wait in a queue.
+ */
 export class RawPool {
-  private readonly idle: RawConnection[];
-  private readonly waiting: [request: string, resolve: (reply: HttpReply) => void][] = [];
-  private nextWaiting = 0;
+  private readonly connections: Connection[] = [];
+  private readonly idle: Connection[] = [];
+  private readonly waiting: Call[] = [];
 
-  private constructor(private readonly connections: RawConnection[]) {
-    this.idle = [...connections];
-  }
-
-  static async open(url: string, size: number): Promise<RawPool> {
-    return new RawPool(await Promise.all(Array.from({ length: size }, () => RawConnection.open(url))));
-  }
-
-  get size(): number {
-    return this.connections.length;
+  static async open(route: Route, size: number): Promise<RawPool> {
+    const pool = new RawPool();
+    await Promise.all(Array.from({ length: size }, () => pool.connect(route)));
+    return pool;
   }
 
   post(request: string): Promise<HttpReply> {
-    return new Promise((resolve) => {
-      const connection = this.idle.pop();
-      if (connection) this.send(connection, request, resolve);
-      else this.waiting.push([request, resolve]);
+    return new Promise((resolve, reject) => {
+      // The connections take turns, because nginx closes one after 1,000 requests.
+      const connection = this.idle.shift();
+      if (connection) this.send(connection, { request, resolve, reject });
+      else this.waiting.push({ request, resolve, reject });
     });
   }
 
   close(): void {
-    for (const connection of this.connections) connection.close();
+    for (const { socket } of this.connections) socket.destroy();
   }
 
-  private send(connection: RawConnection, request: string, resolve: (reply: HttpReply) => void): void {
-    connection.send(request, (reply) => {
-      resolve(reply);
-      const next = this.waiting[this.nextWaiting];
-      if (!next) return void this.idle.push(connection);
-      this.nextWaiting++;
-      this.send(connection, ...next);
+  private async connect(route: Route): Promise<void> {
+    let unread = '';
+    const socket = await dial(route, (text) => {
+      unread += text;
+      const [head, status, length] = HEAD.exec(unread) ?? [];
+      if (!head || unread.length < head.length + Number(length)) return;
+      connection.call?.resolve({ status: Number(status), text: unread.slice(head.length) });
+      unread = '';
+      this.release(connection);
     });
+    const connection: Connection = { socket };
+    socket.on('close', () => connection.call?.reject(new Error('An HTTP connection was closed.')));
+    this.connections.push(connection);
+    this.release(connection);
+  }
+
+  private send(connection: Connection, call: Call): void {
+    connection.call = call;
+    if (connection.socket.destroyed) call.reject(new Error('An idle HTTP connection was closed.'));
+    else connection.socket.write(call.request, 'latin1');
+  }
+
+  private release(connection: Connection): void {
+    const next = this.waiting.shift();
+    if (next) this.send(connection, next);
+    else this.idle.push(connection);
   }
 }

@@ -1,9 +1,8 @@
-// The machine's limit: node:http sending fixed bytes, and ws sending one fixed frame to all.
+// The limit of the machine and the load generator: node:http sending fixed bytes.
 
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import { WebSocketServer } from 'ws';
 
 /** About as long as the reply to the sale query, and enough like the others for the benchmark's set-up. */
 const REPLY = Buffer.from(
@@ -15,37 +14,13 @@ const REPLY = Buffer.from(
     },
   }),
 );
-const frameOf = (state: string, token: string | null): string =>
-  JSON.stringify({
-    id: '1',
-    type: 'next',
-    payload: { data: { access: { state, token, position: null, unitsLeft: null } } },
-  });
-
-function broadcast(): void {
-  const frame = Buffer.from(frameOf('GRANTED', 'x'.repeat(31)));
-  for (const socket of sockets.clients) socket.send(frame, { binary: false });
-}
 
 const server = createServer((request, response) => {
-  let body = '';
-  request.on('data', (chunk) => (body += chunk));
-  request.on('end', () => {
-    if (body.includes('updateSale'))
-      setTimeout(broadcast, Date.parse(JSON.parse(body).variables.input.startsAt) - Date.now());
+  request.resume().on('end', () => {
     response
       .writeHead(200, ['content-type', 'application/json', 'content-length', String(REPLY.length)])
       .end(REPLY);
   });
 });
-const sockets = new WebSocketServer({ server }).on('connection', (socket) =>
-  socket.on('message', (data) =>
-    socket.send(
-      String(data).includes('connection_init')
-        ? '{"type":"connection_ack"}'
-        : frameOf('WAITING_FOR_START', null),
-    ),
-  ),
-);
 await once(server.listen({ host: '127.0.0.1', port: 0, backlog: 65_535 }), 'listening');
 console.log(`listening on http://127.0.0.1:${(server.address() as AddressInfo).port}/graphql`);

@@ -8,9 +8,10 @@ import pg from 'pg';
 import { packageFile } from '../../../src/infra/package-files.js';
 import type { SaleInput, SaleItemInput } from '../../../src/modules/catalog/sale-inputs.js';
 import type { Line } from '../../../src/modules/inventory/stock.js';
+import type { PaymentInput } from '../../../src/modules/payments/payment-types.js';
 import type { PurchaseInput } from '../../../src/modules/purchase/purchase-input.js';
 import type { WalletChangeInput } from '../../../src/modules/wallet/wallet-types.js';
-import { AUDIT, DEBIT, PEER_TABLES, PLACE, PLACE_GUARDED } from './tables.js';
+import { AUDIT, DEBIT, PAY, PEER_TABLES, PLACE, PLACE_GUARDED } from './tables.js';
 
 /** Flashgate's schema, so that the peers answer the same documents with the same JSON. */
 export const typeDefs = readFileSync(packageFile('schema.graphql'), 'utf8');
@@ -22,11 +23,11 @@ const {
   FLASHGATE_ADMIN_TOKEN,
   PEER_GUARDS_STOCK,
 } = process.env;
-/** The fastest of 10, 20 and 40 for orders. */
-const CONNECTIONS = 20;
-/** For statements that queue on one row: the fastest of 1, 2, 4 and 20. */
-const HOT_ROW_CONNECTIONS = 2;
-const HOLD_MS = 900_000;
+/** The fastest of 20, 40, 80 and 128 for orders. */
+const CONNECTIONS = 80;
+/** For statements that queue on one row: the fastest of 1, 2, 4 and 8. */
+const HOT_ROW_CONNECTIONS = 4;
+const [HOLD_MS, TOKEN_MS, CHALLENGE_MS] = [900_000, 600_000, 120_000];
 
 /** Replays a key, or checks the challenge, the limit and the stock, and takes the units. */
 const TAKE = `
@@ -41,8 +42,14 @@ const TAKE = `
   redis.call('HSET', KEYS[2], 'key:' .. ARGV[1] .. ':' .. ARGV[2], ARGV[6], 'units:' .. ARGV[1], has + units, ARGV[7], 1)
   return ARGV[6]`;
 
-const db = new pg.Pool({ connectionString: DATABASE_URL, max: CONNECTIONS });
-const hotDb = new pg.Pool({ connectionString: DATABASE_URL, max: HOT_ROW_CONNECTIONS });
+/** Its connections are opened now and kept, so that no buyer waits for one. */
+async function openPool(max: number): Promise<pg.Pool> {
+  const pool = new pg.Pool({ connectionString: DATABASE_URL, max, idleTimeoutMillis: 0 });
+  await Promise.all(Array.from({ length: max }, () => pool.query('SELECT')));
+  return pool;
+}
+
+const [db, hotDb] = await Promise.all([openPool(CONNECTIONS), openPool(HOT_ROW_CONNECTIONS)]);
 const redis = new Redis(REDIS_URL, {
   enableAutoPipelining: true,
   scripts: { take: { lua: TAKE, numberOfKeys: 2 } },
@@ -99,12 +106,27 @@ const refusal = (code: string): object => ({
   retryAfterMs: null,
 });
 
-const accessOf = (saleId: string, isOpen: boolean, { buyerId }: Visitor): object =>
-  isOpen
-    ? { state: 'GRANTED', token: sign((Date.now() + 600_000).toString(36), saleId, buyerId) }
-    : { state: 'WAITING_FOR_START' };
+function accessOf(saleId: string, isOpen: boolean, { buyerId }: Visitor): object {
+  if (!isOpen) return { state: 'WAITING_FOR_START' };
+  const expiresAtMs = Date.now() + TOKEN_MS;
+  const token = sign(expiresAtMs.toString(36), saleId, buyerId);
+  return { saleId, state: 'GRANTED', token, expiresAt: new Date(expiresAtMs).toISOString() };
+}
+
 const hasStarted = (saleId: string): boolean =>
   Date.parse(sales.get(saleId)?.startsAt as string) <= Date.now();
+
+function challengeOf(saleId: string, { buyerId }: Visitor): object {
+  const questions = sales.get(saleId)?.questions ?? [];
+  const index = Math.floor(Math.random() * questions.length);
+  const { prompt, choices } = questions[index] ?? {};
+  const id = sign(`${index}-${randomUUID().slice(-12)}`, saleId, buyerId);
+  const [notBefore, expiresAt] = [
+    new Date().toISOString(),
+    new Date(Date.now() + CHALLENGE_MS).toISOString(),
+  ];
+  return { __typename: 'Challenge', id, kind: 'QUIZ', prompt, choices, waitMs: 0, notBefore, expiresAt };
+}
 
 async function purchase(
   _: unknown,
@@ -190,20 +212,18 @@ export const resolvers = {
       accessOf(saleId, hasStarted(saleId), visitor),
     audit: async () => ({ problems: (await db.query(AUDIT)).rows.map((row) => row.problem) }),
   },
+  PurchaseAccess: {
+    challenge: ({ saleId }: { saleId?: string }, _: unknown, visitor: Visitor) =>
+      saleId && challengeOf(saleId, visitor),
+  },
   Mutation: {
     purchase,
     createSale,
-    requestChallenge(_: unknown, { saleId }: { saleId: string }, { buyerId }: Visitor): object {
-      const questions = sales.get(saleId)?.questions ?? [];
-      const index = Math.floor(Math.random() * questions.length);
-      const { prompt, choices } = questions[index] ?? {};
-      return {
-        __typename: 'Challenge',
-        id: sign(`${index}-${randomUUID().slice(-12)}`, saleId, buyerId),
-        kind: 'QUIZ',
-        prompt,
-        choices,
-      };
+    requestChallenge: (_: unknown, { saleId }: { saleId: string }, visitor: Visitor) =>
+      challengeOf(saleId, visitor),
+    async confirmPayment(_: unknown, { input }: { input: PaymentInput }): Promise<object> {
+      const values = [input.reference, input.orderId, input.amount];
+      return (await db.query({ name: 'pay', text: PAY, values })).rows[0];
     },
     createProduct(_: unknown, { input }: { input: object }): object {
       const product = { ...input, id: randomUUID() };
