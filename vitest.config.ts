@@ -24,12 +24,15 @@ export default defineConfig({
           ...onRealServers,
           name: 'integration',
           include: ['test/**/*.test.ts'],
-          exclude: ['test/unit/**', 'test/system/**'],
+          exclude: ['test/unit/**', 'test/system/**', 'test/web/**'],
           // Loading the server anew for each file would take longer than most files do.
           isolate: false,
         },
       },
-      { extends: true, test: { ...onRealServers, name: 'system', include: ['test/system/**/*.test.ts'] } },
+      {
+        extends: true,
+        test: { ...onRealServers, name: 'system', include: ['test/{system,web}/**/*.test.ts'] },
+      },
     ],
   },
 });

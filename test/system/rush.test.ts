@@ -1,8 +1,8 @@
 import { describe, expect, it } from 'vitest';
-import { planting } from '../../../dist/load/chaos/planting.js';
-import { countBy, outcomeOf, times } from '../../support/api.ts';
-import { endingsOf, gatherCrowd, orderIdsOf, QUIZ } from '../../support/crowd.ts';
-import { inMs, useShop } from '../../support/shop.ts';
+import { planting } from '../../dist/load/chaos/planting.js';
+import { countBy, outcomeOf, times } from '../support/api.ts';
+import { endingsOf, gatherCrowd, orderIdsOf, QUIZ } from '../support/crowd.ts';
+import { inMs, useShop } from '../support/shop.ts';
 
 const shop = useShop();
 
