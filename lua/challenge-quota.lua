@@ -6,7 +6,7 @@
 -- ARGV[1]  the caller's time, in ms
 -- ARGV[2]  how long after a buyer's last puzzle their count starts again, in ms
 -- ARGV[3]  [the wait in ms after one puzzle, after two, ...]; the last holds for any more
--- ARGV[4]  [buyer], at most 1,000
+-- ARGV[4]  [buyer], at most a few thousand
 -- ARGV[5]  [for each buyer, 1 to count a puzzle or -1 to take one back]
 -- Reply    a JSON list: for each entry, what the hash held just before it, or '' for nothing
 

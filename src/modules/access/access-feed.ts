@@ -18,6 +18,10 @@ const SLICE_MS = 0.3;
 const POSITIONS_PER_SECOND = 2000;
 /** Buyers near the front get updates sooner: the gap grows by about this much for each place ahead. */
 const GAP_MS_PER_PLACE = 10;
+/** Enough to fill the batches for Redis. With more, their garbage lives long enough to make collections slow. */
+const CHALLENGES_AT_ONCE = 1000;
+/** Tokens whose challenges have not been begun by then are sent without. */
+const CHALLENGES_MS = 1000;
 
 /** A subscriber's wish for a challenge with their first token. */
 interface ChallengeRequest {
@@ -31,10 +35,17 @@ interface Subscriber {
   sink: Sink<PurchaseAccess>;
   challengeRequest?: ChallengeRequest;
   /** Whether `lastSent` has yet to go out, because its challenge is being made. */
-  awaitsChallenge: boolean;
+  isTokenHeld: boolean;
   lastSent?: PurchaseAccess;
   lastSentEntry?: object;
   positionDueAtMs: number;
+}
+
+/** A token that waits for its challenge. */
+interface HeldToken {
+  subscriber: Subscriber;
+  access: PurchaseAccess;
+  request: ChallengeRequest;
 }
 
 class AccessRoom implements Room<Subscriber> {
@@ -99,21 +110,19 @@ class AccessRoom implements Room<Subscriber> {
       token: PLACEHOLDER,
       expiresAt: minter?.expiresAt ?? null,
     };
-    const challenged = new Set<string>();
+    const held: HeldToken[] = [];
     // This loop does not yield. If it did, the first buyers' purchases would delay the last buyers' tokens.
     for (const subscriber of this.subscribers) {
-      const { buyer, challengeRequest } = subscriber;
+      const { buyer, lastSent, isTokenHeld } = subscriber;
       if (!minter || this.tokens.stateAt(snapshot, buyer) !== 'GRANTED') this.sendIfStateChanged(subscriber);
-      else if (challengeRequest && this.challengeSale && subscriber.lastSent?.state !== 'GRANTED') {
-        // Otherwise a buyer could save up calls during the countdown, one for each subscription.
-        if (challenged.has(buyer.buyerId)) challengeRequest.isCounted = false;
-        challenged.add(buyer.buyerId);
-        this.send(subscriber, { ...granted, token: minter.tokenFor(buyer.buyerId) });
-      } else if (subscriber.lastSent?.state !== 'GRANTED' || (renews && !subscriber.awaitsChallenge)) {
+      else if (lastSent?.state !== 'GRANTED' && this.isOwedChallenge(subscriber))
+        held.push(this.hold(subscriber, { ...granted, token: minter.tokenFor(buyer.buyerId) }));
+      else if (lastSent?.state !== 'GRANTED' || (renews && !isTokenHeld)) {
         subscriber.lastSent = granted;
         subscriber.sink.share(granted, minter.tokenFor(buyer.buyerId));
       }
     }
+    this.sendWithChallenges(held);
   }
 
   private sendIfStateChanged(subscriber: Subscriber): void {
@@ -158,16 +167,44 @@ class AccessRoom implements Room<Subscriber> {
 
   private send(subscriber: Subscriber, access: PurchaseAccess): void {
     subscriber.lastSent = access;
-    const { challengeRequest: request } = subscriber;
-    if (!access.token || !request || !this.challengeSale) return void subscriber.sink.send(access);
+    if (access.token && this.isOwedChallenge(subscriber))
+      this.sendWithChallenges([this.hold(subscriber, access)]);
+    else subscriber.sink.send(access);
+  }
+
+  private isOwedChallenge(subscriber: Subscriber): boolean {
+    return !!subscriber.challengeRequest && !!this.challengeSale;
+  }
+
+  private hold(subscriber: Subscriber, access: PurchaseAccess): HeldToken {
+    const request = subscriber.challengeRequest as ChallengeRequest;
     subscriber.challengeRequest = undefined;
-    subscriber.awaitsChallenge = true;
-    void this.challenges.issue(this.challengeSale, request.context, request.isCounted).then((challenge) => {
-      subscriber.awaitsChallenge = false;
-      // Meanwhile the subscription may have ended, or a newer state may have been sent.
-      if (this.subscribers.has(subscriber) && subscriber.lastSent === access)
-        subscriber.sink.send({ ...access, challenge });
-    });
+    subscriber.lastSent = access;
+    subscriber.isTokenHeld = true;
+    return { subscriber, access, request };
+  }
+
+  private sendWithChallenges(held: HeldToken[]): void {
+    const sale = this.challengeSale as SaleRecord;
+    const giveUpAtMs = performance.now() + CHALLENGES_MS;
+    const served = new Set<string>();
+    const queue = held.values();
+    const work = async (): Promise<void> => {
+      for (const { subscriber, access, request } of queue) {
+        // A call that was counted ahead is good once. Otherwise a buyer could save up one for each subscription.
+        const isCounted = request.isCounted && !served.has(subscriber.buyer.buyerId);
+        served.add(subscriber.buyer.buyerId);
+        const challenge =
+          performance.now() < giveUpAtMs
+            ? await this.challenges.issue(sale, request.context, isCounted)
+            : null;
+        subscriber.isTokenHeld = false;
+        // Meanwhile the subscription may have ended, or a newer state may have been sent.
+        if (this.subscribers.has(subscriber) && subscriber.lastSent === access)
+          subscriber.sink.send({ ...access, challenge });
+      }
+    };
+    for (let n = Math.min(held.length, CHALLENGES_AT_ONCE); n > 0; n--) void work();
   }
 }
 
@@ -198,7 +235,7 @@ export class AccessFeed {
         buyer,
         sink,
         challengeRequest,
-        awaitsChallenge: false,
+        isTokenHeld: false,
         lastSent: undefined,
         positionDueAtMs: 0,
       }),

@@ -1,13 +1,13 @@
 import { randomUUID } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
 import { Refusal } from '../../api/refusal.js';
-import { Batcher } from '../../infra/batcher.js';
+import { Batcher, ROW_LIMITS } from '../../infra/batcher.js';
 import { upTo } from '../../infra/cache-size.js';
 import { pseudonymOf } from '../../infra/redis/pseudonym.js';
 import { defineScript, type Script } from '../../infra/redis/redis.js';
 import type { Stores } from '../../infra/stores.js';
 import type { SaleRecord } from '../catalog/index.js';
-import { NO_TALLY, parseTally, TALLY_LIMITS, type Tally } from './tally.js';
+import { NO_TALLY, parseTally, type Tally } from './tally.js';
 
 /** For mistakes, reloads and pictures that are hard to read. */
 const SPARE_PUZZLES = 9;
@@ -46,7 +46,7 @@ export class ChallengeQuota {
   private readonly lastSeen = new LRUCache<string, Tally>(upTo(50_000));
   private readonly batchers = new LRUCache<string, Batcher<Entry, number | Refusal>>({
     max: 5000,
-    memoMethod: (key) => new Batcher({ ...TALLY_LIMITS, run: (entries) => this.run(key, entries) }),
+    memoMethod: (key) => new Batcher({ ...ROW_LIMITS, run: (entries) => this.run(key, entries) }),
   });
 
   constructor(private readonly stores: Pick<Stores, 'redis' | 'redisBreaker' | 'clock'>) {

@@ -11,7 +11,7 @@ const MAX_STOCK = 20_000;
 /** A few seconds of work. */
 const MAX_WAITING = 4000;
 /** A fraction of a second of work. */
-const MAX_AHEAD_OF_URGENT = 500;
+const MAX_AHEAD_OF_URGENT = 250;
 
 export interface Puzzle<Content> {
   seed: Buffer;

@@ -6,9 +6,6 @@ export interface Tally {
 
 export const NO_TALLY: Tally = { count: 0, lastAtMs: 0 };
 
-/** At the start of a sale, every subscriber of the process is in the queue at once. */
-export const TALLY_LIMITS = { maxBatch: 1000, maxQueue: 100_000 };
-
 /** Reads `<count> <lastAtMs>`, as Redis holds it. */
 export function parseTally(stored?: string): Tally {
   if (!stored) return NO_TALLY;

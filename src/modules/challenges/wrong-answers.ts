@@ -1,10 +1,10 @@
 import { LRUCache } from 'lru-cache';
-import { Batcher } from '../../infra/batcher.js';
+import { Batcher, ROW_LIMITS } from '../../infra/batcher.js';
 import { upTo } from '../../infra/cache-size.js';
 import { pseudonymOf } from '../../infra/redis/pseudonym.js';
 import { defineScript, type Script } from '../../infra/redis/redis.js';
 import type { Stores } from '../../infra/stores.js';
-import { NO_TALLY, parseTally, TALLY_LIMITS, type Tally } from './tally.js';
+import { NO_TALLY, parseTally, type Tally } from './tally.js';
 
 /** `wrongCount` is set for a wrong answer. It is the count that the answered challenge carried. */
 type Entry = { buyerId: string; wrongCount?: number };
@@ -15,7 +15,7 @@ export class WrongAnswers {
   private readonly lastSeen = new LRUCache<string, Tally>(upTo(50_000));
   private readonly batchers = new LRUCache<string, Batcher<Entry, Tally>>({
     max: 5000,
-    memoMethod: (saleId) => new Batcher({ ...TALLY_LIMITS, run: (entries) => this.run(saleId, entries) }),
+    memoMethod: (saleId) => new Batcher({ ...ROW_LIMITS, run: (entries) => this.run(saleId, entries) }),
   });
 
   constructor(private readonly stores: Pick<Stores, 'redis' | 'redisBreaker' | 'clock'>) {
