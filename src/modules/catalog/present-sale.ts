@@ -3,9 +3,11 @@ import type { Sale } from './sale-types.js';
 
 export function presentSale(sale: SaleRecord, nowMs: number, audience: 'public' | 'admin'): Sale {
   const showCounts = audience === 'admin' || !sale.hideCounts;
+  // The feed pushes a sale whenever this result changes, so it must not have what the public cannot see change.
+  const { stock, servedAtMs, termsVersion, presaleVersion, quizVersion, ...settings } = sale;
   return {
     // GraphQL shows only the fields that `Sale` declares.
-    ...sale,
+    ...settings,
     phase: phaseOf(sale, nowMs),
     startsAt: sale.startsAtMs,
     endsAt: sale.endsAtMs,
@@ -14,7 +16,7 @@ export function presentSale(sale: SaleRecord, nowMs: number, audience: 'public' 
     isPresale: sale.presale !== null,
     presale: audience === 'admin' ? sale.presale : null,
     items: sale.items.map((item) => {
-      const counts = sale.stock.items[item.id] as Counts;
+      const counts = stock.items[item.id] as Counts;
       return {
         ...item,
         stock: showCounts ? counts.stock : null,
