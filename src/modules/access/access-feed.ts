@@ -21,7 +21,7 @@ const GAP_MS_PER_PLACE = 10;
 /** Enough to fill the batches for Redis. With more, their garbage lives long enough to make collections slow. */
 const CHALLENGES_AT_ONCE = 1000;
 /** Tokens whose challenges have not been begun by then are sent without. */
-const CHALLENGES_MS = 1000;
+const CHALLENGES_MS = 2000;
 
 /** A subscriber's wish for a challenge with their first token. */
 interface ChallengeRequest {
