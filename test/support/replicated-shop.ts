@@ -24,7 +24,7 @@ async function addNode(databaseUrl, onStop) {
   return { ...server, ...api, money: moneyApi(api) };
 }
 
-/** One deployment for a test file: `shop.postgres`, whose standby is in step as each test begins, and two `shop.nodes`. */
+/** One deployment for a test file: `shop.postgres`, whose standby is in step as each test begins, and four `shop.nodes`. */
 export function useReplicatedShop() {
   const shop = {
     sql: (text, values) => queryOnce(shop.postgres.url, text, values),
@@ -52,7 +52,7 @@ export function useReplicatedShop() {
     const { stop } = await startInSteps(async (onStop) => {
       shop.postgres = await ReplicatedPostgres.start(onStop);
       const { url } = await shop.postgres.addAddress();
-      shop.nodes = await times(2, () => addNode(url, onStop));
+      shop.nodes = await times(4, () => addNode(url, onStop));
       return {};
     });
     return stop;

@@ -27,7 +27,7 @@ export async function prepareWrites(shop) {
     const sale = await shop.createSale(settings);
     const buyer = await node.enter(sale);
     // A node's first token for a sale takes a write, which would stall ahead of the call itself.
-    await shop.nodes[1].access(buyer, sale);
+    await Promise.all(shop.nodes.map((other) => other.access(buyer, sale)));
     await node.money.credit(buyer, PRICE);
     return { sale, buyer };
   }
@@ -63,6 +63,7 @@ export async function prepareWrites(shop) {
   }
 
   // A node sends one batch of wallet changes at a time, so neighbours here start on different nodes.
+  // Each node gets only two, because a write that waits for the standby keeps one of the node's few connections.
   const kinds = {
     purchase: () => purchase({}, 'HELD'),
     walletPurchase: () => purchase({ checkout: 'PAY_FROM_WALLET' }, 'PAID'),
@@ -77,7 +78,7 @@ export async function prepareWrites(shop) {
     Object.entries(kinds).map(async ([name, prepare], index) => ({
       ...(await prepare()),
       name,
-      node: shop.nodes[index % 2],
+      node: shop.nodes[index % shop.nodes.length],
     })),
   );
   /** What `act` gives for each write, by name. */

@@ -12,7 +12,7 @@ const RECOVERY_MS = 10_000;
 const NO_YES = expect.stringMatching(/^(OUTCOME_UNKNOWN|UNAVAILABLE)$/);
 const LINE = { admission: 'FAIR_LINE' };
 
-const onBothNodes = (act) => Promise.all(shop.nodes.map(act));
+const onEachNode = (act) => Promise.all(shop.nodes.map(act));
 
 /** Fails over, and gives an `expect.poll` whose time runs out 10 s after that. */
 async function failOver(oldPrimary = 'crashed') {
@@ -27,7 +27,7 @@ const inDoubt = (writes) => ({ ...writes.allAre('OUTCOME_UNKNOWN'), confirmPayme
 async function expectLostAndRepeatable(writes) {
   const soon = await failOver();
   expect(await writes.counts()).toEqual(writes.allAre(0));
-  await onBothNodes((node) => soon(() => writes.sendAll(node)).toEqual(writes.allAre('YES')));
+  await onEachNode((node) => soon(() => writes.sendAll(node)).toEqual(writes.allAre('YES')));
   expect(await writes.counts()).toEqual(writes.allAre(1));
   expect(await shop.nodes[0].money.problems()).toEqual([]);
 }
@@ -38,7 +38,7 @@ describe('a yes survives a failover', () => {
     shop.postgres.stallReplication();
     await shop.postgres.cancellingCommits(async () => {
       expect.soft(await writes.sendAll()).toEqual(inDoubt(writes));
-      for (const answers of await onBothNodes(writes.sendAll))
+      for (const answers of await onEachNode(writes.sendAll))
         expect.soft(answers).toEqual(writes.allAre(NO_YES));
     });
     expect(await writes.counts()).toEqual(writes.allAre(1));
@@ -52,7 +52,7 @@ describe('a yes survives a failover', () => {
     await shop.postgres.crashPrimary();
     await shop.postgres.startPrimary();
     // A durable read succeeds only after its node has noticed the restart, and has emptied its caches.
-    await onBothNodes((node) => vi.waitFor(() => node.money.balance({ id: 'anyone' }), 30_000));
+    await onEachNode((node) => vi.waitFor(() => node.money.balance({ id: 'anyone' }), 30_000));
     const writes = await vi.waitFor(() => prepareWrites(shop), 30_000);
     shop.postgres.stallReplication();
     expect(await writes.sendAll()).toEqual(inDoubt(writes));
@@ -68,7 +68,7 @@ describe('a yes survives a failover', () => {
 
     // No event marks an answer that never comes, so the repeats go on for longer than a node needs to reconnect.
     const endMs = Date.now() + 2000;
-    await onBothNodes(async (node) => {
+    await onEachNode(async (node) => {
       while (Date.now() < endMs) expect(await writes.sendAll(node)).toEqual(writes.allAre(NO_YES));
     });
     await expectLostAndRepeatable(writes);
@@ -126,14 +126,14 @@ describe('a yes survives a failover', () => {
     shop.postgres.stallReplication();
     const [lateFeeds, replies] = await shop.postgres.cancellingCommits(async () => {
       await writes.sendAll();
-      return [watchAll(), await onBothNodes(readAll)];
+      return [watchAll(), await onEachNode(readAll)];
     });
     expect(await writes.counts()).toEqual(writes.allAre(1));
     for (const during of replies)
       expect.soft(during.map((reply, n) => (reply === 'UNAVAILABLE' ? before[n] : reply))).toEqual(before);
 
     const soon = await failOver();
-    await onBothNodes((node) => soon(() => readAll(node)).toEqual(before));
+    await onEachNode((node) => soon(() => readAll(node)).toEqual(before));
     expect(shownBy(earlyFeeds)).toEqual(shownBefore);
     expect(shownBefore).toEqual(expect.arrayContaining(shownBy(lateFeeds)));
 
@@ -156,7 +156,7 @@ describe('after Postgres has gone back', () => {
   }
 
   it('sells the unit of a cancelled commit again, on each node', async () => {
-    const cases = await onBothNodes(async (node) => {
+    const cases = await onEachNode(async (node) => {
       const sale = await shop.createSale({ stock: 1 });
       return { node, sale, first: await node.enter(sale), next: await node.enter(sale) };
     });
@@ -182,26 +182,26 @@ describe('after Postgres has gone back', () => {
     const sale = await shop.createSale({ stock });
     const [lost, buyers] = await times(2, () => times(stock, () => seller.enter(sale)));
     const loser = await seller.enter(sale);
-    const spenders = await times(2, () => newBuyer());
+    const spenders = await times(shop.nodes.length, () => newBuyer());
     for (const spender of spenders) await seller.money.credit(spender, PRICE);
     const spend = async (node, n) => (await node.money.debit(spenders[n], PRICE)).code ?? 'YES';
     const expectSoldOut = (node) => expect.poll(() => buy(node, loser)).toBe('ALL_HELD');
 
     await stopReplicating();
     await Promise.all(lost.map((buyer) => expect.poll(() => buy(seller, buyer)).toBe('YES')));
-    await onBothNodes(async (node, n) => {
+    await onEachNode(async (node, n) => {
       await expectSoldOut(node);
       await expect.poll(() => remainingOn(node, sale)).toBe(0);
       expect([await spend(node, n), await spend(node, n)]).toEqual(['YES', 'INSUFFICIENT_BALANCE']);
     });
 
     const soon = await failOver();
-    await onBothNodes(async (node, n) => {
+    await onEachNode(async (node, n) => {
       await soon(() => remainingOn(node, sale)).toBe(stock);
       await soon(() => spend(node, n)).toBe('YES');
     });
     await Promise.all(buyers.map((buyer) => soon(() => buy(seller, buyer)).toBe('YES')));
-    await onBothNodes(expectSoldOut);
+    await onEachNode(expectSoldOut);
     const repeats = await Promise.all(buyers.map((buyer) => other.purchase(buyer)));
     expect(new Set(repeats.map(outcomeOf))).toEqual(new Set(['ORDER']));
   });
@@ -212,21 +212,21 @@ describe('after Postgres has gone back', () => {
     const [first, second] = await lineUp(node, sale, [{}, {}]);
     await first.reach('GRANTED');
     const standings = (entrants) =>
-      onBothNodes((on) => Promise.all(entrants.map(async (entrant) => (await entrant.access(on)).state)));
-    const onBoth = (...states) => [states, states];
+      onEachNode((on) => Promise.all(entrants.map(async (entrant) => (await entrant.access(on)).state)));
+    const onAll = (...states) => shop.nodes.map(() => states);
 
     await stopReplicating();
     const lost = await lineUp(node, sale, [{}, {}, {}]);
     await first.leave();
     const entrants = [first, second, lost[2]];
-    await expect.poll(() => standings(entrants)).toEqual(onBoth('NOT_IN_LINE', 'GRANTED', 'IN_LINE'));
+    await expect.poll(() => standings(entrants)).toEqual(onAll('NOT_IN_LINE', 'GRANTED', 'IN_LINE'));
 
     const soon = await failOver();
-    await soon(() => standings(entrants)).toEqual(onBoth('GRANTED', 'IN_LINE', 'NOT_IN_LINE'));
+    await soon(() => standings(entrants)).toEqual(onAll('GRANTED', 'IN_LINE', 'NOT_IN_LINE'));
     await soon(async () => (await lost[2].join()).state).toBe('IN_LINE');
     await first.leave();
     await second.leave();
-    await soon(() => standings(entrants)).toEqual(onBoth('NOT_IN_LINE', 'NOT_IN_LINE', 'GRANTED'));
+    await soon(() => standings(entrants)).toEqual(onAll('NOT_IN_LINE', 'NOT_IN_LINE', 'GRANTED'));
     expect(stateOf(await lost[2].buyInTurn())).toBe('HELD');
   });
 });
@@ -245,8 +245,8 @@ describe('an old primary that keeps its connections', () => {
         const query = `{ myOrders(first: ${n + 1}) { nodes { id } } }`;
         return (await on.send(query, {}, purchaser.jwt)).data?.myOrders.nodes.length;
       });
-    await onBothNodes(adminCalls);
-    await onBothNodes(orderCounts);
+    await onEachNode(adminCalls);
+    await onEachNode(orderCounts);
     const line = await shop.createSale({ ...LINE, stock: 1, turnSeconds: 2 });
     const buyer = await node.enter(await shop.createSale({ holdSeconds: 2 }));
     const next = await entrantOf(node, line);
@@ -258,10 +258,10 @@ describe('an old primary that keeps its connections', () => {
     await Promise.all([
       soon(async () => (await node.money.order(order)).status).toBe('EXPIRED'),
       soon(async () => (await next.access()).state).toMatch(/^(GRANTED|TURN_MISSED)$/),
-      onBothNodes((on) => soon(() => adminCalls(on)).toEqual(Array(8).fill('YES'))),
-      onBothNodes((on) => soon(() => writes.sendAll(on)).toEqual(writes.allAre('YES'))),
-      onBothNodes((on) => soon(() => orderCounts(on)).toEqual(Array(8).fill(1))),
-      onBothNodes((on) => soon(() => readinessOf(on)).toBe(200)),
+      onEachNode((on) => soon(() => adminCalls(on)).toEqual(Array(8).fill('YES'))),
+      onEachNode((on) => soon(() => writes.sendAll(on)).toEqual(writes.allAre('YES'))),
+      onEachNode((on) => soon(() => orderCounts(on)).toEqual(Array(8).fill(1))),
+      onEachNode((on) => soon(() => readinessOf(on)).toBe(200)),
     ]);
     expect(await writes.counts()).toEqual(writes.allAre(1));
   });
