@@ -15,7 +15,8 @@ async function arrive(perSecond: number, seconds: number, step: () => Promise<vo
   const steps: Promise<void>[] = [];
   for (let dueAtMs = performance.now(); steps.length < perSecond * seconds; ) {
     dueAtMs -= (1000 / perSecond) * Math.log(1 - Math.random());
-    if (dueAtMs > performance.now()) await sleep(dueAtMs - performance.now());
+    const waitMs = dueAtMs - performance.now();
+    if (waitMs > 0) await sleep(waitMs);
     const running = step();
     // A failure is reported below.
     running.catch(() => {});
