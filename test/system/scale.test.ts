@@ -101,7 +101,7 @@ describe('the leader', () => {
     const line = await lineUp(shop.node, sale, [{}, {}, {}]);
 
     // It has seen that a turn is due, and is about to take the sale's lock.
-    const look = old.postgres.holdRequest(`{"${sale.items[0].id}":1}`);
+    const look = old.postgres.holdRequest('advance_line');
     await shop.adjustStock(sale.items[0], 1);
     const { release } = await look;
     old.process.kill('SIGSTOP');
