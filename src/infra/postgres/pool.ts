@@ -8,8 +8,12 @@ import type { OpenSockets } from './open-sockets.js';
 /** How long a frozen process can keep a lock. */
 export const IDLE_IN_TRANSACTION_MS = 2500;
 const CONNECT_TIMEOUT_MS = 2000;
-/** A table can grow from one row to thousands in a second, and a plan that suited one row is then quadratic. */
-const PLAN_LIFETIME_MS = 1000;
+/**
+ * A table can grow from one row to thousands in a second, and a plan that suited one row is then quadratic. Planning
+ * again takes several milliseconds, so a connection does it soon only if it has been slow.
+ */
+const PLAN_LIFETIME_MS = { slow: 1000, quick: 60_000 };
+const SLOW_USE_MS = 50;
 
 export interface PoolLimits {
   connections: number;
@@ -71,7 +75,10 @@ export abstract class ConnectionSource extends pg.Pool {
 
 export class Pool extends ConnectionSource {
   readonly maxWaitMs = CONNECT_TIMEOUT_MS;
-  private readonly plannedAtMs = new WeakMap<pg.PoolClient, number>();
+  private readonly plans = new WeakMap<
+    pg.PoolClient,
+    { madeAtMs: number; lifetimeMs: number; usedAtMs: number }
+  >();
 
   constructor(
     url: string,
@@ -91,15 +98,23 @@ export class Pool extends ConnectionSource {
       onConnect: (client) => (client as DatabaseClient).applySettings(settingsFor(limits)),
     });
     this.on('error', (error) => warnSparingly('An idle Postgres connection broke', error));
+    this.on('release', (_error, client) => {
+      const plans = this.plans.get(client);
+      if (plans && performance.now() - plans.usedAtMs > SLOW_USE_MS) plans.lifetimeMs = PLAN_LIFETIME_MS.slow;
+    });
   }
 
   async checkOut(): Promise<pg.PoolClient> {
     if (this.limits.isDown?.()) throw new Error('It has stopped answering.');
     const client = await (pg.Pool.prototype.connect as () => Promise<pg.PoolClient>).call(this);
-    if (performance.now() < (this.plannedAtMs.get(client) ?? 0) + PLAN_LIFETIME_MS) return client;
-    if (!this.plannedAtMs.has(client)) client.on('error', () => {});
-    this.plannedAtMs.set(client, performance.now());
-    if ((client as unknown as DatabaseClient).isPooled) return client;
+    const [plans, nowMs] = [this.plans.get(client), performance.now()];
+    if (plans && nowMs < plans.madeAtMs + plans.lifetimeMs) {
+      plans.usedAtMs = nowMs;
+      return client;
+    }
+    if (!plans) client.on('error', () => {});
+    this.plans.set(client, { madeAtMs: nowMs, lifetimeMs: PLAN_LIFETIME_MS.quick, usedAtMs: nowMs });
+    if (!plans || (client as unknown as DatabaseClient).isPooled) return client;
     await client.query('DISCARD PLANS').catch((error: Error) => {
       client.release(error);
       throw error;

@@ -7,6 +7,7 @@ import { Hub } from '../../api/subscriptions/hub.js';
 import type { Catalog, SaleRecord, SaleWatch } from '../catalog/index.js';
 import type { PurchaseAccess } from './access-types.js';
 import { needsChallengeWithToken, type TokenChallenges } from './challenge-port.js';
+import type { SaleKey } from './sale-keys.js';
 import type { AccessSnapshot, Tokens } from './tokens.js';
 import { NOT_STARTED } from './tokens.js';
 
@@ -18,10 +19,6 @@ const SLICE_MS = 0.3;
 const POSITIONS_PER_SECOND = 2000;
 /** Buyers near the front get updates sooner: the gap grows by about this much for each place ahead. */
 const GAP_MS_PER_PLACE = 10;
-/** Enough to fill the batches for Redis. With more, their garbage lives long enough to make collections slow. */
-const CHALLENGES_AT_ONCE = 1000;
-/** Tokens whose challenges have not been begun by then are sent without. */
-const CHALLENGES_MS = 2000;
 
 /** A subscriber's wish for a challenge with their first token. */
 interface ChallengeRequest {
@@ -39,13 +36,6 @@ interface Subscriber {
   lastSent?: PurchaseAccess;
   lastSentEntry?: object;
   positionDueAtMs: number;
-}
-
-/** A token that waits for its challenge. */
-interface HeldToken {
-  subscriber: Subscriber;
-  access: PurchaseAccess;
-  request: ChallengeRequest;
 }
 
 class AccessRoom implements Room<Subscriber> {
@@ -101,6 +91,7 @@ class AccessRoom implements Room<Subscriber> {
       snapshot.key === this.snapshot?.key &&
       snapshot.allowlist === this.snapshot.allowlist &&
       !this.snapshot.fairLine;
+    const isStart = this.snapshot?.key === NOT_STARTED.key;
     this.snapshot = snapshot;
     if (isSame && !renews) return;
     if (renews) this.renewAtMs = nowMs + this.tokens.lifetimeMs / 2;
@@ -110,19 +101,29 @@ class AccessRoom implements Room<Subscriber> {
       token: PLACEHOLDER,
       expiresAt: minter?.expiresAt ?? null,
     };
-    const held: HeldToken[] = [];
+    const challenged = new Set<string>();
     // This loop does not yield. If it did, the first buyers' purchases would delay the last buyers' tokens.
     for (const subscriber of this.subscribers) {
-      const { buyer, lastSent, isTokenHeld } = subscriber;
+      const { buyer, lastSent, isTokenHeld, challengeRequest } = subscriber;
       if (!minter || this.tokens.stateAt(snapshot, buyer) !== 'GRANTED') this.sendIfStateChanged(subscriber);
-      else if (lastSent?.state !== 'GRANTED' && this.isOwedChallenge(subscriber))
-        held.push(this.hold(subscriber, { ...granted, token: minter.tokenFor(buyer.buyerId) }));
-      else if (lastSent?.state !== 'GRANTED' || (renews && !isTokenHeld)) {
+      else if (lastSent?.state !== 'GRANTED' && challengeRequest && this.challengeSale) {
+        // A call that was counted ahead is good once. Otherwise a buyer could save up one for each subscription.
+        const isFirst = isStart && challengeRequest.isCounted && !challenged.has(buyer.buyerId);
+        challenged.add(buyer.buyerId);
+        const challenge = isFirst
+          ? this.challenges.issueAtStart(
+              this.challengeSale,
+              snapshot.key as SaleKey,
+              challengeRequest.context,
+            )
+          : undefined;
+        const token = minter.tokenFor(buyer.buyerId);
+        this.send(subscriber, { state: 'GRANTED', token, expiresAt: minter.expiresAt, challenge }, isFirst);
+      } else if (lastSent?.state !== 'GRANTED' || (renews && !isTokenHeld)) {
         subscriber.lastSent = granted;
         subscriber.sink.share(granted, minter.tokenFor(buyer.buyerId));
       }
     }
-    this.sendWithChallenges(held);
   }
 
   private sendIfStateChanged(subscriber: Subscriber): void {
@@ -165,46 +166,22 @@ class AccessRoom implements Room<Subscriber> {
       this.send(subscriber, access);
   }
 
-  private send(subscriber: Subscriber, access: PurchaseAccess): void {
-    subscriber.lastSent = access;
-    if (access.token && this.isOwedChallenge(subscriber))
-      this.sendWithChallenges([this.hold(subscriber, access)]);
-    else subscriber.sink.send(access);
-  }
-
-  private isOwedChallenge(subscriber: Subscriber): boolean {
-    return !!subscriber.challengeRequest && !!this.challengeSale;
-  }
-
-  private hold(subscriber: Subscriber, access: PurchaseAccess): HeldToken {
-    const request = subscriber.challengeRequest as ChallengeRequest;
-    subscriber.challengeRequest = undefined;
-    subscriber.lastSent = access;
+  /** A subscriber's first token waits for its challenge, unless it has one already. */
+  private send(subscriber: Subscriber, access: PurchaseAccess, isCounted = false): void {
+    const { challengeRequest: request, sink } = subscriber;
+    const sale = this.challengeSale;
+    // Without the challenge, whose picture would otherwise stay in memory.
+    const sent = access.challenge ? { state: access.state, token: null, expiresAt: null } : access;
+    subscriber.lastSent = sent;
+    if (access.token) subscriber.challengeRequest = undefined;
+    if (!access.token || access.challenge || !request || !sale) return void sink.send(access);
     subscriber.isTokenHeld = true;
-    return { subscriber, access, request };
-  }
-
-  private sendWithChallenges(held: HeldToken[]): void {
-    const sale = this.challengeSale as SaleRecord;
-    const giveUpAtMs = performance.now() + CHALLENGES_MS;
-    const served = new Set<string>();
-    const queue = held.values();
-    const work = async (): Promise<void> => {
-      for (const { subscriber, access, request } of queue) {
-        // A call that was counted ahead is good once. Otherwise a buyer could save up one for each subscription.
-        const isCounted = request.isCounted && !served.has(subscriber.buyer.buyerId);
-        served.add(subscriber.buyer.buyerId);
-        const challenge =
-          performance.now() < giveUpAtMs
-            ? await this.challenges.issue(sale, request.context, isCounted)
-            : null;
-        subscriber.isTokenHeld = false;
-        // Meanwhile the subscription may have ended, or a newer state may have been sent.
-        if (this.subscribers.has(subscriber) && subscriber.lastSent === access)
-          subscriber.sink.send({ ...access, challenge });
-      }
-    };
-    for (let n = Math.min(held.length, CHALLENGES_AT_ONCE); n > 0; n--) void work();
+    void this.challenges.issue(sale, request.context, isCounted).then((challenge) => {
+      subscriber.isTokenHeld = false;
+      // Meanwhile the subscription may have ended, or a newer state may have been sent.
+      if (this.subscribers.has(subscriber) && subscriber.lastSent === sent)
+        sink.send({ ...access, challenge });
+    });
   }
 }
 

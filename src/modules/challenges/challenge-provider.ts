@@ -1,4 +1,5 @@
 import { Unavailable } from '../../infra/errors.js';
+import type { MaybePromise } from '../../infra/maybe-promise.js';
 import type { SaleRecord } from '../catalog/index.js';
 import type { PuzzleStock } from './puzzle-stock.js';
 
@@ -27,7 +28,7 @@ interface AnswerChecker {
 
 /** A kind whose puzzles are cheap, and are made when they are asked for. */
 export interface OnDemandProvider extends AnswerChecker {
-  createPuzzle(sale: SaleRecord, seed: Buffer): Promise<ChallengeContent>;
+  createPuzzle(sale: SaleRecord, seed: Buffer): MaybePromise<ChallengeContent>;
 }
 
 /** A kind whose puzzles are expensive. They are made ahead, and each buyer has a quota of them. */

@@ -40,6 +40,8 @@ type IdParts = [
   sealedSeed?: string,
 ];
 
+const ignore = (): void => {};
+
 const NO_CHALLENGE: CheckedAnswer = { isRight: true };
 
 const sign = ({ sale, key, buyerId }: ChallengeSubject, payload: string): string =>
@@ -91,6 +93,26 @@ export class Challenges {
     );
     if (puzzle instanceof Refusal) return puzzle;
     return this.finish(this.start(subject, kind, wrongCount, puzzle.seed).challenge, puzzle.content);
+  }
+
+  /**
+   * A buyer's first challenge, if its puzzle is in memory. It does not read the count of wrong answers, which is 0 at
+   * the start. If it is not 0, the challenge is useless, because `verify` does read the count.
+   */
+  issueFirst(subject: ChallengeSubject): Challenge | undefined {
+    const { sale, buyerId } = subject;
+    const kind = sale.challenge;
+    const provider = this.providers[kind];
+    if (!provider) return undefined;
+    if ('stock' in provider) {
+      const puzzle = provider.stock.takeReady();
+      if (!puzzle) return undefined;
+      this.quota.spend(sale, buyerId, kind, ignore).catch(ignore);
+      return this.finish(this.start(subject, kind, 0, puzzle.seed).challenge, puzzle.content);
+    }
+    const { challenge, signature } = this.start(subject, kind, 0);
+    const content = provider.createPuzzle(sale, seedFor(kind, subject, 0, signature));
+    return content instanceof Promise ? void content.catch(ignore) : this.finish(challenge, content);
   }
 
   /** The missed questions are not stored: each is derived again from the number of wrong answers before it. */

@@ -56,7 +56,7 @@ export class HostedCaptcha implements OnDemandProvider {
     private readonly challengeLifetimeMs: number,
   ) {}
 
-  async createPuzzle(_sale: SaleRecord, seed: Buffer): Promise<ChallengeContent> {
+  createPuzzle(_sale: SaleRecord, seed: Buffer): ChallengeContent {
     const { kind, siteKey } = this.provider;
     return {
       prompt: 'Complete the check.',

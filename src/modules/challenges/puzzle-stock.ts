@@ -37,13 +37,16 @@ export class PuzzleStock<Content> {
     });
   }
 
+  takeReady(): Puzzle<Content> | undefined {
+    const puzzle = this.ready.pop();
+    if (puzzle && this.ready.length < this.wanted) void this.fill();
+    return puzzle;
+  }
+
   /** If none is ready, buyers who have had the fewest are served first. An urgent call does not join a long queue. */
   take(issuedBefore: number, isUrgent: boolean): Puzzle<Content> | Promise<Puzzle<Content>> {
-    const puzzle = this.ready.pop();
-    if (puzzle) {
-      void this.fill();
-      return puzzle;
-    }
+    const puzzle = this.takeReady();
+    if (puzzle) return puzzle;
     if (isUrgent && this.queue.length > MAX_AHEAD_OF_URGENT) throw new Unavailable('No puzzle is ready.');
     return this.queue.add(null, issuedBefore);
   }

@@ -1,6 +1,7 @@
 import { randomInt } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
 import { Unavailable } from '../../infra/errors.js';
+import { andThen, type MaybePromise } from '../../infra/maybe-promise.js';
 import type { Db } from '../../infra/postgres/database.js';
 import { normaliseAnswer, type QuestionRecord, readQuestions, type SaleRecord } from '../catalog/index.js';
 import type { ChallengeContent, OnDemandProvider } from './challenge-provider.js';
@@ -27,10 +28,12 @@ export class Quiz implements OnDemandProvider {
     });
   }
 
-  async createPuzzle(sale: SaleRecord, seed: Buffer): Promise<ChallengeContent> {
-    const { prompt, choices } = await this.draw(sale, seed);
+  createPuzzle(sale: SaleRecord, seed: Buffer): MaybePromise<ChallengeContent> {
     // Authors tend to put the right choice in the same place.
-    return { prompt, choices: choices.length > 0 ? shuffled(choices) : undefined };
+    return andThen(this.draw(sale, seed), ({ prompt, choices }) => ({
+      prompt,
+      choices: choices.length > 0 ? shuffled(choices) : undefined,
+    }));
   }
 
   async checkAnswer(sale: SaleRecord, seed: Buffer, answer: string): Promise<boolean> {
@@ -43,10 +46,13 @@ export class Quiz implements OnDemandProvider {
     return choices.length === 0 ? 0 : right.length / choices.length;
   }
 
-  private async draw(sale: SaleRecord, seed: Buffer): Promise<QuestionRecord> {
-    const bank = await this.banks.forceFetch(`${sale.id}:${sale.quizVersion}`, { context: sale.id });
-    const question = bank[seed.readUInt32BE() % bank.length];
-    if (!question) throw new Unavailable('The quiz has just been removed.');
-    return question;
+  private draw(sale: SaleRecord, seed: Buffer): MaybePromise<QuestionRecord> {
+    const key = `${sale.id}:${sale.quizVersion}`;
+    return andThen(
+      this.banks.get(key) ?? this.banks.forceFetch(key, { context: sale.id }),
+      (bank) =>
+        bank[seed.readUInt32BE() % bank.length] ??
+        Promise.reject(new Unavailable('The quiz has just been removed.')),
+    );
   }
 }

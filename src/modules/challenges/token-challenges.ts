@@ -3,8 +3,8 @@ import { Refusal } from '../../api/refusal.js';
 import type { Clock } from '../../infra/postgres/clock.js';
 import { isOutage } from '../../infra/postgres/database-errors.js';
 import { warnSparingly } from '../../infra/telemetry/log.js';
-import type { Challenge, TokenChallenges, Tokens } from '../access/index.js';
-import type { SaleRecord } from '../catalog/index.js';
+import type { Challenge, SaleKey, TokenChallenges, Tokens } from '../access/index.js';
+import { phaseOf, type SaleRecord } from '../catalog/index.js';
 import type { Challenges } from './challenges.js';
 import { within } from './within.js';
 
@@ -30,6 +30,12 @@ export class TokenChallengeIssuer implements TokenChallenges {
 
   async countAhead(sale: SaleRecord, context: Context): Promise<boolean> {
     return this.clock.nowMs() < sale.startsAtMs && this.guard.count(context).catch(() => false);
+  }
+
+  issueAtStart(sale: SaleRecord, key: SaleKey, context: Context): Challenge | undefined {
+    return phaseOf(sale, this.clock.nowMs()) === 'OPEN' && this.guard.allows(context)
+      ? this.challenges.issueFirst({ sale, key, buyerId: context.buyerId })
+      : undefined;
   }
 
   issue(sale: SaleRecord, context: Context, isCounted = false): Promise<Challenge | null> {
