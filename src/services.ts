@@ -59,7 +59,7 @@ export async function startServices(config: Config, stores: Stores, onStop: OnSt
 
   const catalog = new Catalog(stores);
   const editor = new SaleEditor(
-    backOfficeDb,
+    stores.jobsDb,
     catalog,
     postponeHoldsAndTurns,
     setInitialStock,

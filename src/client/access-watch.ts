@@ -26,7 +26,7 @@ export class AccessWatch extends Observable<Access | undefined> {
   constructor(options: WatchOptions, connection: Connection) {
     super(undefined);
     const { saleId } = options;
-    const variables = { saleId, withChallenge: true };
+    const variables = { saleId, withChallenge: false };
     this.feed = new Feed(connection, {
       variables,
       subscription: WATCH_ACCESS,
@@ -35,8 +35,10 @@ export class AccessWatch extends Observable<Access | undefined> {
           const lifetimeMs = Date.parse(challenge.expiresAt) - Date.parse(challenge.notBefore);
           this.dealt = { challenge, receivedAtMs: performance.now(), lifetimeMs };
         }
-        // A buyer may have only so many pictures, and a socket that keeps reconnecting must not use them up.
-        if (access.token) variables.withChallenge = false;
+        // A buyer may have only so many pictures. Reloads and reconnects after the start must not use them up.
+        const hadAsked = variables.withChallenge;
+        variables.withChallenge = access.state === 'WAITING_FOR_START' && !access.ticket;
+        if (variables.withChallenge && !hadAsked) this.feed.resubscribe();
         return access;
       },
       fetch: async () => (await run(options, POLL_ACCESS, { saleId })).purchaseAccess,

@@ -74,6 +74,13 @@ export class Feed<Data, Value> {
     };
   }
 
+  /** Call it after a change to the variables. The new subscription comes first, or the socket would close. */
+  resubscribe(): void {
+    const { unsubscribe } = this;
+    this.subscribe();
+    unsubscribe?.();
+  }
+
   close(): void {
     this.isClosed = true;
     clearTimeout(this.timer);
@@ -95,12 +102,13 @@ export class Feed<Data, Value> {
   private subscribe(isFirst = false): void {
     const { subscription, variables, read } = this.source;
     const ended = (errors?: unknown): void => {
+      if (this.unsubscribe !== unsubscribe) return;
       this.unsubscribe = undefined;
       this.fallBack();
       // Confirm the error over HTTP, which gets a fresh bearer token. The socket's token may have expired.
       if (isFirst && Array.isArray(errors) && isFatal(toRequestError(errors[0] as ErrorJson))) this.poll();
     };
-    this.unsubscribe = this.connection.subscribe<Data>(subscription, variables, {
+    const unsubscribe = this.connection.subscribe<Data>(subscription, variables, {
       next: ({ data }) => {
         if (!data) return this.fallBack();
         this.hasData = true;
@@ -109,6 +117,7 @@ export class Feed<Data, Value> {
       error: ended,
       complete: ended,
     });
+    this.unsubscribe = unsubscribe;
   }
 
   private readonly fallBack = (): void => {

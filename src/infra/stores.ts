@@ -7,7 +7,7 @@ import { Primary } from './postgres/primary.js';
 import { openRedis, type Redis } from './redis/redis.js';
 import { RedisBreaker } from './redis/redis-breaker.js';
 
-const POOLS = {
+export const POOLS = {
   fast: { connections: 4, statementMs: 4500, byIndexOnly: true },
   slow: { connections: 3, statementMs: 60_000, byIndexOnly: false },
 };
@@ -28,9 +28,9 @@ export interface StoreUrls {
 export interface Stores {
   /** For batches: purchases, changes to orders and wallets, cached reads. Its statement timeout is short. */
   db: Db;
-  /** For the admin's own reads and edits. */
+  /** For the admin's calls, which can be slow. */
   backOfficeDb: Db;
-  /** For background work: the relay, webhooks, polls and sweeps. */
+  /** For background work, and for the edits that steer a sale, which must not wait behind a slow report. */
   jobsDb: Db;
   /** For buyers' calls that are not batched, so that a flood of them starves nothing else. */
   accountDb: Db;

@@ -42,19 +42,22 @@ describe("the buyer's flow", () => {
       }
     }
     const wish = { idempotencyKey: 'k', solve: () => '42' };
-    const prompt = await setUp({ ...QUIZ, startsAt: inMs(500), minAnswerMs: 200 }, { webSocketImpl: Noting });
+    const prompt = await setUp(
+      { ...QUIZ, startsAt: inMs(1500), minAnswerMs: 200 },
+      { webSocketImpl: Noting },
+    );
     expect((await prompt.buyer.buy({ ...wish, lines: prompt.lines })).status).toBe('HELD');
     expect(sent.splice(0)).toEqual(['Purchase']);
 
     const node = await shop.addNode({ env: { FLASHGATE_CHALLENGE_SECONDS: '2' } });
-    const late = await setUp(QUIZ, { webSocketImpl: Noting }, node);
+    const late = await setUp({ ...QUIZ, startsAt: inMs(500) }, { webSocketImpl: Noting }, node);
     await late.buyer.access.until(({ token }) => token);
     await shop.reach(inMs(1100));
     expect((await late.buyer.buy({ ...wish, lines: late.lines })).status).toBe('HELD');
     expect(sent).toEqual(['RequestChallenge', 'Purchase']);
   });
 
-  it('is dealt no further challenge when its socket reconnects', async () => {
+  it('is dealt no challenge when it reconnects or arrives after the start', async () => {
     const [sockets, dealt] = [[], []];
     class Kept extends WebSocket {
       constructor(...args) {
@@ -63,10 +66,11 @@ describe("the buyer's flow", () => {
         this.on('message', (data) => data.includes('GRANTED') && dealt.push(data.includes('"prompt"')));
       }
     }
-    await setUp(QUIZ, { webSocketImpl: Kept });
+    await setUp({ ...QUIZ, startsAt: inMs(1000) }, { webSocketImpl: Kept });
     await expect.poll(() => dealt).toEqual([true]);
     sockets[0].terminate();
-    await expect.poll(() => dealt).toEqual([true, false]);
+    await setUp(QUIZ, { webSocketImpl: Kept });
+    await expect.poll(() => dealt).toEqual([true, false, false]);
   });
 
   it('keeps a solved challenge for another size', async () => {

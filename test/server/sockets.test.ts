@@ -53,6 +53,23 @@ describe('the socket', () => {
     odd.terminate();
   });
 
+  it('sends nothing of a cancelled subscription to the next operation with its id', async () => {
+    const sale = await shop.createSale();
+    await expect.poll(shop.node.watch(titleOf(sale)).last).toBeDefined();
+    const socket = await rawSocket(shop.node);
+    const received = [];
+    socket.on('message', (data) => received.push(JSON.parse(data)));
+    for (const message of [
+      { type: 'subscribe', payload: { query: titleOf(sale) } },
+      { type: 'complete' },
+      { type: 'subscribe', payload: { query: '{ product(id: "none") { id } }' } },
+    ])
+      socket.send(JSON.stringify({ id: '1', ...message }));
+    await expect.poll(() => received.at(-1)?.type).toBe('complete');
+    expect(received.map(({ payload }) => payload?.data)).toEqual([{ product: null }, undefined]);
+    socket.terminate();
+  });
+
   it('holds at most 20 subscriptions, and frees a place when one ends', async () => {
     const sale = await shop.createSale();
     const socket = shop.node.connect();

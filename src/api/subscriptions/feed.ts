@@ -19,6 +19,7 @@ const DONE: IteratorReturnResult<undefined> = { done: true, value: undefined };
  * directly to the sink, which saves several promises per socket and event.
  */
 export class Feed<Event> implements AsyncIterableIterator<never> {
+  private sink?: Sink<Event>;
   private leave?: () => void;
   private finish?: (result: typeof DONE) => void;
 
@@ -26,10 +27,12 @@ export class Feed<Event> implements AsyncIterableIterator<never> {
   constructor(private readonly join: (sink: Sink<Event>) => () => void) {}
 
   connect(sink: Sink<Event>): void {
-    this.leave = this.join(sink);
+    this.sink = sink;
   }
 
+  /** The events start here, because graphql-ws does not read a feed that the client has already cancelled. */
   next(): Promise<typeof DONE> {
+    this.leave = this.join(this.sink as Sink<Event>);
     return new Promise((resolve) => (this.finish = resolve));
   }
 

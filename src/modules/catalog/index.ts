@@ -34,7 +34,7 @@ export { type PostponeDeadlines, SaleEditor } from './sale-editor.js';
 export { SaleFeed } from './sale-feed.js';
 export { SaleFilter, SaleId } from './sale-id.js';
 export { QuestionInput, SaleInput } from './sale-inputs.js';
-export { awaitSaleLock, readSettledState, takeSaleLock, withSaleLock } from './sale-lock.js';
+export { asLockWaiter, awaitSaleLock, readSettledState, takeSaleLock, withSaleLock } from './sale-lock.js';
 export { SaleResolver } from './sale-resolver.js';
 export { type ItemTerms, itemRule, MAX_ITEMS, MAX_QUESTIONS } from './sale-rules.js';
 export { ChallengeKind, SaleItem } from './sale-types.js';

@@ -1,9 +1,12 @@
+import { LRUCache } from 'lru-cache';
 import { notFound } from '../../api/errors.js';
 import { isId } from '../../api/input.js';
+import { Unavailable } from '../../infra/errors.js';
 import { NOW_MS } from '../../infra/postgres/clock.js';
 import { type Db, PREPARED, type Tx } from '../../infra/postgres/database.js';
 import { sqlName } from '../../infra/postgres/sql-functions.js';
 import { transact } from '../../infra/postgres/transact.js';
+import { Semaphore } from '../../infra/semaphore.js';
 import { readSaleState } from './read-sales.js';
 import type { SaleState } from './records.js';
 
@@ -41,12 +44,42 @@ export function withSaleLock<Result>(
   return result;
 }
 
+/** With the sale's payments, that is three of the pool's four connections. So a locked sale cannot stop the others. */
+const WAITERS_PER_SALE = 2;
+const MAX_WAIT_MS = 2000;
+const waitersByPool = new WeakMap<Db, LRUCache<string, Semaphore>>();
+
+/** Sends a statement that may have to wait for the sale's lock. */
+export async function asLockWaiter<Result>(
+  db: Db,
+  saleId: string,
+  send: () => Promise<Result>,
+): Promise<Result> {
+  const bySale =
+    waitersByPool.get(db) ??
+    new LRUCache<string, Semaphore>({
+      max: 5000,
+      memoMethod: () => new Semaphore(WAITERS_PER_SALE, MAX_WAIT_MS),
+    });
+  waitersByPool.set(db, bySale);
+  const waiters = bySale.memo(saleId);
+  await waiters
+    .acquire()
+    .catch((cause: unknown) => Promise.reject(new Unavailable('The sale is locked.', { cause })));
+  return send().finally(() => waiters.release());
+}
+
 /**
  * Waits until the sale's current change, if any, has committed. Any change that later reads do not see has read
  * the clock after this call began. So a deadline that had passed before the call is final.
  */
 export async function awaitSaleLock(db: Db, saleId: string): Promise<void> {
-  await db.$executeRaw`${PREPARED} SELECT pg_advisory_xact_lock_shared(${sqlName('sale_lock_key')}(${saleId}::uuid))`;
+  await asLockWaiter(
+    db,
+    saleId,
+    () => db.$executeRaw`${PREPARED}
+    SELECT pg_advisory_xact_lock_shared(${sqlName('sale_lock_key')}(${saleId}::uuid))`,
+  );
 }
 
 export async function readSettledState(db: Db, saleId: string): Promise<SaleState> {

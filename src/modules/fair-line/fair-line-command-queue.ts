@@ -8,6 +8,7 @@ import { type Db, PREPARED } from '../../infra/postgres/database.js';
 import { sqlArray, sqlName } from '../../infra/postgres/sql-functions.js';
 import { autoCommit } from '../../infra/postgres/transact.js';
 import { metrics } from '../../infra/telemetry/metrics.js';
+import { asLockWaiter } from '../catalog/index.js';
 import type { CheckedAnswer } from '../challenges/index.js';
 import { holdersOf, type Line } from '../inventory/index.js';
 
@@ -76,9 +77,11 @@ export class FairLineCommandQueue {
     const firsts = firstOfEach(commands, ({ buyer }) => holdersOf(buyer));
     metrics.batchSizes.observe({ kind: 'line_changes' }, firsts.length);
     const batch = sqlArray('line_command', firsts.map(toRow));
-    const [{ verdicts }] = await autoCommit(
-      () => this.db.$queryRaw<[{ verdicts: Verdict[] }]>`${PREPARED}
+    const [{ verdicts }] = await asLockWaiter(this.db, saleId, () =>
+      autoCommit(
+        () => this.db.$queryRaw<[{ verdicts: Verdict[] }]>`${PREPARED}
         SELECT to_json(${sqlName('change_line')}(${saleId}::uuid, ${batch})) AS verdicts`,
+      ),
     );
     if (CHANGES.some((change) => verdicts.includes(change))) this.onChanged(saleId);
     const byCommand = new Map(firsts.map((command, index) => [command, verdicts[index]]));

@@ -6,7 +6,7 @@ import { msOf, NOW_MS } from '../../infra/postgres/clock.js';
 import { type Db, PREPARED } from '../../infra/postgres/database.js';
 import { sqlName } from '../../infra/postgres/sql-functions.js';
 import type { Stores } from '../../infra/stores.js';
-import { EXPIRY_CLOCK, OUTAGE_MS } from '../catalog/index.js';
+import { asLockWaiter, EXPIRY_CLOCK, OUTAGE_MS } from '../catalog/index.js';
 import type { Line } from '../inventory/index.js';
 
 const REST_MS = 100;
@@ -82,7 +82,7 @@ export function startTurnScheduler({ db, jobsDb }: Stores, onMoved: (saleId: str
       const { hasOverdueTurn, version } = fairLine;
       if (!hasOverdueTurn && !(await hasGrantable(db, saleId)))
         return void idleById.set(saleId, { version, atMs: performance.now() });
-      const moved = await advance(db, saleId);
+      const moved = await asLockWaiter(db, saleId, () => advance(db, saleId));
       // Otherwise a fair line with `turnsPerSecond` would take the lock for every single turn.
       if (fairLine.isCapped) idleById.set(saleId, { version: 0, atMs: performance.now() });
       if (moved > 0) onMoved(saleId);

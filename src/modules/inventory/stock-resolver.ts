@@ -21,9 +21,7 @@ export class StockResolver {
     @Arg('idempotencyKey', () => String, { description: 'Scoped to the item. A repeat changes nothing.' })
     idempotencyKey: string,
   ): Promise<SaleItem | undefined> {
-    const sale = await this.catalog.edit(
-      adjustStock(this.stores.backOfficeDb, { itemId, units, idempotencyKey }),
-    );
+    const sale = await this.catalog.edit(adjustStock(this.stores.jobsDb, { itemId, units, idempotencyKey }));
     return presentSale(sale, this.stores.clock.nowMs(), 'admin').items.find((item) => item.id === itemId);
   }
 }

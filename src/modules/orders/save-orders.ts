@@ -2,6 +2,7 @@ import { firstOfEach } from '../../infra/groups.js';
 import { type Db, PREPARED } from '../../infra/postgres/database.js';
 import { sqlArray, sqlName } from '../../infra/postgres/sql-functions.js';
 import { autoCommit } from '../../infra/postgres/transact.js';
+import { asLockWaiter } from '../catalog/index.js';
 import { toHoldingRow, toItemRow } from '../inventory/index.js';
 import type { Balance } from '../wallet/index.js';
 import { storedFormsOf } from './masked-keys.js';
@@ -71,10 +72,12 @@ export async function saveOrders(
     'order_write',
     firsts.map(([n, write]) => toRow(write, n)),
   );
-  const [{ reply }] = await autoCommit(
-    () => db.$queryRaw<[{ reply: Reply }]>`${PREPARED}
+  const send = (): Promise<[{ reply: Reply }]> =>
+    autoCommit(
+      () => db.$queryRaw<[{ reply: Reply }]>`${PREPARED}
       SELECT ${sqlName('save_orders')}(${before.saleId}::uuid, ${batch}, ${needsSaleLock}::boolean) AS reply`,
-  );
+    );
+  const [{ reply }] = await (needsSaleLock ? asLockWaiter(db, before.saleId, send) : send());
   const verdicts = writes.map((): Verdict => 'stale');
   for (const n of reply.saved) verdicts[n] = 'saved';
   for (const n of reply.rejected) verdicts[n] = 'rejected';

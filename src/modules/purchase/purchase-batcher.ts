@@ -7,7 +7,13 @@ import { changedNothing } from '../../infra/postgres/database-errors.js';
 import type { Gate, GateBatch, GateRequest, Verdict } from '../../infra/redis/gate.js';
 import type { Stores } from '../../infra/stores.js';
 import { metrics } from '../../infra/telemetry/metrics.js';
-import { awaitSaleLock, readSettledState, type SaleRecord, type Stock } from '../catalog/index.js';
+import {
+  asLockWaiter,
+  awaitSaleLock,
+  readSettledState,
+  type SaleRecord,
+  type Stock,
+} from '../catalog/index.js';
 import { holdersOf, shortageOf, snapshotOf } from '../inventory/index.js';
 import { Order } from '../orders/index.js';
 import type { WalletGate } from '../wallet/index.js';
@@ -100,7 +106,7 @@ export class PurchaseBatcher {
     metrics.batchSizes.observe({ kind: 'purchases' }, attempts.length);
     try {
       const { outcomes, balances } = await this.learnFrom(() =>
-        placeOrders(stores.db, this.saleId, attempts),
+        asLockWaiter(stores.db, this.saleId, () => placeOrders(stores.db, this.saleId, attempts)),
       );
       walletGate.learn(balances);
       for (const outcome of outcomes) if (outcome instanceof Order) this.view.noteOrder(outcome.buyerId);

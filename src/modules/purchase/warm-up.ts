@@ -1,11 +1,8 @@
 import type { Gate } from '../../infra/redis/gate.js';
-import type { Stores } from '../../infra/stores.js';
+import { POOLS, type Stores } from '../../infra/stores.js';
 import type { SaleRecord } from '../catalog/index.js';
 import { snapshotOf } from '../inventory/index.js';
 import { checkPurchases, placeOrders } from './place-orders.js';
-
-/** The whole pool that purchases use. */
-const CONNECTIONS = 4;
 
 /** Sends empty batches. They open connections, on which Postgres then compiles the functions of a purchase. */
 export async function warmUpPurchases(
@@ -14,5 +11,5 @@ export async function warmUpPurchases(
 ): Promise<void> {
   await gate.claim({ gateId: sale.id, batchId: '' }, snapshotOf(sale.stock), []);
   for (const send of [checkPurchases, placeOrders])
-    await Promise.all(Array.from({ length: CONNECTIONS }, () => send(stores.db, sale.id, [])));
+    await Promise.all(Array.from({ length: POOLS.fast.connections }, () => send(stores.db, sale.id, [])));
 }

@@ -41,7 +41,7 @@ function errorIfOverLimit({ connection, id, bytes }: SocketRequest, active: obje
     );
 }
 
-/** Starts a subscription's events. graphql-ws closes the feed when the subscription or the socket ends, even if it has already. */
+/** Returns a subscription's feed. graphql-ws starts it, and closes it when the subscription or the socket ends. */
 export async function subscribe(
   { schema, operations }: { schema: GraphQLSchema; operations: Operations },
   request: SocketRequest,
