@@ -32,7 +32,7 @@ async function runExpiry(stage: Stage): Promise<string[]> {
   const sql = <Row extends object>(text: string, ...values: unknown[]): Promise<Row[]> =>
     queryOnce(stage.env.DATABASE_URL, text, values);
   const driver = new Driver(stage);
-  const sale = await driver.openSale(10_000_000, { holdSeconds: 3600 });
+  const sale = await driver.openSale(10_000_000, { holdSeconds: 3600, maxAbandonedHolds: 1000 });
   const shoppers = await driver.shoppers(sale, SHOPPERS);
   const orderIds: string[] = [];
   const buy = async (index: number): Promise<unknown> =>

@@ -106,7 +106,6 @@ export class Connection {
   /** Charges for a frame, and says whether to act on it. */
   receive({ length }: Buffer): boolean {
     const { meter } = this;
-    this.lastMessageBytes = length;
     // The first says who the caller is, and is paid for with the socket.
     if (this.framesReceived++ === 0) return true;
     meter.charge(COST_MS.message + length * COST_MS_PER_BYTE.received);

@@ -6,7 +6,6 @@ import { type WebSocket, WebSocketServer } from 'ws';
 import type { Refusal } from '../../api/refusal.js';
 import { Batcher } from '../../infra/batcher.js';
 import { log } from '../../infra/telemetry/log.js';
-import { countRequest } from '../../infra/tick.js';
 import { retryAfterOf, statusOf } from '../http/http-io.js';
 import { requestIdOf } from '../http/request-id.js';
 import { tooBusy } from '../overload/meter.js';
@@ -16,6 +15,17 @@ const MAX_FRAME_BYTES = 32_000;
 const BEAT_MS = 1000;
 const BEATS_PER_PING = 30;
 const GOING_AWAY = 1001;
+
+/** A queue of tasks that lets the event loop read the stores' replies after each few of them. */
+const fewInEachTick = (limits: { maxBatch: number; maxQueue: number }): Batcher<() => void, undefined> =>
+  new Batcher({
+    ...limits,
+    async run(tasks) {
+      for (const task of tasks) task();
+      await nextTick();
+      return [];
+    },
+  });
 
 /** Connects WebSockets to graphql-ws, with one heartbeat timer for all of them. */
 export class Sockets {
@@ -28,16 +38,10 @@ export class Sockets {
     handleProtocols,
   });
 
-  // Only a few run in each tick of the event loop, so that a crowd that reconnects at once does not delay purchases.
-  private readonly handshakes = new Batcher<() => void, undefined>({
-    maxBatch: 50,
-    maxQueue: 10_000,
-    async run(handshakes) {
-      for (const handshake of handshakes) handshake();
-      await nextTick();
-      return [];
-    },
-  });
+  /** A crowd that reconnects at once must not delay purchases. */
+  private readonly handshakes = fewInEachTick({ maxBatch: 50, maxQueue: 10_000 });
+  /** The first purchases of a rush must commit before the last are looked at, so that those can be refused from memory. */
+  private readonly messages = fewInEachTick({ maxBatch: 100, maxQueue: 100_000 });
 
   constructor(
     private readonly protocol: Server<Connection>,
@@ -93,12 +97,10 @@ export class Sockets {
         close: (code, reason) => socket.close(code, reason?.slice(0, 30)),
         onMessage: (receive) =>
           socket.on('message', (data: Buffer) => {
-            countRequest();
             if (!connection.receive(data)) return;
-            receive(data.toString()).catch((error: unknown) => {
-              log.debug({ err: error }, 'A socket message failed');
-              socket.close(CloseCode.BadRequest, 'Invalid message received');
-            });
+            this.messages
+              .add(() => this.deliver(connection, data, receive))
+              .catch(() => connection.turnAway('Too busy'));
           }),
       },
       connection,
@@ -114,6 +116,15 @@ export class Sockets {
       this.connections.delete(connection);
       connection.release();
       void closed(code, '');
+    });
+  }
+
+  private deliver(connection: Connection, data: Buffer, receive: (text: string) => Promise<void>): void {
+    if (!connection.isOpen) return;
+    connection.lastMessageBytes = data.length;
+    receive(data.toString()).catch((error: unknown) => {
+      log.debug({ err: error }, 'A socket message failed');
+      connection.close(CloseCode.BadRequest, 'Invalid message received');
     });
   }
 
