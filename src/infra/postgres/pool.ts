@@ -12,8 +12,9 @@ const CONNECT_TIMEOUT_MS = 2000;
  * A table can grow from one row to thousands in a second, and a plan that suited one row is then quadratic. Planning
  * again takes several milliseconds, so a connection does it soon only if it has been slow.
  */
-const PLAN_LIFETIME_MS = { slow: 1000, quick: 60_000 };
-const SLOW_USE_MS = 50;
+const PLAN_LIFETIME_MS = { slow: 3000, quick: 60_000 };
+/** Longer than the usual wait for a busy sale's lock, which planning again would only make longer. */
+const SLOW_USE_MS = 250;
 
 export interface PoolLimits {
   connections: number;
