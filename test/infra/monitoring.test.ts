@@ -156,7 +156,7 @@ describe('flashgate doctor', () => {
       postgres: await startPostgres(onStop, [
         'fsync=off',
         'synchronous_standby_names=absent',
-        'max_connections=20',
+        'max_connections=6',
       ]),
       farm: await RedisFarm.start('standalone', onStop),
     }));
@@ -168,7 +168,7 @@ describe('flashgate doctor', () => {
     expect(code).toBe(1);
     expect(of('fail')).toMatch(/fsync is off[\s\S]*Standbys that confirm commits: 0/);
     expect(of('warn')).toMatch(
-      /ulimit -n[\s\S]*max_connections is 20[\s\S]*clock is -(29|30)\d{3} ms[\s\S]*allkeys-lru/,
+      /ulimit -n[\s\S]*max_connections is 6[\s\S]*clock is -(29|30)\d{3} ms[\s\S]*allkeys-lru/,
     );
 
     await farm.primaries[0].call('CONFIG', 'SET', 'maxmemory', 1);

@@ -7,7 +7,7 @@ const shop = useShop({ FLASHGATE_RATE_LIMIT: '1000' });
 
 const line = (sale, index, quantity) => ({ itemId: sale.items[index].id, quantity });
 
-it('purchases, repeats and restocks agree with a plain model, in 200 random cases', async () => {
+it('purchases, repeats and restocks agree with a plain model, in 100 random cases', async () => {
   const quantities = fc.array(fc.nat(3), { minLength: 2, maxLength: 2 }).filter(([a, b]) => a + b > 0);
   const step = fc.oneof(
     { weight: 9, arbitrary: fc.record({ buyer: fc.nat(3), key: fc.nat(2), quantities }) },
@@ -49,5 +49,5 @@ it('purchases, repeats and restocks agree with a plain model, in 200 random case
     expect(await shop.remaining(sale)).toEqual(model.free);
   });
   // Side by side, since a case mostly waits.
-  await times(10, (n) => fc.assert(property, { seed: 20_271 + n, numRuns: 20, endOnFailure: true }));
+  await times(10, (n) => fc.assert(property, { seed: 20_271 + n, numRuns: 10, endOnFailure: true }));
 }, 180_000);

@@ -366,7 +366,11 @@ it('sends a failed webhook again, and shows what the audit finds', async () => {
   await see(page, 'Units and money add up');
   await shop.sql('UPDATE sale_items SET held = held + 1 WHERE sale_id = $1', [sale.id]);
   await press(page, 'Run the audit');
-  await see(page, (await shop.money.problems(sale))[0]);
+  // The reconciler may repair the gate at any moment, but never the counter.
+  await see(
+    page,
+    (await shop.money.problems(sale)).find((problem) => problem.startsWith('Item')),
+  );
   await review(page, 'audit');
 });
 

@@ -38,11 +38,10 @@ describe('the demo', () => {
 
     await page.getByRole('radio', { name: 'EU 41' }).check();
     await inspect(page, 'demo');
-    const dealt = page.waitForResponse((reply) => reply.request().postData()?.includes('RequestChallenge'));
     await press(page, 'Buy now');
-    const challenge = (await (await dealt).json()).data.result;
-    const answer = sampleWish({ items: [] }, 0).solve(challenge);
-    if (challenge.choices) await press(page, answer);
+    const prompt = await page.getByText(/^(How many|Which of|What colour).*\?$/).textContent();
+    const answer = sampleWish({ items: [] }, 0).solve({ prompt });
+    if (prompt.startsWith('Which of')) await press(page, answer);
     else await page.getByLabel('Your answer').pressSequentially(`${answer}\n`);
     await press(page, 'Pay $129.00 from wallet');
     await see(page, 'Paid. It’s yours!');

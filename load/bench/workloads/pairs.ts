@@ -58,8 +58,9 @@ export async function timePairs(harness: Harness): Promise<Figures> {
       [`payment at ${perSecond}/s, ms`]: payments.percentileMs(50),
     };
   };
-  // The first round is the warm-up.
+  // The first round warms the code up, and the second lets the work that it left behind end.
   await timeAt(FAST);
+  await timeAt(SLOW);
   harness.retries = 0;
   const slow = await timeAt(SLOW);
   const [fast, cpuUs] = await harness.measure(() => timeAt(FAST));

@@ -1,4 +1,5 @@
 import { setImmediate as nextTick } from 'node:timers/promises';
+import { stringify } from 'csv-stringify/sync';
 import { amountText } from '../../client/amounts.js';
 import type { Db } from '../../infra/postgres/database.js';
 import type { SaleRecord } from '../../modules/catalog/index.js';
@@ -81,31 +82,23 @@ const readPage = (db: Db, saleId: string, afterSeq: bigint, lastSeq: bigint): Pr
     FROM orders o WHERE sale_id = ${saleId}::uuid AND seq > ${afterSeq} AND seq <= ${lastSeq}
     ORDER BY seq LIMIT ${ORDERS_PER_READ}`;
 
-/** Returns the function that writes one record of CSV. */
-function recordWriter(delimiter: string): (cells: (string | number)[]) => string {
-  const needsQuotes = new RegExp(`["${delimiter}\\r\\n]`);
-  const quote = (cell: string | number): string | number =>
-    typeof cell === 'string' && needsQuotes.test(cell) ? `"${cell.replaceAll('"', '""')}"` : cell;
-  return (cells) => `${cells.map(quote).join(delimiter)}\r\n`;
-}
-
 /** The orders that a sale has at the start, oldest first, as pieces of CSV with a row for each line of each order. */
 export async function* ordersCsv(db: Db, sale: SaleRecord, options: ExportOptions): AsyncGenerator<string> {
   const delimiter = options.semicolons ? ';' : ',';
-  const record = recordWriter(delimiter);
+  const format = { delimiter, record_delimiter: '\r\n', quoted_match: /[\r\n]/ };
   const columns = columnsOf(sale, delimiter);
   const cells = Object.values(columns);
   const csvOf = (orders: ExportedOrder[]): string =>
-    orders
-      .filter(({ status }) => status === (options.status ?? status))
-      .flatMap((order) =>
-        withNetQuantities(order.lines, order.refunds).map((line) =>
-          record(cells.map((cell) => cell(order, line))),
+    stringify(
+      orders
+        .filter(({ status }) => status === (options.status ?? status))
+        .flatMap((order) =>
+          withNetQuantities(order.lines, order.refunds).map((line) => cells.map((cell) => cell(order, line))),
         ),
-      )
-      .join('');
+      format,
+    );
   // Without the byte order mark, Excel reads UTF-8 as the local code page.
-  yield `\ufeff${record(Object.keys(columns))}`;
+  yield stringify([Object.keys(columns)], { ...format, bom: true });
 
   const lastSeq =
     (await db.order.aggregate({ where: { saleId: sale.id }, _max: { seq: true } }))._max.seq ?? 0n;

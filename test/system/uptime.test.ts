@@ -1,8 +1,8 @@
 import { describe, expect, it, onTestFinished } from 'vitest';
-import { queryOnce, throwawayDatabase } from '../../../dist/load/support/nodes.js';
-import { outcomeOf, times } from '../../support/api.ts';
-import { entrantOf } from '../../support/line.ts';
-import { CREATE_SALE, inMs, useShop } from '../../support/shop.ts';
+import { queryOnce, throwawayDatabase } from '../../dist/load/support/nodes.js';
+import { outcomeOf, times } from '../support/api.ts';
+import { entrantOf } from '../support/line.ts';
+import { CREATE_SALE, inMs, useShop } from '../support/shop.ts';
 
 const shop = useShop();
 
