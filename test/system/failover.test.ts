@@ -1,4 +1,7 @@
-import { describe, expect, it, onTestFinished, vi } from 'vitest';
+import { describe, expect, inject, it, onTestFinished, vi } from 'vitest';
+import { gateKey } from '../../dist/src/infra/redis/gate.js';
+import { connectRedis } from '../../dist/src/infra/redis/redis.js';
+import { walletGateId } from '../../dist/src/modules/wallet/wallet-gate.js';
 import { ADMIN_TOKEN, newBuyer, outcomeOf, PURCHASE, times } from '../support/api.ts';
 import { entrantOf, lineUp } from '../support/line.ts';
 import { metricsOf } from '../support/metrics.ts';
@@ -204,6 +207,23 @@ describe('after Postgres has gone back', () => {
     await onEachNode(expectSoldOut);
     const repeats = await Promise.all(buyers.map((buyer) => other.purchase(buyer)));
     expect(new Set(repeats.map(outcomeOf))).toEqual(new Set(['ORDER']));
+  });
+
+  it('leaves no lost balance in Redis', async () => {
+    const [node] = shop.nodes;
+    const buyer = await newBuyer();
+    await node.money.credit(buyer, PRICE);
+    await stopReplicating();
+    await node.money.debit(buyer, 1);
+    const [{ id }] = await shop.sql('SELECT id FROM deployment');
+    const redis = await connectRedis(inject('stores').redisUrl, `flashgate:${id.slice(0, 8)}:`);
+    onTestFinished(() => redis.disconnect());
+    const key = gateKey(walletGateId({ buyerId: buyer.id, currency: 'USD' }));
+    await expect.poll(() => redis.hget(key, 'free')).toBe(`{"balance":${PRICE - 1}}`);
+    // Otherwise it might expire during the failover.
+    await redis.persist(key);
+    const soon = await failOver();
+    await soon(() => node.money.problems()).toEqual([]);
   });
 
   it('forgets the joins and turns that were lost, and moves the fair line on', async () => {

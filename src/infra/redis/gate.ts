@@ -1,6 +1,6 @@
 import type { Stores } from '../stores.js';
 import { pseudonymOf } from './pseudonym.js';
-import { defineScript, type Script } from './redis.js';
+import { defineScript, type Script, scanKeys } from './redis.js';
 
 /** How long a claim lasts. Postgres refuses a later commit, so the outcome is final by then. */
 export const CLAIM_MS = 4000;
@@ -85,6 +85,14 @@ export class Gate {
       [gateKey(gateId)],
       [truth.version, JSON.stringify(truth.free), seenVersion, 2 * CLAIM_MS],
     );
+  }
+
+  /** Deletes every gate whose id starts with `idPrefix`. The next claim makes it again. */
+  async discard(idPrefix: string): Promise<void> {
+    const { redis } = this.stores;
+    const keyPrefix = redis.options.keyPrefix ?? '';
+    for await (const keys of scanKeys(redis, keyPrefix + gateKey(`${idPrefix}*`)))
+      await Promise.all(keys.map((key) => redis.del(key.slice(keyPrefix.length))));
   }
 
   /** Reports a finished batch, with the next claim if there is one. If the report is lost, the batch's claims expire. */

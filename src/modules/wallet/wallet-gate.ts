@@ -60,6 +60,8 @@ export class WalletGate {
   /** Call it after a failover, which may have lost commits. */
   forget(): void {
     this.snapshots.clear();
+    // A gate may have a balance that was lost. If this fails, it expires in a few seconds.
+    this.gate.discard(WALLET_GATE_PREFIX).catch(() => {});
   }
 
   private snapshotOf(key: string): Snapshot {

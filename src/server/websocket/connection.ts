@@ -15,11 +15,10 @@ import type { Entrance } from '../overload/entrance.js';
 import type { LoadShedder } from '../overload/load-shedder.js';
 import type { Meter } from '../overload/meter.js';
 import type { SocketQuota } from '../overload/socket-quota.js';
+import { FrameWriter } from './frame-writer.js';
 
 const TRY_AGAIN_LATER = 1013;
 const ANONYMOUS: Viewer = { role: 'public' };
-const MAX_SHORT_FRAME = 65_535;
-export const MAX_UNREAD_BYTES = 4_000_000;
 const SUBSCRIPTION_BURST = 40;
 const SUBSCRIPTIONS_PER_BEAT = 3;
 
@@ -42,7 +41,7 @@ export interface Peer {
   waste: Meter;
 }
 
-/** One client's socket. */
+/** One client's socket: who they are, what they may still do, and when it closes. */
 export class Connection {
   /** Anonymous until the client has said who it is. */
   viewer = ANONYMOUS;
@@ -62,8 +61,7 @@ export class Connection {
   lastMessageBytes = 0;
   /** The size of the message that opened each subscription, which is kept for as long as that lasts. */
   readonly keptBytes = new Map<string, number>();
-  /** What waits for a slow reader: the latest frame for each subscription and slot. */
-  private unsent?: Map<string, string>;
+  readonly output: FrameWriter;
 
   constructor(
     readonly socket: WebSocket,
@@ -72,6 +70,7 @@ export class Connection {
     readonly peer: Peer,
   ) {
     this.meter = peer.waste;
+    this.output = new FrameWriter(socket, stream);
   }
 
   get isOpen(): boolean {
@@ -178,46 +177,4 @@ export class Connection {
     const viewer = await signIn.verify(this.authorization as string).catch(() => this.viewer);
     if (viewer.role !== 'buyer') this.close(CloseCode.Forbidden, 'The JWT is no longer valid');
   }
-
-  /** Events do not accumulate, but replies would if a client kept sending requests and never read. */
-  send(text: string): void {
-    if (this.socket.bufferedAmount > MAX_UNREAD_BYTES) this.socket.terminate();
-    else this.write(text);
-  }
-
-  sendReply(id: string, payload: string): void {
-    this.send(`${framePrefix(id)}${payload}}`);
-  }
-
-  sendLatest(prefix: string, slot: string, payload: string): void {
-    const frame = `${prefix}${payload}}`;
-    if (!this.unsent && !this.stream.writableNeedDrain) return void this.write(frame);
-    if (!this.unsent) this.stream.once('drain', () => this.flush());
-    this.unsent ??= new Map();
-    this.unsent.set(prefix + slot, frame);
-  }
-
-  /** Once a subscription is over, its id may be used for another. */
-  forget(id: string): void {
-    for (const key of this.unsent?.keys() ?? [])
-      if (key.startsWith(framePrefix(id))) this.unsent?.delete(key);
-  }
-
-  private flush(): void {
-    const frames = this.unsent?.values() ?? [];
-    this.unsent = undefined;
-    for (const frame of frames) this.write(frame);
-  }
-
-  /** One write for the usual short frame, where ws would make a buffer for its header, and then two. */
-  private write(text: string): void {
-    const { length } = text;
-    if (this.socket.readyState !== this.socket.OPEN) return;
-    if (length > MAX_SHORT_FRAME || Buffer.byteLength(text) !== length) return void this.socket.send(text);
-    const size =
-      length < 126 ? String.fromCharCode(length) : String.fromCharCode(126, length >> 8, length & 255);
-    this.stream.write(`\x81${size}${text}`, 'latin1');
-  }
 }
-
-export const framePrefix = (id: string): string => `{"id":${JSON.stringify(id)},"type":"next","payload":`;

@@ -62,7 +62,7 @@ function prepare(
 /** graphql-ws reads this only if the client has not cancelled the operation, and then sends `complete`. */
 // biome-ignore lint/correctness/useYield: the reply is text already, and graphql-ws would serialise it again
 async function* replyWith({ connection, id }: SocketRequest, text: string): AsyncGenerator<never> {
-  connection.sendReply(id, text);
+  connection.output.sendReply(id, text);
 }
 
 async function answer(
@@ -70,8 +70,9 @@ async function answer(
   request: SocketRequest,
 ): Promise<AsyncIterable<never> | GraphQLError[]> {
   const { connection, operation, variables, context, meter } = request;
-  let result = shedder.admit(context.viewer, meter, operation.source, operation) ?? '';
-  result ||= await connection.keepOpenFor(
+  const refusal = shedder.admit(context.viewer, meter, operation.source, operation);
+  if (refusal) return connection.refuse(refusal);
+  const result = await connection.keepOpenFor(
     executor.inFlight(context, meter, async () => {
       const ran = await executor.run(operation, variables, context, meter);
       if (ran instanceof Refusal) return ran;
@@ -131,9 +132,9 @@ export function protocolServer(parts: ProtocolParts): Server<Connection> {
     subscribe: resultsOf,
     execute: resultsOf,
     onError({ extra: connection }, id, _payload, errors) {
-      connection.forget(id);
+      connection.output.forget(id);
       return errors.map(formatError);
     },
-    onComplete: ({ extra: connection }, id) => connection.forget(id),
+    onComplete: ({ extra: connection }, id) => connection.output.forget(id),
   });
 }

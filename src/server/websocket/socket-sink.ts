@@ -5,7 +5,8 @@ import { formatError } from '../graphql/format-error.js';
 import { type Operation, resultText, type Variables } from '../graphql/operations.js';
 import { COST_MS, COST_MS_PER_BYTE } from '../overload/costs.js';
 import type { Meter } from '../overload/meter.js';
-import { type Connection, framePrefix } from './connection.js';
+import type { Connection } from './connection.js';
+import { framePrefix } from './frame-writer.js';
 
 /** For each shared event, its text under each operation and set of variables. */
 const sharedPayloads = new WeakMap<object, Map<Operation, Map<string, string>>>();
@@ -58,7 +59,7 @@ export class SocketSink implements Sink<object> {
 
   private write(slot: string, payload: string, msPerByte: number): void {
     this.meter.charge(COST_MS.message + payload.length * msPerByte);
-    this.connection.sendLatest(this.prefix, slot, payload);
+    this.connection.output.sendLatest(this.prefix, slot, payload);
   }
 
   private render(event: object): string {

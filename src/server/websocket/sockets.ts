@@ -9,7 +9,8 @@ import { log } from '../../infra/telemetry/log.js';
 import { retryAfterOf, statusOf } from '../http/http-io.js';
 import { requestIdOf } from '../http/request-id.js';
 import { tooBusy } from '../overload/meter.js';
-import { Connection, MAX_UNREAD_BYTES, type Peer, type SocketParts } from './connection.js';
+import { Connection, type Peer, type SocketParts } from './connection.js';
+import { MAX_UNREAD_BYTES } from './frame-writer.js';
 
 const MAX_FRAME_BYTES = 32_000;
 const BEAT_MS = 1000;
@@ -93,7 +94,7 @@ export class Sockets {
     const closed = this.protocol.opened(
       {
         protocol: socket.protocol,
-        send: (text) => connection.send(text),
+        send: (text) => connection.output.send(text),
         close: (code, reason) => socket.close(code, reason?.slice(0, 30)),
         onMessage: (receive) =>
           socket.on('message', (data: Buffer) => {
