@@ -53,20 +53,25 @@ describe('the socket', () => {
     odd.terminate();
   });
 
-  it('sends nothing of a cancelled subscription to the next operation with its id', async () => {
-    const sale = await shop.createSale();
-    await expect.poll(shop.node.watch(titleOf(sale)).last).toBeDefined();
-    const socket = await rawSocket(shop.node);
+  it('sends nothing for a subscription that was cancelled while it was starting', async () => {
+    const [sale, node] = [await shop.createSale(), await shop.addNode({ proxied: true })];
+    const other = node.watch(titleOf(sale));
+    await expect.poll(other.last).toBeDefined();
+    const socket = await rawSocket(node);
     const received = [];
-    socket.on('message', (data) => received.push(JSON.parse(data)));
-    for (const message of [
-      { type: 'subscribe', payload: { query: titleOf(sale) } },
-      { type: 'complete' },
-      { type: 'subscribe', payload: { query: '{ product(id: "none") { id } }' } },
-    ])
-      socket.send(JSON.stringify({ id: '1', ...message }));
-    await expect.poll(() => received.at(-1)?.type).toBe('complete');
-    expect(received.map(({ payload }) => payload?.data)).toEqual([{ product: null }, undefined]);
+    socket.on('message', (data) => received.push(Object.values(JSON.parse(data)).slice(0, 2).join(' ')));
+    const send = (id, type, query) => socket.send(JSON.stringify({ id, type, payload: query && { query } }));
+    // Once the cached sale has expired, a new subscription must wait for this read.
+    const { release } = await node.postgres.holdRequest(sale.id);
+    await shop.reach(inMs(800));
+    send('1', 'subscribe', titleOf(sale));
+    send('1', 'complete');
+    send('2', 'subscribe', '{ serverTime }');
+    await expect.poll(() => received).toContain('2 complete');
+    await release();
+    await shop.updateSale(sale, { title: 'Two' });
+    await expect.poll(() => other.last().sale.title).toBe('Two');
+    expect(received).toEqual(['2 next', '2 complete']);
     socket.terminate();
   });
 

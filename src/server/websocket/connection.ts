@@ -58,6 +58,8 @@ export class Connection {
   private subscribedAtBeat = 0;
   private recentSubscriptions = 0;
   private framesReceived = 0;
+  /** Messages that have arrived, and have not been handled yet. */
+  readonly inbox: Buffer[] = [];
   lastMessageBytes = 0;
   /** The size of the message that opened each subscription, which is kept for as long as that lasts. */
   readonly keptBytes = new Map<string, number>();

@@ -13,6 +13,7 @@ import { Connection, type Peer, type SocketParts } from './connection.js';
 import { MAX_UNREAD_BYTES } from './frame-writer.js';
 
 const MAX_FRAME_BYTES = 32_000;
+const MAX_WAITING_MESSAGES = 1000;
 const BEAT_MS = 1000;
 const BEATS_PER_PING = 30;
 const GOING_AWAY = 1001;
@@ -99,9 +100,9 @@ export class Sockets {
         onMessage: (receive) =>
           socket.on('message', (data: Buffer) => {
             if (!connection.receive(data)) return;
-            this.messages
-              .add(() => this.deliver(connection, data, receive))
-              .catch(() => connection.turnAway('Too busy'));
+            const waiting = connection.inbox.push(data);
+            if (waiting === 1) this.deliverNext(connection, receive);
+            else if (waiting > MAX_WAITING_MESSAGES) connection.turnAway('Too many messages');
           }),
       },
       connection,
@@ -120,13 +121,19 @@ export class Sockets {
     });
   }
 
-  private deliver(connection: Connection, data: Buffer, receive: (text: string) => Promise<void>): void {
-    if (!connection.isOpen) return;
-    connection.lastMessageBytes = data.length;
-    receive(data.toString()).catch((error: unknown) => {
-      log.debug({ err: error }, 'A socket message failed');
-      connection.close(CloseCode.BadRequest, 'Invalid message received');
-    });
+  /** Sockets take turns, with one message each, so a socket that floods does not delay the others. */
+  private deliverNext(connection: Connection, receive: (text: string) => Promise<void>): void {
+    const deliver = (): void => {
+      const data = connection.inbox.shift() as Buffer;
+      if (!connection.isOpen) return;
+      connection.lastMessageBytes = data.length;
+      receive(data.toString()).catch((error: unknown) => {
+        log.debug({ err: error }, 'A socket message failed');
+        connection.close(CloseCode.BadRequest, 'Invalid message received');
+      });
+      if (connection.inbox.length > 0) this.deliverNext(connection, receive);
+    };
+    this.messages.add(deliver).catch(() => connection.turnAway('Too busy'));
   }
 
   private beat(): void {
