@@ -166,7 +166,10 @@ describe('webhooks', () => {
     const [dead, alive] = [await endpoint({ respond: () => {} }), await endpoint()];
     const sale = await shop.createSale({ stock: 200, holdSeconds: 1 });
     await times(200, async () => shop.node.purchase(await shop.node.enter(sale)));
-    await expect.poll(() => alive.received.length).toBe(400);
+    // On a busy machine a post can time out although it arrived, and is then sent again.
+    const ordersWith = (event) =>
+      new Set(alive.received.filter(({ type }) => type === event).map(({ data }) => data.orderId)).size;
+    await expect.poll(() => [ordersWith('order.created'), ordersWith('order.expired')]).toEqual([200, 200]);
     expect(await shop.remaining(sale)).toEqual([200]);
     expect(dead.received.length).toBeLessThan(400);
     await expect
